@@ -1,0 +1,1 @@
+"""Columns, encoding, targets and errors: what every other layer builds on."""
