@@ -12,15 +12,10 @@ import pyarrow.compute as pc
 from elsewise.core.errors import InputError, listing
 from elsewise.files.grid import Cells, clean
 from elsewise.files.names import Spellings, fold
-from elsewise.files.numerals import matches, without_missing
+from elsewise.files.numerals import without_missing
 
 Kind = Literal["whole number", "number", "true/false", "date", "text"]
 
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
-    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
-    rf"|\d\d?\.?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(,?[T ]\d\d?:\d\d.*)?$"
-)
 _TRUTH = {"true": True, "false": False}
 
 
@@ -41,13 +36,6 @@ def kind_of(values: pd.Series) -> Kind:
         return "true/false"
     kinds: dict[str, Kind] = {"i": "whole number", "u": "whole number", "f": "number", "M": "date"}
     return kinds.get(values.dtype.kind, "text")
-
-
-def holds_dates(text: pa.Array) -> bool:
-    if not matches(text[:1000], _DATE).any() and without_missing(text[:1000]).null_count < len(text[:1000]):
-        return False
-    present = without_missing(text).drop_null()
-    return len(present) > 0 and bool(matches(present, _DATE).mean() >= 0.9)
 
 
 def _each_distinct(cells: Cells, read: Callable[[str], object]) -> np.ndarray:
@@ -109,35 +97,24 @@ def read_categories_like(cells: Cells, reference: pd.Series) -> tuple[pd.Series,
         return spelling
 
     values = pd.Series(_each_distinct(cells, read), dtype=object)
-    if categorical and new:
-        return values, f"not in the data: {listing(new, 3)}"
-    return values.astype(reference.dtype), f"not in the data: {listing(new, 3)}" if new else ""
+    remarks = [f"not in the data: {listing(new, 3)}"] if new else []
+    padded = [value for value in known if isinstance(value, str) and value != value.strip()]
+    if twins := sorted({value.strip() for value in padded}.intersection(known)):
+        remarks.append(f"the data has {listing(twins, 3)} also with spaces around; read as without")
+    return values if categorical and new else values.astype(reference.dtype), "; ".join(remarks)
 
 
 def _bare_digits(code: object) -> str:
     return str(code).removesuffix(".0").lstrip("0")
 
 
-def read_dates_like(cells: Cells, reference: pd.Series) -> pd.Series:
-    """Only a typed file gives the data real dates. Text is matched to them in the one spelling that is unambiguous."""
-    zone = reference.dt.tz
-    text = without_missing(cells.text).to_pandas()
-    with_offset = matches(cells.text, r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$")
-    dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-    wrong = text.notna() & (dates.isna() | (with_offset != (zone is not None)))
-    if wrong.any():
-        example = "2024-12-31 09:30+01:00" if zone else "2024-12-31"
-        raise InputError(f"{cells.at(int(wrong.argmax()))}, but the data has dates there. Write it like {example}.")
-    return dates.dt.tz_convert(zone).astype(reference.dtype)
-
-
-def numbers_like(values: np.ndarray, reference: pd.Series) -> pd.Series:
+def numbers_like(numbers: pd.Series, reference: pd.Series) -> pd.Series:
     """The numbers in the data's dtype, unless that would change one: 2.5 or a gap among whole numbers stays."""
-    numbers = pd.Series(values)
     try:
         with np.errstate(all="ignore"):
             cast = numbers.astype(reference.dtype)
     except (TypeError, ValueError):
         return numbers
-    same = np.array_equal(cast.to_numpy(dtype=float, na_value=np.nan), values.astype(float), equal_nan=True)
+    before, after = (values.to_numpy(dtype=float, na_value=np.nan) for values in (numbers, cast))
+    same = np.array_equal(before, after, equal_nan=True)
     return cast if same or reference.dtype.kind == "f" else numbers

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -93,6 +94,11 @@ def tidy(columns: list[Cells], notes: list[str]) -> list[Cells]:
         elif cells.name:
             kept.append(cells)
             any_filled |= filled
+    # Files that were joined end to end repeat their header. Under the names 0, 1, ... such a row is a record.
+    if len(kept) > 1 and not all(NUMBER_LIKE.fullmatch(cells.name) for cells in kept):
+        any_filled &= ~_in_all_columns(kept, lambda cells: pc.equal(cells.text, cells.name))
+    if len(kept) > 1:  # A line of dashes under the header is a rule, or says that there are no units.
+        any_filled &= ~_in_all_columns(kept, lambda cells: pc.equal(pc.utf8_trim(cells.text, "-–—=_"), ""))
     if not any_filled.any():
         raise InputError("There are no rows below the header.")
     check_distinct([cells.name for cells in kept])
@@ -101,6 +107,10 @@ def tidy(columns: list[Cells], notes: list[str]) -> list[Cells]:
         for cells in kept:
             cells.text, cells.lines = cells.text.filter(any_filled), lines
     return kept
+
+
+def _in_all_columns(columns: list[Cells], test: Callable[[Cells], pa.Array]) -> np.ndarray:
+    return reduce(pc.and_, map(test, columns)).to_numpy(zero_copy_only=False)
 
 
 def _is_row_index(text: pa.Array) -> bool:
@@ -113,11 +123,15 @@ def check_distinct(names: Sequence[str]) -> None:
             raise InputError(f"{count} columns are named {name!r}. The header must give each a name of its own.")
 
 
-def check_no_total(columns: list[Cells]) -> None:
-    """A spreadsheet's closing row of sums would pass for one more, very unusual, record."""
+def check_last_row(columns: list[Cells]) -> None:
+    """A spreadsheet's closing row of sums, or a footnote, would pass for one more, very unusual, record."""
     last = [cells for cells in columns if cells.text[-1].as_py()]
     label, *others = last
     word = label.text[-1].as_py()
     sums = others and all(NUMBER_LIKE.fullmatch(cells.text[-1].as_py()) for cells in others)
-    if sums and len(label.text) > 2 and _TOTAL.fullmatch(word) and pc.sum(pc.equal(label.text, word)).as_py() == 1:
+    if len(label.text) < 3 or pc.sum(pc.equal(label.text, word)).as_py() > 1:
+        return
+    if sums and _TOTAL.fullmatch(word):
         raise InputError(f"{label.at(-1)}: this looks like a row of totals. Remove it.")
+    if not others and label is columns[0] and len(columns) > 2 and " " in word:
+        raise InputError(f"{label.at(-1)} and nothing follows: this looks like a footnote. Remove it.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED
 
 import joblib
 import pandas as pd
@@ -78,8 +79,6 @@ def load_model(
 
 def save_model(model: Any, path: str | Path) -> None:
     """Save a scikit-learn model with skops, whole or not at all."""
-    from zipfile import ZIP_DEFLATED
-
     import skops.io
 
     with atomic_path(path) as temporary:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -40,7 +41,7 @@ class Numerals:
     marks: str
     remark: str = ""
 
-    def read(self, decimal: str | None, separator: str | None) -> tuple[np.ndarray, str]:
+    def read(self, decimal: str | None, separator: str | None) -> tuple[pd.Series, str]:
         """The values and a remark on how they were read. `decimal` settles a column that fits either mark."""
         mark = self.marks if len(self.marks) == 1 else decimal or self._only_sensible_mark(separator)
         text, remarks = self.text, [self.remark]
@@ -52,11 +53,14 @@ class Numerals:
             text = pc.replace_substring(text, ",", ".")
             remarks.append("decimal comma")
         text = pc.ascii_ltrim(text, "+")
-        whole = not text.null_count and pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))).as_py()
-        values = text.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-        if whole and np.abs(values).max() < 2**63:
-            values = text.cast(pa.int64()).to_numpy(zero_copy_only=False, writable=True)
-        return values, ", ".join(filter(None, remarks))
+        whole = pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))).as_py()
+        numbers = pd.Series(text.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True))
+        if whole and (largest := numbers.abs().max()) < 2**63:
+            if not text.null_count:
+                numbers = pd.Series(text.cast(pa.int64()).to_numpy(zero_copy_only=False, writable=True))
+            elif largest >= 2**53:  # A float would hold the gaps, but not the digits.
+                numbers = pd.Series(text.cast(pa.int64()).to_pylist(), dtype="Int64")
+        return numbers, ", ".join(filter(None, remarks))
 
     def _only_sensible_mark(self, separator: str | None) -> str:
         if not (_holds(self.text, ".") or _holds(self.text, ",")):
@@ -102,6 +106,8 @@ def find_numerals(cells: Cells, *, required: bool = False) -> Numerals | None:
     if np.logical_or.reduce(list(fits.values()))[present].all():
         raise InputError(f"{place}, but other numbers there use another decimal mark. Use one throughout. {_AS_TEXT}")
     cure = "Write a plain number, or leave the cell empty."
+    if stray[0] and not any(map(str.isdigit, text[0].as_py())):
+        cure += " If that row holds units, or is the header below a title, leave only one row of names."
     if required:
         raise InputError(f"{place}, but the data has numbers in that column. {cure}")
     if _meant_as_numbers(text, fit, stray):

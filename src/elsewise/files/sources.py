@@ -15,14 +15,20 @@ import pyarrow as pa
 from pyarrow import parquet
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from elsewise.core.errors import InputError
+from elsewise.core.errors import InputError, listing
 from elsewise.files import limits
 from elsewise.files.grid import HEAD_ROWS, Cells, Grid, check_distinct, find_header
 from elsewise.files.names import fold
 
+# A formula's result may be empty text (t="str"), but not an empty number.
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
+_ERROR = re.compile(rb'<c r="(\w+)"[^>]* t="e"')
+
 
 def read_text(path: Path, encoding: str, *, gzipped: bool) -> str:
-    content = _unpack(path) if gzipped else path.read_bytes()
+    with gzip.open(path) if gzipped else path.open("rb") as file:
+        content = file.read(limits.MAX_BYTES + 1 if gzipped else -1)
+    limits.check_bytes(len(content))
     cure = "Name its encoding with --encoding, such as cp1252 or utf-16, or save it as UTF-8."
     try:
         text = content.decode(encoding)
@@ -33,19 +39,6 @@ def read_text(path: Path, encoding: str, *, gzipped: bool) -> str:
     if "\0" in text:
         raise InputError(f"The file holds NUL characters, so it is not a table in this encoding. {cure}")
     return text.removeprefix("\ufeff")
-
-
-def _unpack(path: Path) -> bytearray:
-    with path.open("rb") as file:
-        file.seek(-4, 2)
-        declared = int.from_bytes(file.read(), "little")
-    content = bytearray()
-    with gzip.open(path) as file:
-        while block := file.read(1 << 24):
-            # The trailer gives a quick answer, but only modulo 4 GiB. A cut-off file has none, and fails in `read`.
-            limits.check_bytes(max(declared, len(content) + len(block)))
-            content += block
-    return content
 
 
 def _spell(value: Any) -> str:
@@ -62,7 +55,7 @@ def _cells(name: str, values: Sequence[Any], lines: np.ndarray, unit: str) -> Ce
 
 
 def workbook_grid(path: Path) -> Grid:
-    _check_workbook(path)
+    notes = _check_workbook(path)
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
@@ -76,23 +69,31 @@ def workbook_grid(path: Path) -> Grid:
     position = find_header([[_spell(cell) for cell in row] for row in rows[:HEAD_ROWS]])
     header_line = (sheet.start or (0, 0))[0] + position + 1
     lines = np.arange(len(rows) - position - 1) + header_line + 1
-    notes = [f"Read the sheet {sheet.name!r}, the largest of {len(visible)}."] if len(visible) > 1 else []
+    if len(visible) > 1:
+        notes.append(f"Read the sheet {sheet.name!r}, the largest of {len(visible)}.")
     if position:
         notes.append(f"The header is in row {header_line}; what stands above it was left out.")
     columns = zip(*rows[position:], strict=True)
     return Grid([_cells(_spell(column[0]), column[1:], lines, "row") for column in columns], notes)
 
 
-def _check_workbook(path: Path) -> None:
-    """The reader allocates a sheet's whole rectangle, which one far-off cell can make enormous."""
+def _check_workbook(path: Path) -> list[str]:
+    """The reader allocates a sheet's whole rectangle, however far off one cell is, and leaves some cells blank."""
+    errors: list[str] = []
     with ZipFile(path) as archive:
         limits.check_archive(archive)
         for name in archive.namelist():
-            with archive.open(name) as member:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', member.read(4096))
-            if corner:
+            sheet = archive.read(name) if name.startswith("xl/worksheets/") else b""
+            if corner := re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', sheet[:4096]):
                 width = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(corner[1][::-1]))
                 limits.check_cells(int(corner[2]), width, limits.MAX_SHEET_CELLS)
+            if formula := _UNCALCULATED.search(sheet):
+                raise InputError(
+                    f"Cell {formula[1].decode()} holds a formula that was never calculated. "
+                    "Open the file in a spreadsheet program and save it again."
+                )
+            errors += map(bytes.decode, _ERROR.findall(sheet))
+    return [f"Spreadsheet errors such as #DIV/0! count as missing values: {listing(errors, 3)}."] if errors else []
 
 
 def json_grid(text: str) -> Grid:

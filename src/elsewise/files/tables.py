@@ -12,9 +12,9 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from elsewise.core.errors import InputError, listing
-from elsewise.files import columns, delimited, limits, sources
+from elsewise.files import columns, dates, delimited, limits, sources
 from elsewise.files.columns import Column, Kind, kind_of
-from elsewise.files.grid import NUMBER_LIKE, Cells, Grid, check_no_total, tidy
+from elsewise.files.grid import NUMBER_LIKE, Cells, Grid, check_last_row, tidy
 from elsewise.files.names import Spellings, find_column, fold_header
 from elsewise.files.numerals import Numerals, find_numerals
 
@@ -53,7 +53,7 @@ def read_table(
     try:
         source = _open(Path(path), encoding or "utf-8-sig")
         if isinstance(source, pd.DataFrame):
-            return _from_frame(source, like, categorical)
+            return _from_frame(source, like, decimal, categorical)
         return _from_grid(source, like, decimal, categorical)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -99,7 +99,7 @@ def _names_like(names: list[str], like: pd.DataFrame | None) -> list[str]:
 
 def _from_grid(grid: Grid, like: pd.DataFrame | None, decimal: str | None, categorical: Iterable[str]) -> Table:
     found = tidy(grid.columns, grid.notes)
-    check_no_total(found)
+    check_last_row(found)
     names = _names_like([cells.name for cells in found], like)
     as_text = {find_column(name, names) for name in categorical}
     references = {} if like is None else {name: like[name] for name in names if name in like}
@@ -119,14 +119,14 @@ def _from_grid(grid: Grid, like: pd.DataFrame | None, decimal: str | None, categ
         kind: Kind | None = None
         if name in numerals:
             read, remark = numerals.pop(name).read(decimal, grid.separator)
-            column = columns.numbers_like(read, references[name]) if name in references else pd.Series(read)
+            column = columns.numbers_like(read, references[name]) if name in references else read
         elif name in references:
             column, kind, remark = _read_like(cells, references[name])
         elif name not in as_text and columns.holds_truth_values(cells.text):
             column, remark = columns.read_truth_values(cells), ""
         else:
             column, remark = columns.read_text(cells)
-            if name not in as_text and columns.holds_dates(cells.text):
+            if name not in as_text and dates.holds_dates(cells.text):
                 kind, remark = "date", "kept as written"
         values[name] = column
         readings.append(_reading(name, column, remark, kind))
@@ -135,12 +135,12 @@ def _from_grid(grid: Grid, like: pd.DataFrame | None, decimal: str | None, categ
 
 def _read_like(cells: Cells, reference: pd.Series) -> tuple[pd.Series, Kind | None, str]:
     if kind_of(reference) == "date":
-        return columns.read_dates_like(cells, reference), None, ""
+        return dates.read_dates_like(cells, reference), None, ""
     if kind_of(reference) == "true/false":
         truth = columns.read_truth_values(cells)
         return truth if truth.hasnans and reference.dtype == bool else truth.astype(reference.dtype), None, ""
-    values, remark = columns.read_categories_like(cells, reference)
-    return (values, "date", "kept as written") if columns.holds_dates(cells.text) else (values, "text", remark)
+    values, remark = columns.read_categories_like(dates.respell_like(cells, reference), reference)
+    return (values, "date", "kept as written") if dates.holds_dates(cells.text) else (values, "text", remark)
 
 
 def _reading(name: str, values: pd.Series, remark: str = "", kind: Kind | None = None) -> Column:
@@ -156,7 +156,9 @@ def _check_has_header(number_columns: list[str]) -> None:
         raise InputError(f"The header holds values ({listing(number_columns, 3)}). Add a first row of column names.")
 
 
-def _from_frame(frame: pd.DataFrame, like: pd.DataFrame | None, categorical: Iterable[str]) -> Table:
+def _from_frame(
+    frame: pd.DataFrame, like: pd.DataFrame | None, decimal: str | None, categorical: Iterable[str]
+) -> Table:
     """A typed file keeps its types, except where the caller asks for others."""
     names = _names_like(list(frame.columns), like)
     frame = frame.set_axis(names, axis=1)
@@ -165,20 +167,26 @@ def _from_frame(frame: pd.DataFrame, like: pd.DataFrame | None, categorical: Ite
     for name in names:
         kind, remark = None, ""
         if like is not None and name in like:
-            frame[name], kind, remark = _convert(name, frame[name], like[name])
+            frame[name], kind, remark = _convert(name, frame[name], like[name], decimal)
         elif name in as_text and kind_of(frame[name]) != "text":
             frame[name], remark = columns.read_text(sources.frame_cells(name, frame[name]))
-        elif kind_of(frame[name]) == "text" and columns.holds_dates(sources.frame_cells(name, frame[name][:1000]).text):
+        elif _is_date_text(name, frame[name]):
             kind, remark = "date", "kept as written"
         readings.append(_reading(name, frame[name], remark, kind))
     return Table(frame, tuple(readings))
 
 
-def _convert(name: str, values: pd.Series, reference: pd.Series) -> tuple[pd.Series, Kind | None, str]:
-    if values.dtype == reference.dtype and kind_of(values) != "text":
-        return values, None, ""
+def _is_date_text(name: str, values: pd.Series) -> bool:
+    return kind_of(values) == "text" and dates.holds_dates(sources.frame_cells(name, values[:1000]).text)
+
+
+def _convert(
+    name: str, values: pd.Series, reference: pd.Series, decimal: str | None
+) -> tuple[pd.Series, Kind | None, str]:
+    if values.dtype == reference.dtype and (kind_of(values) != "text" or values.isin(reference).all()):
+        return values, "date" if _is_date_text(name, values) else None, ""
     cells = sources.frame_cells(name, values)
     if kind_of(reference) in _NUMERIC and (numbers := find_numerals(cells, required=True)):
-        read, remark = numbers.read(None, None)
+        read, remark = numbers.read(decimal, None)
         return columns.numbers_like(read, reference), None, remark
     return _read_like(cells, reference)

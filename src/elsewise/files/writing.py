@@ -11,10 +11,12 @@ import pandas as pd
 
 from elsewise.core.errors import InputError, listing
 
-# A spreadsheet set to semicolons starts a new cell after each one. Apostrophes count, so that escaping can be undone.
-_FORMULA = r"""['"\s]*[=+\-@＝＋－＠]"""
-_TO_ESCAPE = re.compile(rf"(^|;)(?={_FORMULA})")
-_ESCAPED = re.compile(rf"(^|;)'(?={_FORMULA})")
+# A spreadsheet set to another separator ignores our quotes, and starts a new cell after each of these characters.
+_CELL_START = r"(^|[;\t\r\n])"
+# Apostrophes count, so that escaping can be undone.
+_FORMULA = r"""(?:['"]|[^\S\t\r\n])*[=+\-@＝＋－＠]"""
+_TO_ESCAPE = re.compile(rf"{_CELL_START}(?={_FORMULA})")
+_ESCAPED = re.compile(rf"{_CELL_START}'(?={_FORMULA})")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+\.?[0-9]*([eE][+-]?[0-9]+)?")
 
 
@@ -101,7 +103,7 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     """Write `frame` without its index, at full precision, with no text that a spreadsheet would run."""
     safe = frame.set_axis(range(frame.shape[1]), axis=1)
     for position, column in safe.items():
-        if column.dtype.kind == "O":
+        if column.dtype.kind in "OU":
             safe[position] = pd.Series([escape(value) for value in column], index=column.index, dtype=object)
     header = [str(escape(str(name))) for name in frame.columns]
     # With CRLF as the line end, the csv module quotes text that holds either character.

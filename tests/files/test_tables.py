@@ -1,0 +1,328 @@
+"""Files as people save them, against the frame that was written."""
+
+import gzip
+import json
+from decimal import Decimal
+from zipfile import ZipFile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from elsewise.core.errors import InputError
+from elsewise.files import limits
+from elsewise.files.names import find_column, find_label
+from elsewise.files.tables import read_table
+
+CLEAN = pd.DataFrame(
+    {
+        "age": [31, 45, 27, 58, 39, 62],
+        "net income": [1250.5, 980.25, np.nan, -12400.75, 3100.0, 0.5],
+        "city": ["Zürich", "São Paulo", "Lyon, Rhône", "Zürich", "Oslo", "Oslo"],
+        "owner": [True, False, False, True, True, False],
+        "risk": ["good", "bad", "good", "good", "bad", "good"],
+    }
+)
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+HEADER, BODY = CSV.split("\n", 1)
+SEMICOLONS = CLEAN.to_csv(index=False, sep=";", decimal=",", lineterminator="\n")
+JSONL = CLEAN.to_json(orient="records", lines=True)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, **options)
+
+    return read
+
+
+MESSY = {
+    "clean": CSV,
+    "byte-order mark": "\ufeff" + CSV,
+    "CRLF": CSV.replace("\n", "\r\n"),
+    "CR": CSV.replace("\n", "\r"),
+    "no last line end": CSV.rstrip(),
+    "tabs": CLEAN.to_csv(index=False, sep="\t"),
+    "bars": CLEAN.to_csv(index=False, sep="|"),
+    "decimal commas": SEMICOLONS,
+    "quoted decimal commas": CLEAN.to_csv(index=False, decimal=","),
+    "declared separator": "sep=;\n" + SEMICOLONS,
+    "points between thousands": SEMICOLONS.replace("1250", "1.250").replace("12400", "12.400"),
+    "spaces between thousands": SEMICOLONS.replace("1250", "1\u202f250").replace("12400", "12\xa0400"),
+    "commas between thousands": CSV.replace("1250.5", '"1,250.5"'),
+    "currency": CSV.replace("980.25", "$980.25"),
+    "accountants' negative": CSV.replace("-12400.75", "(12400.75)"),
+    "typographic minus": CSV.replace("-", "−"),
+    "all quoted": CLEAN.to_csv(index=False, quoting=1),
+    "title": "Applicants\n" + CSV,
+    "padded title": "Applicants,,,,\nExported,today,,,\n,,,,\n" + CSV,
+    "title with commas": "Applicants, by age, 2024\n\n" + SEMICOLONS,
+    "remarks": "# made on Monday\n# second try\n" + CSV,
+    "empty rows": "\n\n" + CSV.replace("\n27", "\n\n,,,,\n27") + "\n,,,,\n",
+    "empty columns": "".join(f",{line},,\n" for line in CSV.splitlines()),
+    "stray spaces": SEMICOLONS.replace(";", " ; "),
+    "space before a quote": CSV.replace(',"', ', "'),
+    "decomposed accents": CSV.replace("ü", "u\u0308", 1),
+    "row numbers": CLEAN.to_csv(),
+    "upper-case truth": CSV.replace("True", "TRUE").replace("False", "FALSE"),
+    "rule under the header": f"{HEADER}\n-,---,-,,===\n{BODY}",
+    "repeated header": CSV.replace("\n58", f"\n{HEADER}\n58"),
+    **{f"gap as {mark}": CSV.replace("27,,", f"27,{mark},") for mark in ("?", "NA", "n/a", "NULL", "-", " ")},
+}
+
+
+@pytest.mark.parametrize("like", [None, CLEAN], ids=["alone", "like"])
+@pytest.mark.parametrize("kind", MESSY)
+def test_a_messy_file_gives_the_clean_frame(read, kind, like):
+    assert_frame_equal(read(MESSY[kind], like=like).frame, CLEAN, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv.gz", gzip.compress(CSV.encode())),
+        ("t.tsv.gz", gzip.compress(MESSY["tabs"].encode())),
+        ("T.JSONL", JSONL),
+        ("t.jsonl", "\ufeff" + JSONL.replace("\n", "\r\n\r\n")),
+        ("t.jsonl.gz", gzip.compress(JSONL.encode())),
+        ("t.json", CLEAN.to_json(orient="records", indent=2)),
+        ("t.parquet", CLEAN.to_parquet()),
+    ],
+    ids=lambda value: value if len(value) < 12 else "",
+)
+def test_each_format(read, name, content):
+    assert_frame_equal(read(content, name).frame, CLEAN, check_exact=True)
+
+
+def test_one_row_as_a_json_object(read):
+    row = {"AGE": "31", "Net_Income": 1250.5, "city": " zürich", "owner": "yes", "risk": "GOOD"}
+    assert_frame_equal(read(json.dumps(row, indent=2), "row.json", like=CLEAN).frame, CLEAN[:1])
+
+
+def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx", engine="openpyxl") as writer:
+        pd.DataFrame({"About": ["Loans"]}).to_excel(writer, sheet_name="Cover", index=False)
+        CLEAN.to_excel(writer, sheet_name="Data", index=False, startrow=3, startcol=1)
+        writer.sheets["Data"]["A1"] = "Applicants"
+    table = read_table(tmp_path / "t.xlsx")
+    assert_frame_equal(table.frame, CLEAN, check_exact=True)
+    assert "'Data'" in table.notes[0] and "row 4" in table.notes[1]
+
+
+def test_a_formula_without_a_stored_result_is_not_a_gap(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["a", "b"], [1, 2], [3, "=A3*2"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="B3.*formula"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_a_spreadsheet_error_is_a_gap_with_a_note(tmp_path):
+    pd.DataFrame({"a": [1, 2], "b": [0.5, "#DIV/0!"]}).to_excel(tmp_path / "t.xlsx", index=False, engine="openpyxl")
+    table = read_table(tmp_path / "t.xlsx")
+    assert table.frame["b"].isna().tolist() == [False, True]
+    assert "'B3'" in table.notes[0]
+
+
+def test_parquet_keeps_its_types_and_named_index(read):
+    frame = pd.DataFrame(
+        {
+            "id": ["a", "b"],
+            "small": np.float32([0.1, 2]),
+            "count": pd.array([1, None], dtype="Int64"),
+            "level": pd.Categorical(["low", "high"], ["low", "high"], ordered=True),
+            "price": [Decimal("1.25"), Decimal("2.50")],
+        }
+    )
+    assert_frame_equal(read(frame.set_index("id").to_parquet(), "t.parquet").frame, frame.astype({"price": float}))
+
+
+def test_it_says_how_each_column_was_read(read):
+    table = read("Loans\n" + SEMICOLONS)
+    assert [column.kind for column in table.columns] == ["whole number", "number", "text", "true/false", "text"]
+    assert (table.columns[1].missing, table.columns[1].remark) == (1, "decimal comma")
+    assert "semicolons" in table.notes[0] and "line 2" in table.notes[1]
+    assert "count as two" in read(CSV.replace("bad", "Bad", 1)).columns[4].remark
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "mac-roman"])
+def test_another_encoding_must_be_named(read, encoding):
+    with pytest.raises(InputError, match="--encoding"):
+        read(CSV.encode(encoding))
+    assert_frame_equal(read(CSV.encode(encoding), encoding=encoding).frame, CLEAN)
+
+
+REFUSED = {
+    "empty": ("\n\n", "empty"),
+    "header only": (HEADER, "no rows"),
+    "no header": (BODY, "header holds values"),
+    "same name twice": (CSV.replace("city", "age"), "2 columns are named 'age'"),
+    "nameless column": (CSV.replace("city", ""), "Column 3 has no name"),
+    "word among numbers": (CSV.replace("45,", "forty,"), "'age', line 3, holds 'forty'"),
+    "two decimal marks": (SEMICOLONS.replace("980,25", "980.25"), "another decimal mark"),
+    "short row": (CSV.replace("45,", ""), "Line 3 has 4 cells"),
+    "long row": (CSV.replace('"', ""), "Line 4 has 6 cells"),
+    "unclosed quote": (CSV.replace("39,3100.0,", '39,3100.0,"'), "Line 6 has an unclosed quote"),
+    "units under the header": (f"{HEADER}\nyears,EUR,,,\n{BODY}", "line 2, holds 'years'"),
+    "title as wide as the table": ("Exported,today\n\nage,n\n1,2\n3,4\n", "holds 'age'.*below a title"),
+    "footnote": ("id,a,b\nx,1,2\ny,3,4\n,,\nSource: a survey,,\n", "line 5.*footnote"),
+    "totals": (CSV + "Total,262,,,\n", "row of totals"),
+    "unit": ("a,w\n" + "".join(f"1,{n} kg\n" for n in range(20)), "unit"),
+    "cut-off gzip": (gzip.compress(CSV.encode())[:-20], "cannot be read"),
+    "cut-off Parquet": (CLEAN.to_parquet()[:-20], "cannot be read"),
+    "nested Parquet": (pd.DataFrame({"a": [[1]]}).to_parquet(), "nested"),
+    "old Excel": (b"\xd0\xcf\x11\xe0....", "xlsx"),
+    "bad JSON": ('{"a": 1}\n{"a": }', "Line 2.*not valid JSON"),
+    "nested JSON": ('{"a": {"b": 1}}', "nested"),
+    "same key twice": ('{"a": 1, "a": 2}', "2 columns are named 'a'"),
+}
+
+
+@pytest.mark.parametrize("kind", REFUSED)
+def test_a_refusal_names_the_file_and_the_cause(read, kind):
+    content, cause = REFUSED[kind]
+    with pytest.raises(InputError, match=f"table.csv.*{cause}"):
+        read(content)
+
+
+def test_bad_paths_and_options(read, tmp_path):
+    for path, cause in [(tmp_path, "folder"), (tmp_path / "absent.csv", "no such file")]:
+        with pytest.raises(InputError, match=cause):
+            read_table(path)
+    for option in ("encoding", "decimal"):
+        with pytest.raises(InputError, match=f"--{option}"):
+            read(CSV, **{option: "other"})
+
+
+def test_a_mark_that_could_be_either_is_never_guessed(read):
+    content = "amount;city\n1.234;a\n951;b\n"
+    with pytest.raises(InputError, match="line 2, holds '1.234'.*--decimal"):
+        read(content)
+    assert read(content, decimal=",").frame["amount"].tolist() == [1234, 951]
+    assert read(content, decimal=".").frame["amount"].tolist() == [1.234, 951]
+    assert read("amount;rate\n1.234;0,5\n951;2\n").frame["amount"].tolist() == [1234, 951]
+    typed = pd.DataFrame({"age": ["1.234"]}).to_parquet()
+    assert read(typed, like=CLEAN, decimal=",").frame["age"].tolist() == [1234]
+
+
+def test_codes_stay_text(read):
+    frame = read("zip,card,land,job\n01234,12345678901234567890,NA,1\n99999,2,DE,2\n", categorical=["JOB"]).frame
+    assert frame.iloc[0].tolist() == ["01234", "12345678901234567890", "NA", "1"]
+    assert read("zip,job\n1234,2.0\n", like=frame).frame.iloc[0].tolist() == ["01234", "2"]
+
+
+def test_rows_take_the_spelling_of_the_data(read):
+    shuffled = CLEAN.iloc[:, ::-1]
+    content = shuffled.to_csv(index=False).upper().replace("NET INCOME", "Net_Income")
+    assert_frame_equal(read(content, like=CLEAN).frame, shuffled)
+
+
+def test_rows_that_differ_from_the_data_are_not_forced(read):
+    table = read("age,city\n30.5,Rome\n", like=CLEAN.astype({"city": "category"}))
+    assert table.frame.iloc[0].tolist() == [30.5, "Rome"]
+    assert table.columns[1].remark == "not in the data: 'Rome'"
+    for content, cause in [
+        ("age,city\nold,Oslo\n", "data has numbers"),
+        ("age,owner\n1,maybe\n", "true or false"),
+        ("AGE,Age\n1,2\n", "could be the column 'age'"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read(content, like=CLEAN)
+
+
+DAYS = pd.DataFrame({"n": [1, 2], "day": pd.to_datetime(["2024-01-31", "2024-03-02"])})
+SPELLINGS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%S"]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_dates_in_any_clear_spelling_match_the_data(read, spelling):
+    content = DAYS.to_csv(index=False, date_format=spelling)
+    assert read(content).dates == ["day"]
+    assert_frame_equal(read(content, like=DAYS).frame, DAYS)
+    for other in ("%Y-%m-%d", "%d/%m/%Y"):
+        as_text = read(DAYS.to_csv(index=False, date_format=other)).frame
+        assert_frame_equal(read(content, like=as_text).frame, as_text)
+
+
+@pytest.mark.parametrize("day", ["02/03/2024", "31/01/24", "2024-31-01"])
+def test_an_unclear_date_is_refused(read, day):
+    for like in (DAYS, DAYS.astype({"day": str}).replace("-", "/", regex=True)):
+        with pytest.raises(InputError, match=f"line 2, holds '{day}'"):
+            read(f"n,day\n1,{day}\n", like=like)
+
+
+def test_an_unclear_date_in_the_spelling_of_the_data_is_kept(read):
+    data = read(DAYS.to_csv(index=False, date_format="%d/%m/%Y")).frame
+    assert read("n,day\n1,02/03/2024\n", like=data).frame["day"].tolist() == ["02/03/2024"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "content"),
+    [
+        ("MAX_BYTES", 100, CSV),
+        ("MAX_BYTES", 1000, gzip.compress((CSV + BODY * 50).encode())),
+        ("MAX_COLUMNS", 4, CSV),
+        ("MAX_COLUMNS", 4, JSONL),
+        ("MAX_COLUMNS", 4, CLEAN.to_parquet()),
+        ("MAX_SHEET_CELLS", 29, JSONL),
+        ("MAX_PARQUET_CELLS", 29, CLEAN.to_parquet()),
+    ],
+    ids=["bytes", "unpacked bytes", "CSV columns", "JSON columns", "Parquet columns", "JSON cells", "Parquet cells"],
+)
+def test_limits(read, monkeypatch, limit, value, content):
+    monkeypatch.setattr(limits, limit, value)
+    with pytest.raises(InputError, match=f"limit (of|is) {value:,}"):
+        read(content)
+
+
+def test_a_far_off_cell_is_refused_before_the_sheet_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["ZZ200000"] = "a", 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="200,000 rows of 702 columns"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_a_zip_archive_is_refused(tmp_path):
+    with ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t.csv", CSV)
+    with pytest.raises(InputError, match="Unpack"):
+        read_table(tmp_path / "t.zip")
+
+
+@pytest.mark.parametrize(
+    ("typed", "labels", "meant"),
+    [
+        ("7", np.array([1, 7]), 7),
+        ("7", [1.0, 7.0], 7.0),
+        ("7.0", [1, 7], 7),
+        ("7", ["07", "7"], "7"),
+        ("true", [False, True], True),
+        ("1", [False, True], True),
+        ("GOOD", pd.Series(["good", "bad", None]), "good"),
+    ],
+)
+def test_a_label_is_found_in_its_own_type(typed, labels, meant):
+    found = find_label(typed, labels)
+    assert (found, type(found)) == (meant, type(meant))
+
+
+def test_names_that_are_misspelt_or_unclear():
+    assert find_column("Net-Income", CLEAN.columns) == "net income"
+    with pytest.raises(InputError, match="Did you mean 'city'"):
+        find_column("citty", CLEAN.columns)
+    with pytest.raises(InputError, match="Did you mean 'good'"):
+        find_label("god", ["good", "bad"])
+    with pytest.raises(InputError, match="could mean any of"):
+        find_column("AGE", ["age", "Age"])
+
+
+def test_categories_that_differ_only_in_spaces(read):
+    data = pd.DataFrame({"n": [1, 2], "job": ["cook", "cook "]})
+    assert_frame_equal(read(data.to_parquet(), like=data).frame, data)
+    assert "'cook' also with spaces" in read(data.to_csv(index=False), like=data).columns[1].remark
