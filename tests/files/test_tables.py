@@ -98,6 +98,11 @@ def test_each_format(read, name, content):
     assert_frame_equal(read(content, name).frame, CLEAN, check_exact=True)
 
 
+def test_a_long_preamble_does_not_hide_the_separator(read):
+    frame = read("a remark\n" * 100 + "a;b\n" + "1;x\n" * 99).frame
+    assert frame.to_dict("list") == {"a": [1] * 99, "b": ["x"] * 99}
+
+
 def test_one_row_as_a_json_object(read):
     row = {"AGE": "31", "Net_Income": 1250.5, "city": " zürich", "owner": "yes", "risk": "GOOD"}
     assert_frame_equal(read(json.dumps(row, indent=2), "row.json", like=CLEAN).frame, CLEAN[:1])

@@ -66,7 +66,7 @@ def _head(text: str, separator: str) -> list[tuple[int, list[str]]]:
 def _fit(text: str, separator: str) -> tuple[int, bool]:
     """How well a separator explains the first rows: how many it splits, and how many into equally many cells."""
     try:
-        rows = [row for _, row in islice(_records(text[:5_000_000], separator), 50) if len(row) > 1]
+        rows = [row for _, row in islice(_records(text[:5_000_000], separator), HEAD_ROWS) if len(row) > 1]
     except InputError:
         rows = []
     if not rows:
