@@ -1,0 +1,65 @@
+"""What would have to change for this model to decide otherwise?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from elsewise.core.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from elsewise import batch, methods, plot, stats
+    from elsewise.constraints.spec import Constraints
+    from elsewise.core.errors import InputError
+    from elsewise.core.targets import Change, Probability, Range
+    from elsewise.evaluation import Evaluation, evaluate
+    from elsewise.explainer import Explainer
+    from elsewise.manifold.diffusion import DiffusionMap
+    from elsewise.models.model import Model
+    from elsewise.result import Result, load
+
+__all__ = [
+    "Change",
+    "Constraints",
+    "DiffusionMap",
+    "Evaluation",
+    "Explainer",
+    "InputError",
+    "Model",
+    "Probability",
+    "Range",
+    "Result",
+    "__version__",
+    "batch",
+    "evaluate",
+    "load",
+    "methods",
+    "plot",
+    "stats",
+]
+
+# Loaded on first use, so that `elsewise --help` does not wait for pandas and scikit-learn.
+_HOMES = {
+    "Change": "core.targets",
+    "Constraints": "constraints.spec",
+    "DiffusionMap": "manifold.diffusion",
+    "Evaluation": "evaluation",
+    "Explainer": "explainer",
+    "InputError": "core.errors",
+    "Model": "models.model",
+    "Probability": "core.targets",
+    "Range": "core.targets",
+    "Result": "result",
+    "evaluate": "evaluation",
+    "load": "result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"elsewise.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"elsewise.{name}")
+    raise AttributeError(f"module 'elsewise' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

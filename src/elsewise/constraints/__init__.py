@@ -1,0 +1,1 @@
+"""What may change: the user's constraints, compiled against the data, and the repair of candidates."""

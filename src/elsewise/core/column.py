@@ -1,0 +1,171 @@
+"""One column: how its values become float codes, and come back in their own dtype."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError, listing, suggestion
+
+LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A number is its own code. A category's code is its position in `levels`. A blank is NaN.
+
+    A "fixed" column (a date, an ID) is coded like a category, but never changes and counts in no distance.
+    """
+
+    name: Hashable
+    dtype: Any
+    kind: Literal["number", "category", "fixed"]
+    levels: pd.Index = field(default_factory=lambda: pd.Index([]))
+    known_levels: int = 0  # levels past this count were met only in the rows being explained
+    ordered: bool = False
+    values: Array | None = None  # the codes that a change keeps to: the categories in use, or a few distinct numbers
+    blank: Any = np.nan  # how an object column spells a blank
+    whole: bool = False
+    decimals: int = 0
+    low: float = 0.0
+    high: float = 0.0
+    mean: float = 0.0
+    scale: float = 1.0  # the standard deviation; 1 for a constant column or a category
+    mad: float = 1.0  # the median absolute deviation, which may be 0
+    mean_deviation: float = 1.0
+
+    @cached_property
+    def float_bits(self) -> int:
+        """The width of the column's floats; 64 for every other dtype."""
+        dtype = getattr(self.dtype, "numpy_dtype", self.dtype)
+        return 8 * dtype.itemsize if getattr(dtype, "kind", "") == "f" else 64
+
+    @cached_property
+    def level_numbers(self) -> Array | None:
+        """The levels as floats, if they are numbers or truth values."""
+        numbers = all(isinstance(level, Real | np.bool_) for level in self.levels)
+        return np.array(list(self.levels), dtype=float) if numbers else None
+
+    def encode(self, values: pd.Series, what: str) -> tuple["Column", Array]:
+        """The codes of `values`, and this column widened, if need be, to hold their blanks and new levels."""
+        blank = values.isna().to_numpy()
+        column = self._holding_blanks() if blank.any() else self
+        if self.kind == "number":
+            return column, self._numbers(values, what)
+        present = self._as_levels(values[~blank] if blank.any() else values, what)
+        found = self.levels.get_indexer(present)
+        if (found < 0).any():
+            column = column._holding_levels(present[found < 0].unique())
+            found = column.levels.get_indexer(present)
+        codes = np.full(len(values), np.nan)
+        codes[~blank] = found
+        return column, codes
+
+    def decode(self, codes: Array) -> Any:
+        """A new array of this column's dtype."""
+        if self.kind != "number":
+            return self._level_values.take(np.where(np.isnan(codes), len(self.levels), codes).astype(np.intp))
+        if not isinstance(self.dtype, np.dtype):
+            return pd.array(codes, dtype="Float64").astype(self.dtype)
+        if self.dtype.kind != "O":
+            return codes.astype(self.dtype)
+        return np.array([self.value(code) for code in codes], dtype=object)
+
+    def value(self, code: float) -> Any:
+        """One code as a plain Python value."""
+        if np.isnan(code):
+            return self.blank
+        if self.kind != "number":
+            level = self.levels[int(code)]
+            return level.item() if isinstance(level, np.generic) else level
+        return int(code) if self.whole else float(code)
+
+    def text(self, code: float) -> str:
+        """One code as text, with every digit that the column holds."""
+        if np.isnan(code):
+            return ""
+        if self.kind != "number":
+            return str(self.value(code))
+        return np.format_float_positional(np.float32(code) if self.float_bits == 32 else code, trim="-")
+
+    def code(self, level: object) -> int:
+        """The code of a category that the user names."""
+        known = list(self.levels[: self.known_levels])
+        if level not in known:
+            raise InputError(f"Column {self.name!r} has no category {level!r}. {suggestion(level, known)}")
+        return known.index(level)
+
+    @cached_property
+    def _level_values(self) -> Any:
+        """The levels in the column's dtype, then a blank if the dtype can hold one."""
+        if not isinstance(self.dtype, np.dtype) or self.dtype.kind in "mM":
+            positions = np.append(np.arange(len(self.levels)), -1)
+            return pd.array(self.levels, dtype=self.dtype).take(positions, allow_fill=True)
+        levels = self.levels.to_numpy().astype(self.dtype)
+        return levels if self.dtype.kind in "iub" else np.append(levels, np.array([self.blank], dtype=self.dtype))
+
+    def _numbers(self, values: pd.Series, what: str) -> Array:
+        where = f"Column {self.name!r} of `{what}`"
+        if values.dtype.kind not in "iufb":
+            parsed = pd.to_numeric(values.astype(object), errors="coerce")
+            if (unread := parsed.isna() & values.notna()).any():
+                raise InputError(f"{where} holds {listing(values[unread].unique(), 3)}. Give numbers, as in the data.")
+            values = parsed
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        if self.float_bits < 64:
+            with np.errstate(over="ignore"):
+                numbers = numbers.astype(f"float{self.float_bits}").astype(float)
+        if np.isinf(numbers).any():
+            position = np.isinf(numbers).argmax()
+            raise InputError(f"{where} is infinite at position {position}. Replace it with a number, or drop the row.")
+        if self.whole:
+            low, high = self.dtype_limits
+            if (unfit := (numbers % 1 > 0) | (numbers < low) | (numbers > high)).any():
+                raise InputError(
+                    f"{where} holds {listing(numbers[unfit], 3)}, which does not fit its dtype in the data, "
+                    f"{self.dtype}. Correct the value, or make the data's column a float."
+                )
+        return numbers
+
+    @cached_property
+    def dtype_limits(self) -> tuple[float, float]:
+        """The least and greatest numbers that the column can hold exactly."""
+        dtype = getattr(self.dtype, "numpy_dtype", self.dtype)
+        if dtype.kind in "iu":
+            limits = np.iinfo(dtype)
+            return max(limits.min, 1 - LARGEST_EXACT_INTEGER), min(limits.max, LARGEST_EXACT_INTEGER - 1)
+        largest = float(np.finfo(f"float{min(self.float_bits, 64)}").max)
+        return -largest, largest
+
+    def _as_levels(self, values: pd.Series, what: str) -> pd.Index:
+        """`values` in the dtype of the levels, so that 1, 1.0 and True find the same one."""
+        if values.dtype == self.levels.dtype:
+            return pd.Index(values, dtype=values.dtype)
+        given = pd.Index(values.astype(object), dtype=object)
+        try:
+            cast = given.astype(self.levels.dtype)
+            if self.levels.dtype.kind in "iub" and (cast.astype(object) != given).any():
+                raise ValueError("a value would change")
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"Column {self.name!r} of `{what}` holds {listing(given.unique(), 3)}, but in the data it holds "
+                f"values like {listing(self.levels[:3])} ({self.dtype}). Give them in that form."
+            ) from error
+        return cast
+
+    def _holding_blanks(self) -> "Column":
+        if isinstance(self.dtype, np.dtype) and self.dtype.kind in "iub":
+            as_float = self.dtype.kind != "b" and self.kind != "fixed"
+            return replace(self, dtype=np.dtype(float if as_float else object))
+        return self
+
+    def _holding_levels(self, new: pd.Index) -> "Column":
+        levels = pd.Index(self.levels.append(new), dtype=self.levels.dtype) if len(self.levels) else new
+        if isinstance(self.dtype, pd.CategoricalDtype):
+            return replace(self, levels=levels, dtype=pd.CategoricalDtype(levels, self.dtype.ordered))
+        return replace(self, levels=levels)

@@ -1,0 +1,94 @@
+"""Users' tables (pandas, polars, NumPy) to pandas and back."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from elsewise.core.errors import InputError, listing
+
+Table = Any  # a pandas or polars frame, or a two-dimensional NumPy array
+
+
+def is_polars(table: object) -> bool:
+    polars = sys.modules.get("polars")
+    return polars is not None and isinstance(table, polars.DataFrame)
+
+
+def to_pandas(table: Table, what: str) -> pd.DataFrame:
+    """`table` as a pandas frame, which may share its memory and must not be written to."""
+    if is_polars(table):
+        return _from_polars(table)
+    if isinstance(table, np.ndarray):
+        if table.ndim != 2:
+            raise InputError(f"`{what}` has {table.ndim} dimension(s). Give an array of shape (rows, features).")
+        return pd.DataFrame(table, dtype=object if table.dtype.kind in "OUS" else None)
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"`{what}` is a {type(table).__name__}. Give a pandas or polars frame, or a NumPy array.")
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()].unique()
+        raise InputError(f"`{what}` has more than one column named {listing(twice)}. Rename or drop the copies.")
+    return table
+
+
+def rows_to_pandas(rows: Any, what: str) -> pd.DataFrame:
+    """Like `to_pandas`, but one row may also be a Series, a dict or a flat array, and several a list."""
+    if isinstance(rows, pd.Series):
+        return pd.DataFrame([rows.to_dict()], index=[0 if rows.name is None else rows.name])
+    if isinstance(rows, Mapping):
+        return pd.DataFrame([dict(rows)])
+    if isinstance(rows, list | tuple):
+        several = all(isinstance(row, Mapping | list | tuple | np.ndarray | pd.Series) for row in rows)
+        return pd.DataFrame(list(rows) if several else [rows])
+    if isinstance(rows, np.ndarray) and rows.ndim == 1:
+        rows = rows[None]
+    return to_pandas(rows, what)
+
+
+def _from_polars(table: Table) -> pd.DataFrame:
+    frame = table.to_pandas()
+    for name, dtype in table.schema.items():
+        # pandas would turn these into floats, which loses the last digits of long whole numbers.
+        if dtype.is_integer() and table[name].null_count():
+            frame[name] = pd.array(table[name].to_list(), dtype=str(dtype))
+    return frame
+
+
+@dataclass(frozen=True)
+class Container:
+    """The kind of table that the data came in, so that the model and the caller get the same kind back."""
+
+    array_dtype: np.dtype[Any] | None = None
+    polars_schema: Mapping[str, Any] | None = None
+    nan_columns: tuple[str, ...] = ()  # polars columns whose blanks are NaN rather than null
+
+    @classmethod
+    def of(cls, table: Table) -> "Container":
+        if isinstance(table, np.ndarray):
+            return cls(array_dtype=table.dtype)
+        if is_polars(table):
+            floats = [name for name, dtype in table.schema.items() if dtype.is_float()]
+            return cls(
+                polars_schema=dict(table.schema), nan_columns=tuple(n for n in floats if table[n].is_nan().any())
+            )
+        return cls()
+
+    @property
+    def is_pandas(self) -> bool:
+        return self.array_dtype is None and self.polars_schema is None
+
+    def wrap(self, frame: pd.DataFrame) -> Table:
+        if self.array_dtype is not None:
+            return np.array(frame.to_numpy(), dtype=str if self.array_dtype.kind == "U" else None, order="C")
+        if self.polars_schema is None:
+            return frame
+        import polars as pl
+
+        try:
+            table = pl.from_pandas(frame).cast(dict(self.polars_schema))
+        except pl.exceptions.InvalidOperationError as error:
+            raise InputError(f"A value in the rows does not fit its column's type in the data: {error}") from error
+        return table.with_columns(pl.col(name).fill_null(float("nan")) for name in self.nan_columns)

@@ -1,0 +1,37 @@
+"""Numbers and lists as people read them. Only display is ever rounded."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def number(value: float, digits: int = 4) -> str:
+    """At least `digits` significant digits, never in place of whole ones, with thousands separated."""
+    if value == 0 or not np.isfinite(value):
+        return f"{value + 0.0:g}"
+    if not 1e-6 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    decimals = max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0)
+    text = f"{value:,.{decimals}f}" if abs(value) >= 10_000 else f"{value:.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def number_pair(old: float, new: float, digits: int = 4) -> tuple[str, str]:
+    """Two numbers with enough digits to tell them apart."""
+    while digits < 17 and old != new and number(old, digits) == number(new, digits):
+        digits += 1
+    return number(old, digits), number(new, digits)
+
+
+def class_name(label: object) -> str:
+    """A label as it reads in a sentence."""
+    return repr(label) if isinstance(label, str) else f"class {label}"
+
+
+def joined(parts: Sequence[str]) -> str:
+    """ "a", "a and b", "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The steps of `Explainer.explain`: chunks of rows, verification, tables, the record, and diagnosis."""

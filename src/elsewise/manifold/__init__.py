@@ -1,0 +1,1 @@
+"""The shape of the data: neighbours, the diffusion map, density and generative models."""

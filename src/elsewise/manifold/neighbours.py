@@ -1,0 +1,144 @@
+"""Exact nearest neighbours for points that differ from a known row in only a few features.
+
+The squared distances from each row to all of the data are computed once. A candidate's are those, corrected for the
+features that it changes, so its cost does not grow with the number of features that it leaves alone.
+"""
+
+import numpy as np
+from numba import njit
+
+from elsewise.core.arrays import Array, blocks
+
+_LANES = 64
+
+
+class NeighbourIndex:
+    """Euclidean distance over numbers; a differing category adds 1 to the squared distance."""
+
+    def __init__(self, points: Array, categorical: Array) -> None:
+        self.points = np.array(points, dtype=float, order="C")
+        self.categorical = np.array(categorical)
+        self.by_feature = np.array(points.T, dtype=np.float32, order="C")
+
+    def around(self, anchors: Array) -> "Neighbourhood":
+        return Neighbourhood(self, anchors)
+
+    def nearest(self, points: Array, count: int) -> tuple[Array, Array]:
+        """Distances to, and positions of, each point's `count` nearest rows, nearest first."""
+        found = [
+            self.around(points[block]).nearest(np.arange(block.stop - block.start), points[block], count)
+            for block in blocks(len(points), 64)
+        ]
+        return np.vstack([gaps for gaps, _ in found]), np.vstack([near for _, near in found])
+
+
+class Neighbourhood:
+    def __init__(self, index: NeighbourIndex, anchors: Array) -> None:
+        self.index = index
+        self.anchors = np.array(anchors, dtype=float, order="C")
+        self.squared = _squared_distances(index.by_feature, index.categorical, self.anchors)
+
+    def nearest(self, owner: Array, points: Array, count: int) -> tuple[Array, Array]:
+        """As `NeighbourIndex.nearest`, for points that are edits of the anchors at positions `owner`."""
+        index = self.index
+        edits = np.array(points, dtype=float, order="C")
+        count = min(count, len(index.points))
+        return _nearest(
+            index.by_feature, index.points, index.categorical, self.anchors, self.squared, owner, edits, count
+        )
+
+
+@njit(cache=True, nogil=True)
+def _squared_distances(by_feature: Array, categorical: Array, anchors: Array) -> Array:
+    features, size = by_feature.shape
+    padded = (size + _LANES - 1) // _LANES * _LANES
+    squared = np.zeros((len(anchors), padded), np.float32)
+    for row in range(len(anchors)):
+        total = squared[row]
+        total[size:] = np.inf
+        for feature in range(features):
+            value, line = _single(anchors[row, feature]), by_feature[feature]
+            if categorical[feature]:
+                for i in range(size):
+                    total[i] += np.float32(line[i] != value)
+            else:
+                for i in range(size):
+                    total[i] += (line[i] - value) * (line[i] - value)
+    return squared
+
+
+@njit(cache=True, nogil=True)
+def _single(value: float) -> np.float32:
+    """Clipped, so that its square stays finite in single precision."""
+    return np.float32(min(max(value, -1e15), 1e15))
+
+
+@njit(cache=True, nogil=True)
+def _nearest(
+    by_feature: Array,
+    points: Array,
+    categorical: Array,
+    anchors: Array,
+    squared: Array,
+    owner: Array,
+    edits: Array,
+    count: int,
+) -> tuple[Array, Array]:
+    features, size = by_feature.shape
+    gaps = np.empty((len(edits), count))
+    near = np.zeros((len(edits), count), np.int64)
+    total = np.empty(squared.shape[1], np.float32)
+    for row in range(len(edits)):
+        start = squared[owner[row]]
+        for i in range(len(total)):
+            total[i] = start[i]
+        for feature in range(features):
+            if edits[row, feature] == anchors[owner[row], feature]:
+                continue
+            old, new, line = _single(anchors[owner[row], feature]), _single(edits[row, feature]), by_feature[feature]
+            if categorical[feature]:
+                for i in range(size):
+                    total[i] += np.float32(line[i] == old) - np.float32(line[i] == new)
+            else:
+                step, middle = new - old, new + old
+                for i in range(size):
+                    total[i] += step * (middle - line[i] - line[i])
+        _smallest(total, near[row], gaps[row])
+        # Single precision is enough to choose the neighbours; their distances are then taken exactly.
+        for kth in range(count):
+            exact = 0.0
+            for feature in range(features):
+                gap = edits[row, feature] - points[near[row, kth], feature]
+                exact += (gap != 0) if categorical[feature] else gap * gap
+            gaps[row, kth] = np.sqrt(exact)
+    return gaps, near
+
+
+@njit(cache=True, nogil=True)
+def _smallest(values: Array, positions: Array, smallest: Array) -> None:
+    """Fills in the smallest values and their positions. Minima over strided lanes rule out most lanes unread."""
+    lanes = np.full(_LANES, np.inf, np.float32)
+    for start in range(0, len(values), _LANES):
+        part = values[start : start + _LANES]
+        for lane in range(len(part)):
+            lanes[lane] = part[lane] if part[lane] < lanes[lane] else lanes[lane]
+    smallest[:] = np.inf
+    for lane in range(_LANES):
+        if lanes[lane] < smallest[-1]:
+            _insert(smallest, positions, lanes[lane], lane)
+    limit = smallest[-1]
+    smallest[:] = np.inf
+    for lane in range(_LANES):
+        if lanes[lane] <= limit:
+            for i in range(lane, len(values), _LANES):
+                if values[i] <= limit and values[i] < smallest[-1]:
+                    _insert(smallest, positions, values[i], i)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _insert(smallest: Array, positions: Array, value: float, position: int) -> None:
+    slot = len(smallest) - 1
+    while slot > 0 and smallest[slot - 1] > value:
+        smallest[slot], positions[slot] = smallest[slot - 1], positions[slot - 1]
+        slot -= 1
+    smallest[slot], positions[slot] = value, position

@@ -1,0 +1,36 @@
+"""Every generator, as a frozen settings class. `names()` lists the presets that `method=` takes."""
+
+from elsewise.core.errors import InputError, suggestion
+from elsewise.methods.base import Method
+from elsewise.methods.codice import Codice, Pareto
+from elsewise.problem import Problem, Proposals
+
+__all__ = [
+    "Codice",
+    "Method",
+    "Pareto",
+    "Problem",
+    "Proposals",
+    "get",
+    "names",
+]
+
+_PRESETS: dict[str, Method] = {
+    "codice": Codice(),
+    "codice-paper": Codice.paper(),
+    "codice-l1": Codice.l1(),
+    "nearest": Codice.nearest(),
+    "pareto": Pareto(),
+}
+
+
+def names() -> list[str]:
+    """The names that `Explainer(method=...)` takes."""
+    return list(_PRESETS)
+
+
+def get(name: str) -> Method:
+    """The settings behind a name, to read or to vary with `dataclasses.replace`."""
+    if not isinstance(name, str) or name not in _PRESETS:
+        raise InputError(f"There is no method {name!r}. {suggestion(name, _PRESETS)}")
+    return _PRESETS[name]

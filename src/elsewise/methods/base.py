@@ -1,0 +1,74 @@
+"""What every method is: frozen settings, and a way to propose candidates."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Integral
+from typing import ClassVar
+
+from elsewise.constraints.spec import Constraints
+from elsewise.core.errors import InputError, suggestion
+from elsewise.core.targets import Probability, Target, is_number
+from elsewise.problem import Problem, Proposals
+from elsewise.reference import Reference
+
+OPTIONAL_CONSTRAINTS = ("weights", "together", "one_hot", "follows", "derived", "rules")
+EVERYTHING = frozenset({"regression", "probability", *OPTIONAL_CONSTRAINTS})
+
+
+@dataclass(frozen=True)
+class Method:
+    """Subclass this to add a method. It only proposes: the explainer rounds, verifies and reports.
+
+    `serves` names what it handles beyond class targets and the constraints on single columns: any of "regression",
+    "probability", "weights", "together", "one_hot", "follows", "derived" and "rules". The rest is refused at once.
+    """
+
+    serves: ClassVar[frozenset[str]] = frozenset()
+    rows_at_once: ClassVar[int] = 128
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def prepare(self, reference: Reference) -> None:
+        """Runs once, when the explainer is made: refuse a model that will not do, and train with `reference.fitted`."""
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        """Candidates for each row, best first. The first `n` distinct ones that pass verification are returned."""
+        raise NotImplementedError
+
+
+def check_served(method: Method, reference: Reference, constraints: Constraints, target: Target = None) -> None:
+    asked = {name: f"the constraint `{name}`" for name in OPTIONAL_CONSTRAINTS if getattr(constraints, name)}
+    if reference.predictor.is_regressor:
+        asked["regression"] = "a regression"
+    if isinstance(target, Probability):
+        asked["probability"] = "a Probability target"
+    for need, wording in asked.items():
+        if need not in method.serves:
+            raise InputError(f'The method {method.name!r} cannot serve {wording}. Use method="codice", which can.')
+
+
+def check_numbers(settings: object, *names: str, above_zero: bool = False, at_most: float = math.inf) -> None:
+    """Each named setting must be a finite number, 0 or more."""
+    for name in names:
+        value = getattr(settings, name)
+        if not is_number(value) or not 0 <= value <= at_most or math.isinf(value) or (above_zero and value == 0):
+            wanted = ("above 0" if above_zero else "0 or more") + (
+                f" and at most {at_most}" if at_most < math.inf else ""
+            )
+            raise InputError(f"`{name}` must be a finite number, {wanted}, not {value!r}.")
+
+
+def check_counts(settings: object, *names: str, at_least: int = 1, at_most: int = 1_000_000) -> None:
+    for name in names:
+        value = getattr(settings, name)
+        if not isinstance(value, Integral) or isinstance(value, bool) or not at_least <= value <= at_most:
+            raise InputError(f"`{name}` must be a whole number from {at_least} to {at_most:,}, not {value!r}.")
+
+
+def check_choice(settings: object, name: str, choices: Collection[object]) -> None:
+    value = getattr(settings, name)
+    if value not in list(choices):
+        raise InputError(f"`{name}` cannot be {value!r}. {suggestion(value, choices)}")

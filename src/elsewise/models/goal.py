@@ -1,0 +1,139 @@
+"""A target, worked out for each row, and how near the model's outputs come to it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError, listing
+from elsewise.core.targets import Change, Probability, Range, Target
+from elsewise.core.wording import class_name, number, number_pair
+from elsewise.models.predictor import Predictor
+
+
+class Outlook(NamedTuple):
+    """One entry per candidate."""
+
+    value: Array  # what is reported: the target's probability, or the prediction
+    score: Array  # rises towards the target and is 0 at its edge: log odds, or standard deviations of the prediction
+    miss: Array  # how far from the target, on the score's scale; 0 inside it
+    valid: Array
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What the model was seen to do on the data."""
+
+    floor: float = 1e-20  # stands in for a probability of 0, so that it has a logarithm
+    spread: float = 1.0  # of a regressor's predictions
+    decides_apart: bool = False  # its `predict` does not always pick the likeliest class
+    threshold: float = 0.0  # the score of the second of two classes at which `predict` turns
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Each array has one entry per row. A class goal uses `position`; a regression uses `low` and `high`."""
+
+    predictor: Predictor
+    habits: Habits
+    target: Target
+    position: Array
+    low: Array
+    high: Array
+    toward: Array  # 1 if the value must rise, -1 if it must fall
+    before: Array
+    decision: Array  # the position of each row's class now; 0 for a regression
+    met: Array
+
+    @classmethod
+    def of(cls, target: Target, predictor: Predictor, habits: Habits, outputs: Array, decisions: Array) -> "Goal":
+        """The goal of rows for which the model gives `outputs` and `decisions`."""
+        check_target(target, predictor)
+        count = len(outputs)
+        position, low, high = np.zeros(count, np.intp), np.full(count, -np.inf), np.full(count, np.inf)
+        if isinstance(target, Range | Change):
+            base, unit = (outputs[:, 0], np.abs(outputs[:, 0])) if isinstance(target, Change) else (0.0, 1.0)
+            for bounds, bound in ((low, target.low), (high, target.high)):
+                bounds[:] = bounds if bound is None or np.isinf(bound) else base + bound * unit
+        elif target is None:
+            position = 1 - np.maximum(decisions, 0)
+        else:
+            position[:] = predictor.class_position(target.label if isinstance(target, Probability) else target)
+        toward = np.where(outputs[:, 0] > high, -1.0, 1.0)
+        goal = cls(predictor, habits, target, position, low, high, toward, toward, decisions, np.zeros(count, bool))
+        now = goal.outlook(np.arange(count), outputs, decisions)
+        goal = replace(goal, before=now.value)
+        return replace(goal, met=now.valid & ~goal.undefined)
+
+    @property
+    def by_decision(self) -> bool:
+        """Whether the model's own `predict` has the last word."""
+        return not isinstance(self.target, Probability | Range | Change)
+
+    @property
+    def undefined(self) -> Array:
+        """Rows for which a relative change means nothing."""
+        return (self.before == 0) & isinstance(self.target, Change)
+
+    def take(self, rows: Array | slice) -> "Goal":
+        names = ("position", "low", "high", "toward", "before", "decision", "met")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def outlook(self, owner: Array, outputs: Array, decisions: Array | None = None) -> Outlook:
+        """Exact if `decisions` are given, or if the model picks its likeliest class."""
+        if self.predictor.is_regressor:
+            value = outputs[:, 0]
+            above_low, below_high = value - self.low[owner], self.high[owner] - value
+            inside = np.minimum(above_low, below_high)
+            score = np.where(self.toward[owner] > 0, above_low, below_high) / self.habits.spread
+            return Outlook(value, score, np.maximum(-inside, 0) / self.habits.spread, inside >= 0)
+        cells = np.arange(len(owner)), self.position[owner]
+        value = outputs[cells]
+        if isinstance(self.target, Probability):
+            score = self._log_odds(value, 1 - value) - self._log_odds(self.target.at_least, 1 - self.target.at_least)
+            return Outlook(value, score, np.maximum(-score, 0), value >= self.target.at_least)
+        others = outputs.copy()
+        others[cells] = -np.inf
+        rival = others.max(axis=1, initial=-np.inf) if outputs.shape[1] != 2 else outputs[cells[0], 1 - cells[1]]
+        if self.predictor.output == "label":
+            score = 2 * value - 1
+        else:
+            score = self._log_odds(value, rival) if self.predictor.gives_probabilities else value - rival
+        value = score if self.predictor.output == "score" else value
+        score = score - self.habits.threshold * (2 * cells[1] - 1)
+        decided = self.predictor.likeliest(outputs) if decisions is None else decisions
+        return Outlook(value, score, np.maximum(-score, 0), decided == cells[1])
+
+    def wording(self, row: int) -> str:
+        """The row's goal as a phrase."""
+        if not self.predictor.is_regressor:
+            label = class_name(self.predictor.classes[self.position[row]])
+            at_least = getattr(self.target, "at_least", None)
+            return label if at_least is None else f"a probability of {label} of at least {number(at_least)}"
+        low, high = number_pair(self.low[row], self.high[row])
+        if np.isinf(self.low[row]) or np.isinf(self.high[row]):
+            return f"a prediction of at most {high}" if np.isinf(self.low[row]) else f"a prediction of at least {low}"
+        return f"a prediction between {low} and {high}"
+
+    def _log_odds(self, chance: Array | float, against: Array | float) -> Array:
+        return np.log(np.maximum(chance, self.habits.floor) / np.maximum(against, self.habits.floor))
+
+
+def check_target(target: Target, predictor: Predictor) -> None:
+    wants_number = isinstance(target, Range | Change)
+    if predictor.is_regressor and not wants_number:
+        raise InputError(
+            "The model gives one number per row, which is read as a regression: give ew.Range(low, high) or "
+            "ew.Change(low, high) as the target. If the numbers are labels or probabilities, pass ew.Model(model, "
+            'output="label") or ew.Model(model, output="proba").'
+        )
+    if wants_number and not predictor.is_regressor:
+        raise InputError(
+            f"{type(target).__name__} is a target for a regression, and the model is a classifier. Give one of its "
+            f"classes ({listing(predictor.classes)}), or ew.Probability(label, at_least=...)."
+        )
+    if target is None and len(predictor.classes) != 2:
+        raise InputError(f"Name the target: one of the model's classes, {listing(predictor.classes)}.")
+    if isinstance(target, Probability) and not predictor.gives_probabilities:
+        raise InputError("The model gives no probabilities. Give a label as the target, or calibrate the model.")

@@ -1,0 +1,61 @@
+"""Directional coherence: whether each change, made alone, points towards the target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from elsewise.constraints.rulebook import Rulebook
+from elsewise.core.arrays import Array, blocks
+from elsewise.models.goal import Goal
+
+_CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Each array is (candidates, features), and 0 for a feature that is unchanged."""
+
+    effect: Array  # the change in the goal's value when only this feature changes
+    sign: Array  # 1 if that is towards the target, -1 if away; a direction stated by the user overrides the model's
+
+    @property
+    def coherence(self) -> Array:
+        """The share of all features that do not point away."""
+        return (self.sign >= 0).mean(axis=1)
+
+    @property
+    def signed_coherence(self) -> Array:
+        return self.sign.mean(axis=1)
+
+
+def effects(
+    rulebook: Rulebook, goal: Goal, rows: Array, owner: Array, codes: Array, outputs: Callable[[Array], Array]
+) -> Effects:
+    """`rows[owner]` are the rows that `codes` change, and `outputs` asks the model."""
+    origin = rows[owner]
+    line, feature = np.nonzero(rulebook.changed(origin, codes))
+    effect = np.zeros((len(codes), len(rulebook.lead)))
+    for block in blocks(len(line), _CELLS_AT_ONCE // codes.shape[1]):
+        cells, whose = (line[block], feature[block]), owner[line[block]]
+        alone = np.where(rulebook.feature == cells[1][:, None], codes[cells[0]], origin[cells[0]])
+        effect[cells] = goal.outlook(whose, outputs(alone)).value - goal.before[whose]
+    sign = effect_signs(goal, owner[:, None], effect)
+    for position in np.flatnonzero(rulebook.domain.directions):
+        sign[:, rulebook.feature[position]] = stated_signs(rulebook, position, origin[:, position], codes[:, position])
+    return Effects(effect, sign)
+
+
+def effect_signs(goal: Goal, owner: Array, effect: Array) -> Array:
+    """An effect too small to tell from rounding error has no sign."""
+    size = goal.habits.spread + np.abs(goal.before[owner]) if goal.predictor.is_regressor else 1.0
+    tolerance = (1e-6 if goal.predictor.single_precision else 1e-12) * size
+    return np.where(np.abs(effect) > tolerance, np.sign(effect) * goal.toward[owner], 0.0)
+
+
+def stated_signs(rulebook: Rulebook, position: int, old: Array, new: Array) -> Array:
+    domain = rulebook.domain
+    return (
+        np.nan_to_num(np.sign(domain.height(position, new) - domain.height(position, old)))
+        * domain.directions[position]
+    )

@@ -1,0 +1,142 @@
+"""The model and the data together, with everything that is fitted once and then reused."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from elsewise.constraints.spec import Constraints
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError, ModelError, listing
+from elsewise.core.frames import Table
+from elsewise.core.schema import Schema
+from elsewise.core.targets import Target
+from elsewise.manifold.geometry import Geometry
+from elsewise.models.goal import Goal
+from elsewise.models.habits import observe
+from elsewise.models.meter import Meter
+from elsewise.models.predictor import Predictor
+from elsewise.models.recognition import recognise
+
+_PROBE_ROWS = 256
+_OBSERVED_ROWS = 2_000
+_GEOMETRY_ROWS = 50_000
+Fitted = TypeVar("Fitted")
+
+
+class Reference:
+    """`codes` holds the data's rows, in their order. `shuffled` lists those that the model takes, in a fixed random order."""
+
+    def __init__(
+        self,
+        model: Any,
+        data: Table,
+        *,
+        constraints: Constraints,
+        categorical: Iterable[Hashable] | None = None,
+        labels: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.seed = checked_seed(random_state)
+        named = (
+            [] if categorical is None else [categorical] if isinstance(categorical, str | int) else list(categorical)
+        )
+        self.categorical = named
+        dummies = [name for group in constraints.one_hot.values() for name in group]
+        movable = [*constraints.ranges, *constraints.increase, *constraints.decrease, *constraints.allowed]
+        self.schema, self.codes = Schema.infer(
+            data, [*named, *dummies, *constraints.order], [*movable, *constraints.derived], constraints.immutable
+        )
+        self.shuffled = np.random.default_rng(0).permutation(len(self.codes))
+        complete = ~np.isnan(self.codes).any(axis=1)
+        try:
+            self.predictor = self.recognise(model)
+        except ModelError:
+            if complete.all() or not complete.any():
+                raise
+            self.shuffled = self.shuffled[complete[self.shuffled]]  # the model cannot take the data's blanks
+            self.predictor = self.recognise(model)
+        meter, seen = Meter(), self.sample(_OBSERVED_ROWS)
+        outputs = meter.outputs(self.predictor, self.schema, seen)
+        self.seconds_per_evaluation = meter.seconds / len(seen)
+        decisions = meter.decisions(self.predictor, self.schema, seen, outputs)
+        self.habits = observe(self.predictor, self.schema, seen, outputs, decisions)
+        self._labels = None if labels is None else self._read_labels(labels)
+        self._fitted: dict[Hashable, Any] = {}
+
+    def sample(self, count: int) -> Array:
+        """The codes of up to `count` rows, at random but always the same."""
+        return self.codes[self.shuffled[:count]]
+
+    def recognise(self, model: Any) -> Predictor:
+        """How to call a model that takes this data."""
+        blank = np.isnan(self.codes)[self.shuffled]
+        rows = np.union1d(np.arange(min(_PROBE_ROWS, len(blank))), blank.argmax(axis=0))
+        predictor = recognise(model, lambda: self.schema.decode(self.codes[self.shuffled[rows]]))
+        if predictor.output == "label":  # its classes are known only from its answers, and one may be rare
+            return recognise(model, lambda: self.schema.decode(self.sample(_GEOMETRY_ROWS)))
+        return predictor
+
+    def fitted(self, key: Hashable, fit: Callable[[], Fitted]) -> Fitted:
+        """The result of `fit`, which runs only the first time that `key` is asked for."""
+        if key not in self._fitted:
+            self._fitted[key] = fit()
+        return self._fitted[key]
+
+    def ask(self, codes: Array, schema: Schema | None = None, meter: Meter | None = None) -> tuple[Array, Array]:
+        """The model's outputs, and its own decisions as positions among its classes."""
+        meter, schema = meter or Meter(), schema or self.schema
+        outputs = meter.outputs(self.predictor, schema, codes)
+        return outputs, meter.decisions(self.predictor, schema, codes, outputs)
+
+    def goal(self, target: Target, rows: Array, schema: Schema | None = None, meter: Meter | None = None) -> Goal:
+        return Goal.of(target, self.predictor, self.habits, *self.ask(rows, schema, meter))
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        return Geometry(self.schema, self.sample(_GEOMETRY_ROWS))
+
+    @property
+    def has_labels(self) -> bool:
+        return self._labels is not None
+
+    @cached_property
+    def labels(self) -> Array:
+        """For each row of `codes`, the position of its class or its true number; NaN where unknown.
+
+        Without the user's labels they are the model's predictions.
+        """
+        if self._labels is not None:
+            return self._labels
+        labels = np.full(len(self.codes), np.nan)
+        outputs, decisions = self.ask(self.codes[self.shuffled])
+        labels[self.shuffled] = outputs[:, 0] if self.predictor.is_regressor else decisions
+        return labels
+
+    def _read_labels(self, labels: Any) -> Array:
+        given = np.asarray(labels, dtype=object)
+        if given.shape not in ((len(self.codes),), (len(self.codes), 1)):
+            raise InputError(
+                f"`labels` has shape {given.shape}, and the data has {len(self.codes):,} rows. Give one per row."
+            )
+        values = pd.Series(given.ravel(), dtype=object)
+        if self.predictor.is_regressor:
+            read, cure = pd.to_numeric(values, errors="coerce"), "The model is a regression: give numbers."
+        else:
+            read = values.map({label: position for position, label in enumerate(self.predictor.classes)}.get)
+            cure = f"Spell them as the model does: {listing(self.predictor.classes)}."
+        if (unread := read.isna() & values.notna()).any():
+            raise InputError(f"`labels` holds {listing(values[unread].unique(), 3)}. {cure}")
+        return read.to_numpy(float, na_value=np.nan)
+
+
+def checked_seed(random_state: int | None) -> int:
+    """None draws a seed, so that even then the run can be repeated from its record."""
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**32))
+    if not isinstance(random_state, Integral) or not 0 <= random_state < 2**63:
+        raise InputError(f"`random_state` must be a whole number, 0 or more, not {random_state!r}.")
+    return int(random_state)

@@ -1,0 +1,61 @@
+"""What `Explainer.explain` returns."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from elsewise.constraints.spec import Constraints
+from elsewise.core import sentences
+from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND, Findings
+from elsewise.core.targets import Target
+from elsewise.core.wording import counted
+from elsewise.reference import Reference
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a fresh result was made from. A loaded or unpickled one has none."""
+
+    reference: Reference
+    target: Target
+    constraints: Constraints
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Findings):
+    """Verified counterfactuals, with the tables `counterfactuals`, `summary`, `changes`, `status` and `details`."""
+
+    _origin: Origin | None = None
+
+    def describe(self) -> str:
+        """Plain sentences, one paragraph per asked row."""
+        return "\n".join(sentences.describe(self))
+
+    def importance(self) -> pd.DataFrame:
+        """For each feature that is ever changed, the share of answers that change it, and that do so incoherently."""
+        coherent = self.changes.groupby("feature", sort=False)["coherent"]
+        counts = pd.DataFrame({"changed": coherent.size(), "incoherent": coherent.size() - coherent.sum()})
+        return (counts / len(self.summary)).sort_values("changed", ascending=False, kind="stable")
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Store the result as Parquet and JSON, for `ew.load`."""
+        from elsewise.files import results
+
+        results.save(self, folder, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        counts = self.status["status"].value_counts()
+        states = ", ".join(f"{counts.get(state, 0):,} {state}" for state in (FOUND, ALREADY_MET, NOT_FOUND))
+        return f"<Result: {counted(len(self.summary), 'counterfactual')} for {counted(len(self.status), 'row')} ({states})>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(Findings)}
+
+
+def load(folder: str | Path) -> Result:
+    """Open a result that `Result.save` stored, with this or any earlier release."""
+    from elsewise.files import results
+
+    return Result(**vars(results.load(folder)))
