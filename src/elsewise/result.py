@@ -12,6 +12,7 @@ from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND, Findings
 from elsewise.core.targets import Target
 from elsewise.core.wording import counted
 from elsewise.reference import Reference
+from elsewise.report.features import change_counts
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,17 @@ class Result(Findings):
 
     def importance(self) -> pd.DataFrame:
         """For each feature that is ever changed, the share of answers that change it, and that do so incoherently."""
-        coherent = self.changes.groupby("feature", sort=False)["coherent"]
-        counts = pd.DataFrame({"changed": coherent.size(), "incoherent": coherent.size() - coherent.sum()})
-        return (counts / len(self.summary)).sort_values("changed", ascending=False, kind="stable")
+        return change_counts(self)[["changed", "incoherent"]] / len(self.summary)
+
+    def to_html(self, path: str | Path, *, group: Any = None, title: str | None = None) -> None:
+        """Write the report, one self-contained file, in place of any at `path`.
+
+        `group` adds the share answered and the effort per group. It is a column of the data, or one value per asked row.
+        """
+        from elsewise.files.writing import write_text
+        from elsewise.report import page
+
+        write_text(page.document(self, self._origin, group, title), path)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Store the result as Parquet and JSON, for `ew.load`."""
@@ -49,6 +58,11 @@ class Result(Findings):
         counts = self.status["status"].value_counts()
         states = ", ".join(f"{counts.get(state, 0):,} {state}" for state in (FOUND, ALREADY_MET, NOT_FOUND))
         return f"<Result: {counted(len(self.summary), 'counterfactual')} for {counted(len(self.status), 'row')} ({states})>"
+
+    def _repr_html_(self) -> str:
+        from elsewise.report import page
+
+        return page.fragment(self, self._origin)
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(Findings)}

@@ -1,20 +1,35 @@
 """Findings in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from elsewise.core.findings import ALREADY_MET, FOUND, Findings
-from elsewise.core.wording import joined, number, number_pair
+from elsewise.core.wording import class_name, joined, number, number_pair
 
+BLANK = "(blank)"
 _LONGEST_NUMBER = 10  # characters; a longer one is rounded for display
+
+
+def feature_name(feature: Hashable) -> str:
+    """An array's columns have only numbers, which alone would read as values."""
+    return feature if isinstance(feature, str) else f"column {feature}"
+
+
+def row_name(label: Hashable) -> str:
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def shown_values(change: Any) -> tuple[str, str]:
     """The old and new value of one line of `changes`, for display."""
     if np.isnan(change.old_number - change.new_number) or max(len(change.old), len(change.new)) <= _LONGEST_NUMBER:
-        return change.old, change.new
+        return change.old or BLANK, change.new or BLANK
     return number_pair(change.old_number, change.new_number, 5)
 
 
@@ -22,29 +37,76 @@ def phrase(change: Any) -> str:
     """One line of `changes` as "raise income from 3583 to 3609"."""
     old, new = shown_values(change)
     rise = change.new_number - change.old_number
-    return f"{'raise' if rise > 0 else 'lower' if rise < 0 else 'change'} {change.feature} from {old} to {new}"
+    verb = "raise" if rise > 0 else "lower" if rise < 0 else "change"
+    return f"{verb} {feature_name(change.feature)} from {old} to {new}"
+
+
+@dataclass(frozen=True)
+class Voice:
+    """How to speak of one run's outputs. `run` is its record."""
+
+    run: dict[str, Any]
+
+    @property
+    def has_values(self) -> bool:
+        """False for a model that gives only labels."""
+        return bool(self.run["measure"] != "decision")
+
+    def measure(self, goal: str) -> str:
+        """What `before` and `after` hold for a row with this goal: "probability of 'good'", or "prediction"."""
+        measure, target = self.run["measure"], self.run["target"]
+        if measure == "prediction":
+            return "prediction"
+        label = class_name(target["label"]) if isinstance(target, dict) else goal
+        return f"{measure} {'of' if measure == 'probability' else 'for'} {label}"
+
+    def value(self, value: float) -> str:
+        """An output, rounded, but never onto the probability that it has to pass."""
+        if self.run["measure"] != "probability":
+            return number(value)
+        target = self.run["target"]
+        return number_pair(value, target["at_least"] if isinstance(target, dict) else 0.5, 3)[0]
+
+    def values(self, before: float, after: float) -> tuple[str, str]:
+        old, new = self.value(before), self.value(after)
+        return number_pair(before, after) if old == new else (old, new)
+
+    def effect(self, effect: float) -> str:
+        """What one change does alone."""
+        if not self.has_values:
+            return "enough alone" if effect > 0 else "not enough alone"
+        return "none" if effect == 0 else ("+" if effect > 0 else "−") + number(abs(effect), 3)
+
+    def objection(self, change: Any) -> str:
+        """What is wrong with an incoherent change; empty for a coherent one."""
+        if change.coherent:
+            return ""
+        if str(change.feature) in self.run["constraints"].get("directions", ()):
+            return "goes against the expected direction"
+        return "alone points away from the target"
 
 
 def phrases(findings: Findings) -> dict[tuple[int, int], str]:
     """Each answer's changes as one phrase, by row and rank."""
+    voice = Voice(findings.run)
     parts: dict[tuple[int, int], list[str]] = {}
     for change in findings.changes.itertuples():
-        warning = "" if change.coherent else " (which alone points away from the target)"
+        warning = "" if change.coherent else f" (which {voice.objection(change)})"
         parts.setdefault((change.row, change.rank), []).append(phrase(change) + warning)
     return {answer: joined(changes) for answer, changes in parts.items()}
 
 
 def describe(findings: Findings) -> Iterator[str]:
     """One paragraph per asked row."""
-    advice, measure = phrases(findings), findings.run["measure"]
+    advice, voice = phrases(findings), Voice(findings.run)
     options: dict[int, list[str]] = {}
     for answer in findings.summary.itertuples():
-        before, after = number_pair(answer.before, answer.after, 3)
-        outcome = "" if measure == "decision" else f" The {measure} goes from {before} to {after}."
+        before, after = voice.values(answer.before, answer.after)
+        outcome = f" The {findings.run['measure']} goes from {before} to {after}." if voice.has_values else ""
         options.setdefault(answer.row, []).append(f"{advice[answer.row, answer.rank]}.{outcome}")
-    lines = zip(findings.status.itertuples(), findings.outcomes.itertuples(), strict=True)
-    for row, (state, now) in enumerate(lines):
-        start = f"Row {state.Index}: the model says {now.decision or number(now.before)}."
+    lines = zip(findings.status.index, findings.status.itertuples(), findings.outcomes.itertuples(), strict=True)
+    for row, (label, state, now) in enumerate(lines):
+        start = f"Row {row_name(label)}: the model says {now.decision or number(now.before)}."
         if state.status == ALREADY_MET:
             yield f"{start} That already meets the target."
         elif state.status != FOUND:
@@ -52,5 +114,5 @@ def describe(findings: Findings) -> Iterator[str]:
         elif len(options[row]) == 1:
             yield f"{start} For {now.goal}, {options[row][0]}"
         else:
-            listed = (f"  {rank}. {text[0].upper()}{text[1:]}" for rank, text in enumerate(options[row], 1))
+            listed = (f"  {rank}. {capitalised(text)}" for rank, text in enumerate(options[row], 1))
             yield "\n".join([f"{start} For {now.goal}, any one of these will do:", *listed])

@@ -1,0 +1,91 @@
+"""The report's parts, put into its templates."""
+
+from collections.abc import Iterable
+from functools import cache
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND, Findings
+from elsewise.core.sentences import capitalised
+from elsewise.core.wording import counted, joined, number
+from elsewise.report.features import feature_uses
+from elsewise.report.groups import grouping
+from elsewise.report.record import record_lines, target_wording
+from elsewise.report.rows import cards
+
+TITLE = "What would change the model’s decision"
+_PAGE_ROWS = 100
+_NOTEBOOK_ROWS = 10
+_NOTEBOOK_FEATURES = 15
+_NOTEBOOK_CHARACTERS = 100_000  # of the rows, which can each hold 100 options of thousands of changes
+
+
+def document(findings: Findings, origin: Any, group: Any = None, title: str | None = None) -> str:
+    """A whole HTML page that needs no other file."""
+    groups = None if group is None else grouping(findings, group)
+    return (
+        environment()
+        .get_template("document.html")
+        .render(
+            _views(findings, origin),
+            title=TITLE if title is None else title,
+            grouping=groups,
+            cards=_rendered_cards(findings, len(findings.status)),
+            page_rows=_PAGE_ROWS,
+            most_features=None,
+        )
+    )
+
+
+def fragment(findings: Findings, origin: Any) -> str:
+    """The same views for a notebook: the first rows only, and no script."""
+    first = _rendered_cards(findings, _NOTEBOOK_ROWS)
+    fitting = [card for card, size in zip(first, accumulate(map(len, first)), strict=True) if size <= _NOTEBOOK_CHARACTERS]
+    template = environment().get_template("notebook.html")
+    return template.render(_views(findings, origin), cards=fitting, most_features=_NOTEBOOK_FEATURES)
+
+
+@cache
+def environment() -> Environment:
+    """Escapes every value that it writes."""
+    templates = Environment(
+        loader=PackageLoader("elsewise.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"number": number, "percent": percent, "counted": counted, "capitalised": capitalised}
+    templates.filters |= {"joined": _joined, "thousands": "{:,}".format}
+    templates.tests["known"] = np.isfinite
+    return templates
+
+
+def percent(share: float) -> str:
+    """Whole percent, but "0%" only for none and "100%" only for all."""
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _joined(parts: Iterable[str]) -> str:
+    return joined(list(parts))
+
+
+def _rendered_cards(findings: Findings, count: int) -> list[str]:
+    render = environment().get_template("card.html").module.card  # type: ignore[attr-defined]
+    return [render(card) for card in cards(findings, count)]
+
+
+def _views(findings: Findings, origin: Any) -> dict[str, Any]:
+    states = findings.status["status"].value_counts()
+    return {
+        "run": findings.run,
+        "target": target_wording(findings),
+        "asked": len(findings.status),
+        "answers": len(findings.summary),
+        **{state: int(states.get(state, 0)) for state in (FOUND, ALREADY_MET, NOT_FOUND)},
+        "features": feature_uses(findings),
+        "record": list(record_lines(findings.run)),
+    }
