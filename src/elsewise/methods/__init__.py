@@ -2,11 +2,17 @@
 
 from elsewise.core.errors import InputError, suggestion
 from elsewise.methods.base import Method
+from elsewise.methods.causal import Causal
 from elsewise.methods.codice import Codice, Pareto
+from elsewise.methods.face import Face
+from elsewise.methods.growing_spheres import GrowingSpheres
 from elsewise.problem import Problem, Proposals
 
 __all__ = [
+    "Causal",
     "Codice",
+    "Face",
+    "GrowingSpheres",
     "Method",
     "Pareto",
     "Problem",
@@ -21,6 +27,12 @@ _PRESETS: dict[str, Method] = {
     "codice-l1": Codice.l1(),
     "nearest": Codice.nearest(),
     "pareto": Pareto(),
+    "face": Face(),
+    "face-kde": Face(graph="kde"),
+    "face-epsilon": Face(graph="epsilon"),
+    "growing-spheres": GrowingSpheres(),
+    "causal-gp": Causal(kind="gp"),
+    "causal-cate": Causal(kind="cate"),
 }
 
 

@@ -1,0 +1,123 @@
+"""Recourse under imperfect causal knowledge: Karimi, von Kügelgen, Schölkopf and Valera 2020."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Literal
+
+import numpy as np
+
+from elsewise.core.arrays import Array, differs
+from elsewise.core.errors import InputError, listing
+from elsewise.core.schema import Schema
+from elsewise.methods.base import Method, check_choice, check_counts, check_numbers
+from elsewise.problem import Problem, Proposals
+from elsewise.reference import Reference
+from elsewise.search.causal.actions import ActionSearch
+from elsewise.search.causal.gaussian import GaussianEquation
+from elsewise.search.causal.model import CausalModel
+
+MAX_CHILDREN = 200
+_ROWS_SCANNED = 20_000
+_FORM = '{"child": ["parent", ...]}'
+_UNSURE = "Some actions are expected to meet the target, but none with enough confidence. Lower `gamma`."
+_OUT_OF_REACH = "No action was found that meets the target and whose effects keep to the constraints."
+
+
+@dataclass(frozen=True)
+class Causal(Method):
+    """Finds the cheapest action that, with its effects along a causal `graph`, meets the target with confidence.
+
+    `graph` maps each child column to its parents; other columns are independent roots. `kind="gp"` predicts the effects
+    on this very row, and `kind="cate"` those on rows like it. The target must hold `gamma` standard deviations below
+    the mean of `draws` simulated outcomes. About `actions` actions are tried for each row.
+    """
+
+    graph: Mapping[Hashable, Sequence[Hashable]] | None = field(default=None, hash=False)
+    kind: Literal["gp", "cate"] = "gp"
+    gamma: float = 2.0
+    draws: int = 100
+    actions: int = 2_000
+
+    serves = frozenset({"regression", "probability", "weights", "follows", "rules"})
+    rows_at_once = 16
+
+    def __post_init__(self) -> None:
+        check_choice(self, "kind", ("gp", "cate"))
+        check_numbers(self, "gamma")
+        check_counts(self, "draws", at_least=2, at_most=10_000)
+        check_counts(self, "actions", at_most=100_000)
+        if self.graph is not None:
+            object.__setattr__(self, "graph", _checked_graph(self.graph))
+
+    @property
+    def name(self) -> str:
+        return f"causal-{self.kind}"
+
+    def prepare(self, reference: Reference) -> None:
+        self._model(reference)
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        model, schema = self._model(problem.reference), problem.schema
+        owner, codes, reasons = [], [], {}
+        details: list[dict[str, Any]] = []
+        for row, own in enumerate(problem.rows):
+            alone = problem.take(slice(row, row + 1))
+            search = ActionSearch(alone, model, gamma=self.gamma, draws=self.draws, budget=self.actions, n=n)
+            answers = search.run()
+            for cost, bound, action, outcome in answers:
+                owner.append(row)
+                codes.append(outcome)
+                changes = {"action": _changes(schema, own, action), "effects": _changes(schema, action, outcome)}
+                details.append(changes | {"bound": float(bound), "cost": float(cost)})
+            reasons[row] = _UNSURE if search.unsure else _OUT_OF_REACH
+            if not answers and search.nearest_miss is not None:
+                owner.append(row)
+                codes.append(search.nearest_miss)
+                details.append({})
+        return Proposals(np.array(owner, np.int64), np.array(codes), details, reasons, repaired=True)
+
+    def _model(self, reference: Reference) -> CausalModel:
+        if self.graph is None:
+            raise InputError(
+                f"The method {self.name!r} needs a causal graph. "
+                f'Give method=ew.methods.Causal(graph={_FORM}, kind="{self.kind}").'
+            )
+        graph = self.graph
+        return reference.fitted(("causal", self.kind, *graph.items()), lambda: self._fit(reference, graph))
+
+    def _fit(self, reference: Reference, graph: Mapping[Hashable, Sequence[Hashable]]) -> CausalModel:
+        schema, data = reference.schema, reference.sample(_ROWS_SCANNED)
+        positions = {name: schema.position(name, "The causal `graph`") for name in graph}
+        if self.kind == "cate":
+            from elsewise.search.causal.variational import VariationalEquation
+
+            return CausalModel(schema, data, graph, VariationalEquation, reference.seed)
+        if categories := [name for name in graph if graph[name] and schema.categorical[positions[name]]]:
+            raise InputError(
+                f"A Gaussian process predicts numbers, and the graph gives parents to the category "
+                f'{listing(categories)}. Use kind="cate", which can serve it.'
+            )
+        return CausalModel(schema, data, graph, GaussianEquation, reference.seed)
+
+
+def _checked_graph(graph: object) -> dict[Hashable, tuple[Hashable, ...]]:
+    """A copy, so that the settings stay as they were given."""
+    if not isinstance(graph, Mapping):
+        raise InputError(f"`graph` is a {type(graph).__name__}. Give each child's parents, as in {_FORM}.")
+    if len(graph) > MAX_CHILDREN:
+        raise InputError(f"`graph` has {len(graph):,} children; the limit is {MAX_CHILDREN}. Leave some out.")
+    for child, parents in graph.items():
+        if not isinstance(parents, list | tuple) or not all(isinstance(parent, Hashable) for parent in parents):
+            raise InputError(f"`graph` gives {parents!r} for {child!r}. Give a list of its parents, as in {_FORM}.")
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        raise InputError(f"`graph` has a cycle: {' → '.join(map(repr, error.args[1]))}. Remove an edge.") from None
+    return {child: tuple(dict.fromkeys(parents)) for child, parents in graph.items()}
+
+
+def _changes(schema: Schema, old: Array, new: Array) -> dict[str, Any]:
+    """The new values by column name, as JSON can hold them."""
+    values = {str(schema.names[at]): schema.columns[at].value(new[at]) for at in np.flatnonzero(differs(old, new))}
+    return {name: value if isinstance(value, int | float) else str(value) for name, value in values.items()}

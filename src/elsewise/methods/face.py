@@ -1,0 +1,133 @@
+"""FACE: Poyiadzi et al. 2020."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from elsewise.core.arrays import Array, differs, first_of_each
+from elsewise.core.errors import InputError
+from elsewise.core.wording import number
+from elsewise.methods.base import EVERYTHING, Method, check_choice, check_counts, check_numbers
+from elsewise.problem import Problem, Proposals
+from elsewise.reference import Reference
+from elsewise.search.graph import MAX_EDGES, RowGraph
+
+_NAMES = {"knn": "face", "kde": "face-kde", "epsilon": "face-epsilon"}
+_CONFIDENCE = 0.6
+_SPARSEST_SHARE = 0.05  # of rows are too isolated to be answers on the density graph
+_ROWS_SCANNED = 100_000
+
+
+class _Fitted(NamedTuple):
+    """Each array has one entry per node of the graph."""
+
+    graph: RowGraph
+    positions: Array  # in the data
+    outputs: Array
+    decisions: Array
+    labels: Array  # NaN where the user gave none
+    dense: Array
+
+
+@dataclass(frozen=True)
+class Face(Method):
+    """Walks in short steps through real rows to the cheapest one that meets the target, and returns that row.
+
+    No step is longer than `radius` standard deviations, which by default is chosen from the data. On the "knn" graph a
+    step leads to one of the `neighbours` nearest rows. An answer's class must beat the next likeliest with `confidence`.
+    The graph holds at most `max_rows` rows of the data.
+    """
+
+    graph: Literal["knn", "kde", "epsilon"] = "knn"
+    neighbours: int = 20
+    radius: float | None = None
+    confidence: float = _CONFIDENCE
+    max_rows: int = 5_000
+
+    serves = EVERYTHING - {"weights"}
+
+    def __post_init__(self) -> None:
+        check_choice(self, "graph", _NAMES)
+        check_counts(self, "neighbours", at_most=MAX_EDGES)
+        check_counts(self, "max_rows", at_least=2, at_most=20_000)
+        check_numbers(self, "confidence", at_most=1)
+        if self.radius is not None:
+            check_numbers(self, "radius", above_zero=True)
+
+    @property
+    def name(self) -> str:
+        return _NAMES[self.graph]
+
+    def prepare(self, reference: Reference) -> None:
+        if self.confidence != _CONFIDENCE and not reference.predictor.gives_probabilities:
+            raise InputError("`confidence` needs a model that gives probabilities. Leave it out.")
+        self._fitted(reference)
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        fitted = self._fitted(problem.reference)
+        most_edges = self.neighbours if self.graph == "knn" else MAX_EDGES
+        walks = fitted.graph.walks(problem.rulebook.domain, problem.rows, most_edges)
+        owner, codes, reasons = [], [], {}
+        details: list[dict[str, Any]] = []
+        for row, cost in enumerate(walks.cost):
+            problem.meter.check_time()
+            reached = np.argsort(cost, kind="stable")[: np.isfinite(cost).sum()]
+            nodes, reasons[row] = self._choose(problem, fitted, row, reached, n)
+            owner += [row] * len(nodes)
+            codes.append(_as_answers(problem, row, fitted.graph.nodes[nodes]))
+            details += [
+                {"path": fitted.positions[walks.path(row, node)].tolist(), "cost": float(cost[node])} for node in nodes
+            ]
+        return Proposals(np.array(owner, np.int64), np.vstack(codes), details, reasons, repaired=True)
+
+    def _choose(self, problem: Problem, fitted: _Fitted, row: int, nodes: Array, n: int) -> tuple[Array, str]:
+        """The first `n` of `nodes` that are answers; failing any, the nearest miss and the reason."""
+        if not len(nodes):
+            radius = number(fitted.graph.radius)
+            return nodes, f"No real row that the constraints permit is within one step. Raise `radius` from {radius}."
+        goal, codes = problem.goal, _as_answers(problem, row, fitted.graph.nodes[nodes])
+        permitted = problem.limits.holds(np.full(len(nodes), row), codes)
+        nodes, codes = nodes[permitted], codes[permitted]
+        if not len(nodes):
+            return nodes, "Every real row that can be reached breaks a constraint, and FACE returns only real rows."
+        outputs, decisions = fitted.outputs[nodes], fitted.decisions[nodes]
+        edited = differs(codes, fitted.graph.nodes[nodes]).any(axis=1)
+        outputs[edited], decisions[edited] = problem.reference.ask(codes[edited], problem.schema, problem.meter)
+        outlook = goal.outlook(np.full(len(nodes), row), outputs, decisions)
+        fit = outlook.valid & fitted.dense[nodes]
+        if not goal.predictor.is_regressor:
+            fit &= (fitted.labels[nodes] == goal.position[row]) | np.isnan(fitted.labels[nodes])
+        if goal.by_decision and goal.predictor.gives_probabilities:
+            fit &= outlook.score >= logit(self.confidence) - 1e-9
+        if fit.any():
+            return nodes[fit][first_of_each(np.zeros(fit.sum()), codes[fit])[:n]], ""
+        misses = np.flatnonzero(~outlook.valid)
+        return nodes[misses[np.argsort(outlook.miss[misses], kind="stable")[:1]]], (
+            "The real rows within reach that meet the target fall short of `confidence`, have another label or are "
+            "isolated. Lower `confidence` or raise `radius`."
+            if outlook.valid.any()
+            else "No real row that can be reached within the constraints meets the target."
+        )
+
+    def _fitted(self, reference: Reference) -> _Fitted:
+        key = ("face", self.graph == "kde", self.neighbours, self.radius, self.max_rows)
+        return reference.fitted(key, lambda: self._fit(reference))
+
+    def _fit(self, reference: Reference) -> _Fitted:
+        schema, positions = reference.schema, reference.shuffled[:_ROWS_SCANNED]
+        labels = reference.labels if reference.has_labels else np.full(len(reference.codes), np.nan)
+        features = reference.codes[positions][:, schema.numeric | schema.categorical]
+        positions = positions[first_of_each(labels[positions], features)[: self.max_rows]]
+        nodes = reference.codes[positions]
+        graph = RowGraph(schema, nodes, kde=self.graph == "kde", radius=self.radius, neighbours=self.neighbours)
+        density = np.zeros(len(nodes)) if graph.kernels is None else graph.kernels.at_nodes
+        dense = density >= np.quantile(density, _SPARSEST_SHARE)
+        return _Fitted(graph, positions, *reference.ask(nodes), labels[positions], dense)
+
+
+def _as_answers(problem: Problem, row: int, real: Array) -> Array:
+    """Real rows, but for the row's own IDs, dates and blanks, which no method changes."""
+    own = problem.rows[row]
+    return np.where(np.isnan(own) | ~(problem.schema.numeric | problem.schema.categorical), own, real)

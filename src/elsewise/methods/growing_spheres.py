@@ -1,0 +1,116 @@
+"""Growing Spheres: Laugel et al. 2018."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from elsewise.constraints.repair import trim
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError
+from elsewise.methods.base import EVERYTHING, Method, check_choice, check_counts, check_numbers
+from elsewise.objectives.distance import step_sizes
+from elsewise.problem import Problem, Proposals
+from elsewise.search.shells import Draws, ShellSearch
+
+_SHRINKS = 6  # a change is never finer than a millionth of a column's spread
+_SPARE_HITS = 8  # per further answer, since sparsifying makes many hits the same
+_LEAST_GROWTH = 0.001
+
+
+@dataclass(frozen=True)
+class GrowingSpheres(Method):
+    """Draws points in ever wider shells round the row until one meets the target, then undoes needless changes.
+
+    `radius` is the first ball's, in standard deviations. Each shell has `draws` points and is `growth` times as thick
+    as its inner radius. `sparsify=False` skips the undoing. Only the model's decisions are used.
+    """
+
+    draws: int = 2_000
+    radius: float = 0.1
+    growth: float = 0.1
+    sparsify: bool = True
+
+    serves = EVERYTHING
+    rows_at_once = 32
+
+    def __post_init__(self) -> None:
+        check_counts(self, "draws", at_most=100_000)
+        check_numbers(self, "radius", above_zero=True, at_most=1_000)
+        check_numbers(self, "growth", at_most=10)
+        if self.growth < _LEAST_GROWTH:
+            raise InputError(f"`growth` must be at least {_LEAST_GROWTH}, or the search would hardly end.")
+        check_choice(self, "sparsify", (True, False))
+
+    @property
+    def name(self) -> str:
+        return "growing-spheres"
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        everyone = np.arange(len(problem.rows))
+        centres = problem.limits.snap(everyone, problem.rows)  # a row outside its range starts from the edge
+        search = partial(
+            ShellSearch,
+            problem,
+            partial(_place, problem, centres),
+            problem.limits.free,
+            draws=self.draws,
+            length=partial(_length, problem),
+        )
+        radius, ball, crowded = np.full(len(everyone), float(self.radius)), search(keep=1), everyone
+        for _ in range(_SHRINKS):
+            crowded = crowded[ball.sample(crowded, np.zeros(len(everyone)), radius)]
+            radius[crowded] /= 10
+        shells = search(keep=1 + _SPARE_HITS * (n - 1))
+        found = shells.grow(radius, 0.0, np.maximum(_reach(problem), 2 * radius), self.growth)
+        codes = _sparsified(problem, found) if self.sparsify else found.codes
+        order = np.lexsort((_length(problem, found.owner, codes), found.owner))
+        reason = "No point of any sphere, out to the edge of the permitted values, meets the target."
+        return Proposals(found.owner[order], codes[order], reasons=dict.fromkeys(everyone.tolist(), reason))
+
+
+def _place(problem: Problem, centres: Array, owner: Array, offsets: Array) -> Array:
+    """A category has one axis, on which every other level is 1 away: an offset nearer to 1 than to 0 changes it."""
+    limits, steps = problem.limits, offsets / problem.rulebook.domain.weights
+    codes = centres[owner] + np.where(problem.schema.numeric, steps * problem.schema.scale, 0.0)
+    for position in np.flatnonzero(problem.schema.categorical & limits.free.any(axis=0)):
+        open_to = limits.open_levels(position)
+        moved = np.flatnonzero(np.abs(steps[:, position]) > 0.5)
+        lottery = np.abs(steps[moved, position]) * 2**20 % 1  # the offset's low digits are uniform, and pick the level
+        pick = (lottery * open_to.sum(axis=1)[owner[moved]]).astype(np.intp)
+        codes[moved, position] = np.argsort(~open_to, axis=1, kind="stable")[owner[moved], pick]
+    if problem.rulebook.spec.max_changes is None:
+        return codes
+    return trim(limits, owner, limits.snap(owner, codes), np.abs(offsets))
+
+
+def _steps(problem: Problem, owner: Array, codes: Array) -> Array:
+    rulebook = problem.rulebook
+    return step_sizes(rulebook, problem.rows[owner], codes) * rulebook.domain.weights[rulebook.lead]
+
+
+def _length(problem: Problem, owner: Array, codes: Array) -> Array:
+    return np.linalg.norm(_steps(problem, owner, codes), axis=1)
+
+
+def _reach(problem: Problem) -> Array:
+    """Twice the distance to the farthest permitted corner, so that draws land on the corners too."""
+    limits, rows = problem.limits, problem.rows
+    farthest = np.fmax(np.abs(limits.high - rows), np.abs(rows - limits.low)) / problem.schema.scale
+    steps = np.where(limits.free, np.where(problem.schema.numeric, farthest, 1.0), 0.0)
+    return 2 * np.linalg.norm(steps * problem.rulebook.domain.weights, axis=1)
+
+
+def _sparsified(problem: Problem, found: Draws) -> Array:
+    """Undoes each hit's changes in turn, smallest first, wherever the target is still met without."""
+    owner, codes = found.owner, found.codes.copy()
+    steps = _steps(problem, owner, codes)
+    for feature in np.argsort(steps, axis=1, kind="stable").T:
+        lines = np.flatnonzero(found.valid & (steps[np.arange(len(owner)), feature] > 0))
+        undone = problem.rulebook.feature == feature[lines, None]
+        trial = problem.repair(owner[lines], np.where(undone, problem.rows[owner[lines]], codes[lines]))
+        permitted = problem.limits.holds_once_snapped(owner[lines], trial)
+        lines, trial = lines[permitted], trial[permitted]
+        valid = problem.assess(owner[lines], trial).valid
+        codes[lines[valid]] = trial[valid]
+    return codes
