@@ -1,0 +1,111 @@
+"""Runs a job's tasks on a Dask cluster. Only this module needs the extra."""
+
+import pickle
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from elsewise.batch.blocks import Block
+from elsewise.batch.runners import Outcomes, Runner, Task, packed, partition_tasks, windowed
+from elsewise.batch.work import Work
+from elsewise.core.errors import InputError
+
+try:
+    from distributed import Client, KilledWorker, WorkerPlugin, get_worker, wait
+except ImportError as error:
+    raise InputError("A cluster needs Dask. Install it with: pip install 'elsewise[dask]'") from error
+
+_RECOUNT_SECONDS = 2  # between looks for new workers while no task ends
+_UNPACKING = threading.Lock()
+
+
+class _Delivery(WorkerPlugin):
+    """The scheduler keeps a plugin and gives it to every worker that joins; scattered data dies with its holders."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.work: Work | None = None
+
+    def opened(self) -> Work:
+        # In a task rather than in `setup`, where it would stall the worker's heartbeat and its errors would be lost.
+        with _UNPACKING:
+            if self.work is None:
+                try:
+                    self.work, self.content = pickle.loads(self.content), b""
+                except (ImportError, AttributeError) as error:
+                    raise InputError(
+                        f"A worker cannot load the explainer: {error}. Give the workers the client's packages."
+                    ) from error
+            return self.work
+
+
+class Cluster(Runner):
+    def __init__(self, work: Work, client: Client, delivery: str) -> None:
+        super().__init__(work)
+        self.client, self.delivery = client, delivery
+
+    def run(self, task: Task, items: Iterable[Any]) -> Outcomes:
+        on_worker = partial(_run_delivered, self.delivery, task)
+        return windowed(
+            items,
+            lambda item: self.client.submit(partial(on_worker, item), pure=False),
+            _wait_for_some,
+            lambda: len(self.client.nthreads()),
+        )
+
+    def take_in_frame(self, frame: Any, columns: list[Any]) -> list[list[Block]]:
+        tasks = partition_tasks(frame, columns, partial(_run_delivered, self.delivery, Work.take_in))
+        return list(self.client.compute(tasks, sync=True))
+
+
+@contextmanager
+def cluster(work: Work, client: Any) -> Iterator[Runner]:
+    with ExitStack() as stack:
+        if isinstance(client, str):
+            try:
+                client = stack.enter_context(Client(client, set_as_default=False))
+            except (OSError, ValueError) as error:
+                raise InputError(f"No Dask scheduler answers at {client!r}: {error}. Check the address.") from error
+        if not isinstance(client, Client) or client.asynchronous or client.status != "running":
+            raise InputError(
+                f"`client` must be an open, blocking Dask client or a scheduler's address, not {client!r}."
+            )
+        _withdraw_abandoned(client)
+        delivery = f"elsewise {client.id} {work.folder.run}"
+        stack.callback(_withdraw, client, delivery)
+        with suppress(OSError):  # a worker died as it was being told; the scheduler has the plugin by then
+            client.register_plugin(_Delivery(packed(work)), name=delivery)
+        try:
+            yield Cluster(work, client, delivery)
+        except KilledWorker as error:
+            raise InputError(
+                "One task was running on several workers when they died, perhaps for lack of memory. "
+                "Finished parts are kept: see the workers' logs, then run the job again."
+            ) from error
+
+
+def _run_delivered(delivery: str, task: Task, item: Any) -> Any:
+    return task(get_worker().plugins[delivery].opened(), item)
+
+
+def _wait_for_some(futures: list[Any]) -> Iterable[Any]:
+    with suppress(TimeoutError):
+        wait(futures, _RECOUNT_SECONDS, return_when="FIRST_COMPLETED")
+    return [future for future in futures if future.done()]
+
+
+def _withdraw(client: Client, delivery: str) -> None:
+    with suppress(Exception):  # the next job withdraws what is left, and this must not hide why the job ended
+        client.unregister_worker_plugin(delivery)
+
+
+def _withdraw_abandoned(client: Client) -> None:
+    """A killed client leaves its explainer in the memory of every worker."""
+    plugins, clients = client.run_on_scheduler(
+        lambda dask_scheduler: (list(dask_scheduler.worker_plugins), list(dask_scheduler.clients))
+    )
+    for name in plugins:
+        if name.startswith("elsewise ") and name.split()[1] not in clients:
+            _withdraw(client, name)

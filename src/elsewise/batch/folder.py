@@ -1,0 +1,180 @@
+"""A job's folder, which is a stored format.
+
+Everything is written in a scratch folder, then appears by one rename of a directory. That rename fails where the
+target exists, so the first writer wins and nobody needs a lock.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from elsewise.core.errors import InputError, listing
+
+FORMAT, FORMAT_VERSION = "elsewise-batch", 1
+TABLES = ("counterfactuals", "summary", "changes", "status")
+_SCRATCH = ".scratch"
+
+
+def local_path(path: object, what: str, cure: str) -> Path:
+    """Absolute, since a worker has its own working directory."""
+    if not isinstance(path, str | os.PathLike) or not str(path) or "://" in str(path):
+        raise InputError(f"`{what}` must be a path on a mounted file system, not {str(path)[:80]!r}. {cure}")
+    return Path(path).expanduser().absolute()
+
+
+def chunk_starts(manifest: Mapping[str, Any]) -> range:
+    """A source with no rows has one empty part, so that its tables can still be read."""
+    return range(0, max(manifest["source"]["rows"], 1), manifest["chunk_size"])
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    run: str = field(default_factory=lambda: uuid4().hex)
+
+    @property
+    def scratch(self) -> Path:
+        return self.path / _SCRATCH / self.run
+
+    def part(self, start: int) -> Path:
+        return self.path / "parts" / f"{start:012d}"
+
+    def manifest(self) -> dict[str, Any] | None:
+        path = self.path / "job" / "manifest.json"
+        if not os.path.exists(path):
+            return None
+        try:
+            manifest: dict[str, Any] = json.loads(path.read_bytes())
+            if manifest["format"] != FORMAT:
+                raise ValueError("another format")
+            newer = manifest["format_version"] > FORMAT_VERSION
+            if not newer and not (chunk_starts(manifest) and manifest["identity"].keys()):
+                raise ValueError("it is incomplete")
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is not the manifest of a job ({error!r}). Choose another folder.") from error
+        if newer:
+            raise InputError(f"{self.path} was written in a later format than this release knows. Upgrade elsewise.")
+        return manifest
+
+    def counts(self, start: int) -> dict[str, int] | None:
+        """What a part holds. None if it is not there, or has been damaged since it was written."""
+        part = self.part(start)
+        try:
+            receipt = json.loads((part / "part.json").read_bytes())
+            whole = all((part / f"{name}.parquet").stat().st_size == receipt["bytes"][name] for name in TABLES)
+            return dict(receipt["counts"]) if whole else None
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+
+    def is_finished(self) -> bool:
+        manifest = self.manifest()
+        return manifest is not None and all(self.counts(start) for start in chunk_starts(manifest))
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Refuses a folder that holds something else, and provides this run's scratch folder."""
+        with self._writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            # Listed first: another client's job has its manifest before it has anything else.
+            others = sorted(set(os.listdir(self.path)) - {_SCRATCH})
+            if others and self.manifest() is None:
+                raise InputError(f"{self.path} holds {listing(others, 3)}, and no job. Choose a new or empty folder.")
+            self.scratch.mkdir(parents=True)
+        try:
+            yield
+        finally:
+            with suppress(OSError, InputError):
+                for scratch in list(self.scratch.parent.iterdir()) if self.is_finished() else [self.scratch]:
+                    self._discard(scratch)
+
+    def begin(self, manifest: Mapping[str, Any]) -> dict[str, Any]:
+        """The manifest in force: this one, unless the folder already has one."""
+        if self.manifest() is None:
+            with self._publishing(self.path / "job") as staged:
+                stamp = {"format": FORMAT, "format_version": FORMAT_VERSION}
+                (staged / "manifest.json").write_text(json.dumps(stamp | dict(manifest), indent=2))
+        if (stored := self.manifest()) is None:
+            raise InputError(f"{self.path / 'job'} holds no manifest. Choose a new or empty folder.")
+        return stored
+
+    def missing(self, manifest: Mapping[str, Any]) -> list[int]:
+        """The first rows of the chunks that are still to do. Damaged parts are cleared away."""
+        starts = []
+        for start in chunk_starts(manifest):
+            present = self.part(start).is_dir()  # asked first, since another client may publish it at any moment
+            if self.counts(start) is None:
+                starts.append(start)
+                if present:
+                    self._discard(self.part(start))
+        return starts
+
+    def write_scratch(self, name: str, content: bytes) -> None:
+        try:
+            with self._staging(self.scratch) as staged:
+                (staged / name).write_bytes(content)
+                (staged / name).replace(self.scratch / name)
+        except InputError:
+            if not self.is_finished():  # or another client has finished the job, and cleared up
+                raise
+
+    def write_part(self, start: int, tables: Mapping[str, pa.Table], counts: Mapping[str, int]) -> None:
+        with self._publishing(self.part(start)) as staged:
+            for name in TABLES:
+                parquet.write_table(tables[name], staged / f"{name}.parquet")
+            sizes = {name: (staged / f"{name}.parquet").stat().st_size for name in TABLES}
+            (staged / "part.json").write_text(json.dumps({"counts": counts, "bytes": sizes}))
+
+    @contextmanager
+    def _publishing(self, target: Path) -> Iterator[Path]:
+        with self._staging(target) as staged:
+            yield staged
+            for path in staged.iterdir():
+                with path.open("rb+") as file:
+                    os.fsync(file.fileno())
+            target.parent.mkdir(exist_ok=True)
+            try:
+                staged.rename(target)
+            except OSError:
+                if not target.is_dir():  # or another writer was first
+                    raise
+
+    @contextmanager
+    def _staging(self, target: Path) -> Iterator[Path]:
+        if not os.path.isdir(self.scratch):
+            raise InputError(
+                f"A worker cannot see {self.scratch}. `out` must be on storage that the client and every worker "
+                "reach by the same path, and must stay there while the job runs."
+            )
+        staged = self.scratch / uuid4().hex
+        try:
+            with self._writing(target):
+                staged.mkdir()
+                yield staged
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+
+    @contextmanager
+    def _writing(self, target: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {target}: {error.strerror or error}. Finished parts are kept: "
+                "mend the cause, then run the job again."
+            ) from error
+
+    def _discard(self, directory: Path) -> None:
+        # Moved first, or a worker could publish a staged part from which files had just been deleted.
+        doomed = self.path / _SCRATCH / uuid4().hex
+        with suppress(OSError):
+            directory.rename(doomed)
+        shutil.rmtree(doomed, ignore_errors=True)

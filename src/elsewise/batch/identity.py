@@ -1,0 +1,136 @@
+"""What must stay the same for a job to resume, in values that are the same in every process."""
+
+import inspect
+import json
+from collections.abc import Hashable, Mapping, Set
+from dataclasses import fields, is_dataclass
+from hashlib import sha256
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import joblib
+import numpy as np
+
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError
+from elsewise.core.targets import Target, is_number
+from elsewise.explainer import Explainer
+from elsewise.explaining.record import plain, record
+from elsewise.models.meter import Meter
+from elsewise.models.model import Model
+from elsewise.models.torch_module import is_torch_module
+from elsewise.reference import Reference
+
+_PROBE_ROWS = 2_000
+_WORDING = {
+    "version": "the version of elsewise",
+    "settings": "the method's settings",
+    "data": "the reference data",
+    "categorical": "`categorical`",
+    "id_column": "`id_column`",
+    "n": "`n`",
+    "source": "the source's rows",
+}
+
+
+def identify(explainer: Explainer, target: Target, n: int, id_column: Hashable) -> dict[str, Any]:
+    reference, method = explainer._reference, explainer._method
+    identity = record(reference, method, target, explainer._constraints, n)
+    del identity["measure"]  # follows from the model
+    identity["settings"] = {item.name: _setting(getattr(method, item.name), reference) for item in fields(method)}
+    identity["categorical"] = sorted(identity["categorical"], key=str)
+    identity["id_column"] = plain(id_column)
+    stated = identity["constraints"]
+    # These may have been given as sets, whose order differs from one process to the next.
+    for names in (
+        *(stated.get(key, []) for key in ("immutable", "increase", "decrease")),
+        *stated.get("allowed", {}).values(),
+    ):
+        names.sort(key=str)
+    if functions := _constraint_functions(explainer):
+        stated["functions"] = functions
+    return dict(json.loads(json.dumps(identity)))
+
+
+def check_same(stored: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> None:
+    differences = [
+        _WORDING.get(key, f"the {key}") + _detail(stored.get(key), value)
+        for key, value in given.items()
+        if stored.get(key) != value
+    ]
+    if differences:
+        raise InputError(
+            f"The job in {folder} cannot resume, because this differs: {'; '.join(differences)}. "
+            "Give what it was started with, or choose another folder."
+        )
+
+
+def _detail(then: Any, now: Any) -> str:
+    if isinstance(then, dict) and isinstance(now, dict):
+        keys = [key for key in then | now if then.get(key) != now.get(key) and key != "digest"]
+        return f" ({', '.join(key + _detail(then.get(key), now.get(key)) for key in keys[:4])})" if keys else ""
+    return f" (was {then!r}, is {now!r})" if len(repr((then, now))) < 80 else ""
+
+
+def _constraint_functions(explainer: Explainer) -> dict[str, Any] | None:
+    """Functions are told apart by what they give, and by the numbers that they name, which may bite only elsewhere."""
+    spec, rulebook = explainer._constraints, explainer._rulebook
+    functions = [formula for formula in (*spec.rules, *spec.derived.values()) if callable(formula)]
+    if not functions:
+        return None
+    rows = _probe(explainer._reference)
+    answers = [rule.gap(rows) for rule in rulebook.rules] + [item.compute(rows) for item in rulebook.derived]
+    return {"digest": _digest(np.array(answers, dtype=float), [_numbers(function) for function in functions])}
+
+
+def _probe(reference: Reference) -> Array:
+    """Rows of the data, then mixtures of them: a rule that every real row keeps shows itself only on those."""
+    rows = reference.sample(_PROBE_ROWS)
+    picks = np.random.default_rng(0).integers(len(rows), size=(_PROBE_ROWS, rows.shape[1]))
+    return np.vstack([rows, np.take_along_axis(rows, picks, axis=0)])
+
+
+def _setting(value: Any, reference: Reference) -> Any:
+    if callable(value) or hasattr(value, "predict") or isinstance(value, Model):
+        return {"digest": _behaviour(value, reference)}
+    if isinstance(value, Mapping):
+        return {str(key): _setting(item, reference) for key, item in value.items()}
+    if isinstance(value, list | tuple | Set):
+        items = [_setting(item, reference) for item in value]
+        return sorted(items, key=str) if isinstance(value, Set) else items
+    if is_dataclass(value):
+        return [type(value).__name__, *(_setting(getattr(value, item.name), reference) for item in fields(value))]
+    return plain(value) if value is None or np.isscalar(value) else {"digest": joblib.hash(value)}
+
+
+def _behaviour(model: Any, reference: Reference) -> str:
+    """Of a model of the data's rows, what it gives for them. Of anything else, its name and its numbers."""
+    try:
+        predictor, rows, meter = reference.recognise(model), reference.sample(_PROBE_ROWS), Meter()
+        outputs = meter.outputs(predictor, reference.schema, rows)
+        decisions = meter.decisions(predictor, reference.schema, rows, outputs)
+    except InputError:
+        if is_torch_module(model):
+            return joblib.hash([weights.tolist() for weights in model.state_dict().values()])
+        return _digest(np.array(_numbers(model)), plain(model)) if inspect.isroutine(model) else joblib.hash(model)
+    return _digest(np.column_stack([outputs, decisions]), plain(predictor.classes))
+
+
+def _numbers(function: Any) -> list[float]:
+    """The numbers in a function's code and defaults, and in the outer variables that it reads."""
+    if not inspect.isfunction(function):
+        return []
+    outer = inspect.getclosurevars(function)
+    values = [function.__code__, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    values += [value for _, value in sorted((dict(outer.globals) | dict(outer.nonlocals)).items())]
+    for value in values:  # grows as it goes
+        values += value.co_consts if isinstance(value, CodeType) else value if isinstance(value, tuple) else ()
+    return [float(value) for value in values if is_number(value)]
+
+
+def _digest(numbers: Array, extra: Any) -> str:
+    """To about six significant digits, since the last ones vary with the machine."""
+    fraction, exponent = np.frexp(np.where(np.isnan(numbers), np.inf, numbers))
+    rounded = np.ldexp(np.rint(np.ldexp(fraction, 20)), exponent - 20) + 0.0
+    return sha256(rounded.tobytes() + json.dumps(extra).encode()).hexdigest()
