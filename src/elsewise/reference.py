@@ -1,6 +1,7 @@
 """The model and the data together, with everything that is fitted once and then reused."""
 
 from collections.abc import Callable, Hashable, Iterable
+from copy import copy
 from functools import cached_property
 from numbers import Integral
 from typing import Any, TypeVar
@@ -28,7 +29,7 @@ Fitted = TypeVar("Fitted")
 
 
 class Reference:
-    """`codes` holds the data's rows, in their order. `shuffled` lists those that the model takes, in a fixed random order."""
+    """`codes` holds the data's rows. `shuffled` lists those that the model takes, in a fixed random order."""
 
     def __init__(
         self,
@@ -50,6 +51,18 @@ class Reference:
         self.schema, self.codes = Schema.infer(
             data, [*named, *dummies, *constraints.order], [*movable, *constraints.derived], constraints.immutable
         )
+        self._attach(model)
+        self._labels = None if labels is None else self._read_labels(labels)
+
+    def with_model(self, model: Any) -> "Reference":
+        """The same data under another model, with no labels."""
+        other = copy(self)
+        other._attach(model)
+        other._labels = None
+        vars(other).pop("labels", None)
+        return other
+
+    def _attach(self, model: Any) -> None:
         self.shuffled = np.random.default_rng(0).permutation(len(self.codes))
         complete = ~np.isnan(self.codes).any(axis=1)
         try:
@@ -64,7 +77,6 @@ class Reference:
         self.seconds_per_evaluation = meter.seconds / len(seen)
         decisions = meter.decisions(self.predictor, self.schema, seen, outputs)
         self.habits = observe(self.predictor, self.schema, seen, outputs, decisions)
-        self._labels = None if labels is None else self._read_labels(labels)
         self._fitted: dict[Hashable, Any] = {}
 
     def sample(self, count: int) -> Array:

@@ -3,6 +3,7 @@
 from elsewise.core.errors import InputError, suggestion
 from elsewise.methods.base import Method
 from elsewise.methods.causal import Causal
+from elsewise.methods.codice import PRESETS as _GENETIC
 from elsewise.methods.codice import Codice, Pareto
 from elsewise.methods.face import Face
 from elsewise.methods.growing_spheres import GrowingSpheres
@@ -22,10 +23,7 @@ __all__ = [
 ]
 
 _PRESETS: dict[str, Method] = {
-    "codice": Codice(),
-    "codice-paper": Codice.paper(),
-    "codice-l1": Codice.l1(),
-    "nearest": Codice.nearest(),
+    **_GENETIC,
     "pareto": Pareto(),
     "face": Face(),
     "face-kde": Face(graph="kde"),

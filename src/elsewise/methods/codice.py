@@ -1,0 +1,135 @@
+"""CoDiCE (Domnich & Vicente 2024) and the other presets of the genetic search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar
+
+from elsewise.core.errors import InputError, listing
+from elsewise.methods.base import EVERYTHING, Method, check_choice, check_numbers
+from elsewise.objectives.codice import Weights
+from elsewise.problem import Problem, Proposals
+from elsewise.reference import Reference
+from elsewise.search.genetic.donors import landmark_outputs
+from elsewise.search.genetic.evolution import Effort
+from elsewise.search.genetic.front import front
+from elsewise.search.genetic.robust import Panel
+from elsewise.search.genetic.search import Search
+from elsewise.search.genetic.survey import survey
+
+_TERMS = [term.name for term in fields(Weights)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Codice(Method):
+    """Changes that stay on the data and each point the right way. Each weight scales one term; 0 turns it off.
+
+    `noise` asks for answers that stay valid when each changed number is off by that many standard deviations, and
+    `also_valid_for` for answers that other models accept too. `effort` multiplies the search's budget.
+    `polish=False` leaves in the changes that the winner does not need, for ablations.
+
+    >>> stricter = Codice(coherence=2.0, noise=0.1)
+    """
+
+    diffusion: float = 1.0
+    categories: float = 1.0
+    sparsity: float = 1.0
+    coherence: float = 0.5
+    nearness: float = 1.5
+    support: float = 4.0
+    l1_mad: float = 0.0
+    distance: float = 0.0
+    noise: float = 0.0
+    also_valid_for: Sequence[Any] = ()
+    effort: float = 1.0
+    polish: bool = True
+
+    serves: ClassVar[frozenset[str]] = EVERYTHING
+    rows_at_once: ClassVar[int] = 256
+
+    def __post_init__(self) -> None:
+        check_numbers(self, *_TERMS, "noise", at_most=1e6)
+        check_numbers(self, "effort", above_zero=True, at_most=100)
+        check_choice(self, "polish", (True, False))
+        if not isinstance(self.also_valid_for, list | tuple):
+            raise InputError("`also_valid_for` takes a list of models, such as [other_model].")
+        object.__setattr__(self, "also_valid_for", tuple(self.also_valid_for))
+
+    @property
+    def name(self) -> str:
+        alike = (name for name, preset in PRESETS.items() if preset._terms_in_use == self._terms_in_use)
+        return next(alike, "codice")
+
+    def prepare(self, reference: Reference) -> None:
+        survey(reference), landmark_outputs(reference), self._others(reference)
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        search = self._search(problem)
+        return search.proposals(search.distinct(n))
+
+    @property
+    def _terms_in_use(self) -> set[str]:
+        return {term for term in _TERMS if getattr(self, term)}
+
+    def _search(self, problem: Problem) -> Search:
+        panel = Panel(problem, self._others(problem.reference), self.noise)
+        weights = Weights(**{term: getattr(self, term) for term in _TERMS})
+        return Search(problem, panel, weights, self._effort(problem), self.polish)
+
+    def _effort(self, problem: Problem) -> Effort:
+        # With no neighbours to look up a candidate is cheap, so many more are tried.
+        effort = _STANDARD if self.diffusion or self.support else _THOROUGH
+        if problem.goal.predictor.output == "label" or self.noise:  # the sweep predicts little, so breeding does more
+            effort = replace(effort, generations=effort.generations + 8, patience=effort.patience + 2, polish_rounds=16)
+        more = self.effort**0.5
+        return replace(
+            effort,
+            stations=round(effort.stations * more),
+            children=max(round(effort.children * more), 4),
+            generations=max(round(effort.generations * more), 1),
+            patience=max(round(effort.patience * more), 1),
+        )
+
+    def _others(self, reference: Reference) -> list[Reference]:
+        def attach() -> list[Reference]:
+            others = [reference.with_model(model) for model in self.also_valid_for]
+            for other in others:
+                if set(other.predictor.classes) != set(reference.predictor.classes):
+                    raise InputError(
+                        f"A model in `also_valid_for` has the classes [{listing(other.predictor.classes)}], and the "
+                        f"main one [{listing(reference.predictor.classes)}]. They must answer the same question."
+                    )
+            return others
+
+        return reference.fitted("other models", attach)
+
+
+_STANDARD = Effort(
+    stations=120, children=28, parents=6, generations=5, patience=2, enumerate_up_to=256, polish_rounds=4
+)
+_THOROUGH = Effort(
+    stations=500, children=96, parents=12, generations=24, patience=5, enumerate_up_to=4096, polish_rounds=12
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pareto(Codice):
+    """Up to `n` answers, none of which another beats on diffusion distance, coherence and sparsity at once.
+
+    The weights choose which answer comes first. `support` keeps all of them on the data.
+    """
+
+    @property
+    def name(self) -> str:
+        return "pareto"
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        search = self._search(problem)
+        return search.proposals(front(search, n))
+
+
+PRESETS = {
+    "codice": Codice(),
+    "codice-paper": Codice(sparsity=0.5, nearness=0, support=0),
+    "codice-l1": Codice(diffusion=0, l1_mad=1, sparsity=0.5, nearness=0, support=0),
+    "nearest": Codice(diffusion=0, categories=0, sparsity=0, coherence=0, nearness=0, support=0, distance=1),
+}

@@ -1,0 +1,50 @@
+"""The objective of the genetic presets: the published terms, and nearness and support."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from elsewise.constraints.rulebook import Rulebook
+from elsewise.core.arrays import Array
+from elsewise.objectives.distance import step_sizes
+
+_TIE_BREAK = 1e-6  # of two answers that the terms rate alike, the smaller wins
+
+
+@dataclass(frozen=True)
+class Weights:
+    diffusion: float = 0.0
+    categories: float = 0.0  # the share of categories that change
+    sparsity: float = 0.0  # the share of features that change
+    coherence: float = 0.0  # the share of features that point away from the target
+    nearness: float = 0.0  # the mean change of the numbers, in standard deviations
+    support: float = 0.0  # how much sparser the data is at the answer than it may be for free
+    l1_mad: float = 0.0  # the summed change of the numbers, in median absolute deviations
+    distance: float = 0.0  # the summed change in standard deviations, and 1 per category
+
+
+class Prices:
+    """The terms that add up over features: each change pays a `fee`, and a `rate` per unit of its size."""
+
+    def __init__(self, weights: Weights, rulebook: Rulebook) -> None:
+        self.rulebook, schema, lead = rulebook, rulebook.schema, rulebook.lead
+        numeric = rulebook.numeric[lead]
+        categories = (~numeric & (schema.numeric | schema.categorical)[lead]).sum()
+        per_deviation = weights.nearness / max(numeric.sum(), 1) + weights.l1_mad * (schema.scale / schema.mad)[lead]
+        self.user = rulebook.per_feature(rulebook.domain.weights[None])[0]
+        rate = np.where(numeric, per_deviation, weights.categories / max(categories, 1)) + weights.distance
+        self.rate = rate * self.user + _TIE_BREAK
+        self.fee = weights.sparsity / len(lead) * self.user + _TIE_BREAK / 100
+        self.incoherence = weights.coherence / len(lead)
+
+    def of(self, rows: Array, codes: Array) -> tuple[Array, Array]:
+        """Each candidate's cost, and its step sizes."""
+        sizes = step_sizes(self.rulebook, rows, codes)
+        return np.einsum("ij,j->i", sizes, self.rate) + np.einsum("ij,j->i", sizes > 0, self.fee), sizes
+
+    def diffusion_factor(self, sizes: Array) -> Array | float:
+        """Diffusion distance is not a sum over features, so it takes the mean user weight of the numbers that move."""
+        if (self.user == 1).all():
+            return 1.0
+        moved = sizes * self.rulebook.numeric[self.rulebook.lead]
+        return np.einsum("ij,j->i", moved, self.user) / np.maximum(moved.sum(axis=1), 1e-300)

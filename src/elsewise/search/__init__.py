@@ -1,0 +1,1 @@
+"""Search engines, shared by the methods and batched over rows."""

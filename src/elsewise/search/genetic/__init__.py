@@ -1,0 +1,1 @@
+"""The genetic search: survey the model once, sweep each row, breed, and polish the winner."""

@@ -1,0 +1,32 @@
+"""Real rows near each asked row that meet its target, to borrow values from."""
+
+import numpy as np
+
+from elsewise.core.arrays import Array
+from elsewise.problem import Problem
+from elsewise.reference import Reference
+
+DONORS = 8
+
+
+def donors(problem: Problem, base: Array) -> Array:
+    """(rows, DONORS, columns), nearest first. Where too few real rows meet the target, others fill in."""
+    reference, goal, count = problem.reference, problem.goal, len(problem.rows)
+    landmarks = reference.geometry.landmarks
+    outputs, decisions = landmark_outputs(reference)
+    if goal.predictor.is_regressor:
+        meets = np.where(goal.toward[:, None] > 0, outputs.T >= goal.low[:, None], outputs.T <= goal.high[:, None])
+    else:
+        _, first, which = np.unique(goal.position, return_index=True, return_inverse=True)
+        meets = np.array([goal.outlook(np.full(len(landmarks), row), outputs, decisions).valid for row in first])[which]
+    gaps = problem.surroundings.mixed.squared[:, : len(landmarks)] + np.float32(1e6) * ~meets
+    nearest = np.argpartition(gaps, min(DONORS, len(landmarks)) - 1, axis=1)[:, :DONORS]
+    nearest = np.take_along_axis(nearest, np.lexsort((nearest, np.take_along_axis(gaps, nearest, axis=1))), axis=1)
+    found = landmarks[nearest[:, np.arange(DONORS) % nearest.shape[1]]]
+    found = problem.limits.snap(np.arange(count).repeat(DONORS), found.reshape(count * DONORS, -1)).reshape(found.shape)
+    # Turning one dummy on is the whole change: the repair turns the other off.
+    return np.where(problem.rulebook.is_dummy & (found < base[:, None]), base[:, None], found)
+
+
+def landmark_outputs(reference: Reference) -> tuple[Array, Array]:
+    return reference.fitted("landmark outputs", lambda: reference.ask(reference.geometry.landmarks))

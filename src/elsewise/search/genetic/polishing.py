@@ -1,0 +1,123 @@
+"""Undoes each change that an answer does not need, and shortens the rest."""
+
+from functools import partial
+
+import numpy as np
+
+from elsewise.core.arrays import Array, best_per_owner, differs, rank_within
+from elsewise.search.genetic.judge import Judge
+from elsewise.search.genetic.pool import Pool
+
+_SHARES = np.array([0.25, 0.5, 0.75])  # of the way from a number back to where it is known to fail
+_FINE_ENOUGH = 5e-4  # of a change's size
+_UNDO, _COMBINED = -1, -2  # trials that shorten no single column
+
+
+def polish(judge: Judge, best: Pool, base: Array, rounds: int) -> Pool:
+    """`best` has one valid candidate per row, with exact coherence.
+
+    After `rounds` only undoing goes on, and a row ends on a round in which no undoing helped.
+    """
+    count = len(base)
+    fails, fail_score = base.copy(), np.full(base.shape, np.nan)  # per cell, the nearest value known not to do
+    done, runners_up, turn = [best.take(slice(0))], best.take(slice(0)), 0
+    while len(best.owner):
+        current, cutoff = best.per_row(best.codes, count, np.nan), best.per_row(best.cost, count, -np.inf)
+        trials = [_undoings(judge, best, base)]
+        if turn < rounds:
+            trials += [_shortenings(judge, best, base, fails, fail_score), _combinations(best, runners_up)]
+        owner, column, genes = map(np.concatenate, zip(*trials, strict=True))
+        known = partial(_known_incoherent, judge, current, best.per_row(best.incoherent, count, False))
+        scored, kept = judge.score(owner, genes, cutoff + 1e-10, known)
+        # A tie goes to the undoing, so that nothing needless is left.
+        better = np.flatnonzero(scored.valid & (scored.cost <= cutoff[scored.owner]) & _differ(scored, current))
+
+        score = np.full(len(owner), np.nan)
+        score[kept] = scored.score
+        failed = np.setdiff1d(np.flatnonzero(column >= 0), kept[better])
+        _note_failures(fails, fail_score, current, owner[failed], column[failed], genes[failed], score[failed])
+
+        undoing = column[kept[better]] == _UNDO
+        shorter = better[~undoing]
+        shorter = shorter[
+            best_per_owner(scored.owner[shorter] * base.shape[1] * 2 + column[kept[shorter]], scored.cost[shorter])
+        ]
+        leading = shorter[best_per_owner(scored.owner[shorter], scored.cost[shorter], count=2)]
+        exact = judge.with_exact_coherence(scored.take(np.append(better[undoing], leading)))
+        winners = exact.take((exact.cost < cutoff[exact.owner]) | (np.arange(len(exact.owner)) < undoing.sum())).best()
+        winners = winners.take(winners.cost <= cutoff[winners.owner])
+
+        runners_up = scored.take(np.append(better[undoing], shorter))
+        runners_up = runners_up._replace(genes=current[runners_up.owner])
+        fail_score[winners.owner] += (winners.score - best.per_row(best.score, count, 0.0)[winners.owner])[:, None]
+        done.append(best.take(~np.isin(best.owner, winners.owner)))
+        best, turn = winners, turn + 1
+    return Pool.joined(done)
+
+
+def _differ(scored: Pool, current: Array) -> Array:
+    return differs(scored.codes, current[scored.owner]).any(axis=1)
+
+
+def _known_incoherent(judge: Judge, current: Array, incoherent: Array, owner: Array, codes: Array) -> Array:
+    """A change's coherence does not depend on the others, so it is known wherever the trial leaves it alone."""
+    return incoherent[owner] & ~judge.problem.rulebook.changed(current[owner], codes)
+
+
+def _undoings(judge: Judge, best: Pool, base: Array) -> tuple[Array, Array, Array]:
+    """Each changed column put back; then each group, and each follower with its leader."""
+    rulebook, own = judge.problem.rulebook, base[best.owner]
+    changed = differs(best.codes, own) & ~rulebook.is_derived
+    line, column = np.nonzero(changed)
+    lines, undone = [line], [np.arange(base.shape[1]) == column[:, None]]
+    for columns in (*(group.columns for group in rulebook.groups), *map(list, rulebook.follows)):
+        lines.append(np.flatnonzero(changed[:, columns].sum(axis=1) > 1))
+        undone.append(np.tile(np.isin(np.arange(base.shape[1]), columns), (len(lines[-1]), 1)))
+    line = np.concatenate(lines)
+    return best.owner[line], np.full(len(line), _UNDO), np.where(np.vstack(undone), own[line], best.codes[line])
+
+
+def _shortenings(judge: Judge, best: Pool, base: Array, fails: Array, fail_score: Array) -> tuple[Array, Array, Array]:
+    """For each changed number: one step back, a few points towards where it fails, and the secant's guess."""
+    problem, gap = judge.problem, fails[best.owner] - best.codes
+    change = base[best.owner] - best.codes
+    is_open = (gap * change > 0) & (np.abs(gap) > _FINE_ENOUGH * np.abs(change))
+    line, column = np.nonzero(is_open & problem.rulebook.numeric & ~problem.rulebook.is_derived)
+    owner, now, gap, score = best.owner[line], best.codes[line, column], gap[line, column], best.score[line]
+    beyond = fail_score[owner, column]
+    secant = np.where((beyond < 0) & (score > 0), 0.999 * score / np.maximum(score - beyond, 1e-300), 0.1)
+    first_step = np.maximum(np.abs(change[line, column]) * _FINE_ENOUGH / 2, np.abs(np.spacing(now))) / np.abs(gap)
+    shares = np.column_stack([first_step, secant, np.tile(_SHARES, (len(line), 1))])
+    ways = np.sign(gap)[:, None] * np.array([1, -1, 0, 0, 0])
+    values = problem.rulebook.domain.on_grid(column[:, None], now[:, None] + shares * gap[:, None], ways)
+    values = problem.limits.snap_cells(owner.repeat(5), column.repeat(5), values.ravel()).reshape(values.shape)
+    values.sort(axis=1)
+    progress = (values - now[:, None]) / gap[:, None]
+    cell, trial = np.nonzero((progress > 0) & (progress < 1) & (np.diff(values, prepend=np.nan) != 0))
+    genes = best.codes[line[cell]]
+    genes[np.arange(len(cell)), column[cell]] = values[cell, trial]
+    return owner[cell], column[cell], genes
+
+
+def _combinations(best: Pool, runners_up: Pool) -> tuple[Array, Array, Array]:
+    """The last round's successes, which `runners_up.genes` were before, applied together: the best two, three, ..."""
+    runners_up = runners_up.take(np.isin(runners_up.owner, best.owner)).best(16)
+    order = np.argsort(best.owner)
+    line, place = order[np.searchsorted(best.owner, runners_up.owner, sorter=order)], rank_within(runners_up.owner)
+    genes, running = runners_up.codes.copy(), best.codes.copy()
+    for depth in range(place.max(initial=-1) + 1):
+        at = np.flatnonzero(place == depth)
+        untouched = ~differs(running[line[at]], runners_up.genes[at])
+        running[line[at]] = genes[at] = np.where(untouched, runners_up.codes[at], running[line[at]])
+    new = differs(genes, best.codes[line]).any(axis=1)
+    return runners_up.owner[new], np.full(new.sum(), _COMBINED), genes[new]
+
+
+def _note_failures(
+    fails: Array, fail_score: Array, current: Array, owner: Array, column: Array, genes: Array, score: Array
+) -> None:
+    """Narrows each cell's bracket to its nearest failure."""
+    value = genes[np.arange(len(owner)), column]
+    nearest = best_per_owner(owner * current.shape[1] + column, np.abs(value - current[owner, column]))
+    cells = owner[nearest], column[nearest]
+    fails[cells], fail_score[cells] = value[nearest], score[nearest]

@@ -1,0 +1,38 @@
+"""Scored candidates of many rows, as parallel arrays."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from elsewise.core.arrays import Array, best_per_owner
+
+
+class Pool(NamedTuple):
+    owner: Array
+    genes: Array  # the intended changes
+    codes: Array  # the same, with what the dependencies between features add
+    score: Array
+    miss: Array
+    valid: Array
+    cost: Array  # for an invalid candidate, without the terms that need neighbours
+    incoherent: Array  # (candidates, features)
+
+    @classmethod
+    def joined(cls, pools: Iterable["Pool"]) -> "Pool":
+        return cls(*(np.concatenate(parts) for parts in zip(*pools, strict=True)))
+
+    def take(self, which: Array | slice) -> "Pool":
+        return Pool(*(part[which] for part in self))
+
+    def best(self, count: int = 1) -> "Pool":
+        """Each row's cheapest valid candidates, then its nearest misses."""
+        return self.take(
+            best_per_owner(self.owner, ~self.valid, np.where(self.valid, self.cost, self.miss), count=count)
+        )
+
+    def per_row(self, values: Array, rows: int, otherwise: float) -> Array:
+        """`values`, one per candidate of a pool with at most one per row, by row."""
+        result = np.full((rows, *values.shape[1:]), otherwise)
+        result[self.owner] = values
+        return result

@@ -1,0 +1,140 @@
+"""What can be learned of a model once, for all rows: which columns matter, and where its output jumps.
+
+It only calls the model, so trees are searched at their thresholds whichever library or function holds them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from elsewise.constraints.domain import Domain
+from elsewise.constraints.spec import Constraints
+from elsewise.core.arrays import Array, best_per_owner, blocks, first_of_each
+from elsewise.models.meter import Meter
+from elsewise.reference import Reference
+
+SWEPT_COLUMNS = 64  # the most that a row is swept along, so that its cost is linear in the number of columns
+_FEW_ROWS, _MANY_ROWS, _QUANTILES = 4, 48, 17
+_FLAT_SHARE = 0.25  # of a column's steps leave the output exactly as it was, if the model is made of thresholds
+_OPEN_INTERVALS = 4_000
+_JUMPS_PER_COLUMN = 64
+_LEVELS = 10_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Signals are (entries, classes) of centred log probabilities, or of whatever else the model gives."""
+
+    relevance: Array  # per column
+    stepped: Array  # per column: the output is flat between jumps
+    jump_column: Array
+    below: Array  # the column's last value before each jump
+    above: Array  # and its first after
+    jump: Array  # the signal's usual rise there
+    level_column: Array
+    level: Array
+    level_signal: Array
+
+
+def survey(reference: Reference) -> Survey:
+    return reference.fitted("survey", lambda: _Surveyor(reference).survey())
+
+
+class _Surveyor:
+    def __init__(self, reference: Reference) -> None:
+        self.reference, self.schema = reference, reference.schema
+        self.domain = Domain(Constraints(), reference.schema)
+        self.data = reference.sample(2_000)
+        self.rows = self.data[:_MANY_ROWS]
+
+    def survey(self) -> Survey:
+        schema, size = self.schema, len(self.schema.columns)
+        relevance, stepped = np.zeros(size), np.zeros(size, bool)
+        numbers = np.flatnonzero(schema.numeric & (schema.high > schema.low))
+        if len(numbers) > SWEPT_COLUMNS:
+            relevance[numbers] = np.ptp(self._scan(numbers, 3, _FEW_ROWS)[1], axis=2).max(axis=2).mean(axis=1)
+            numbers = numbers[np.argsort(-relevance[numbers], kind="stable")[:SWEPT_COLUMNS]]
+        grid, signal = self._scan(numbers, _QUANTILES, _FEW_ROWS)
+        relevance[numbers] = np.ptp(signal, axis=2).max(axis=2).mean(axis=1)
+        steps = np.broadcast_to((np.diff(grid) > 0)[:, None], (*signal.shape[:2], _QUANTILES - 1))
+        counted = steps & np.ptp(signal, axis=2).any(axis=2, keepdims=True)
+        flat = counted & ~np.diff(signal, axis=2).any(axis=3)
+        made_of_thresholds = flat.sum() >= _FLAT_SHARE * counted.sum()
+        numbers = numbers if made_of_thresholds else numbers[:0]
+        # Labels alone jump wherever the boundary happens to cross a row's line, so they prove no threshold.
+        stepped[numbers] = self.reference.predictor.output != "label"
+        jumps = self._jumps(numbers)
+        np.add.at(relevance, jumps[0], np.abs(jumps[3]).max(axis=1, initial=0) / _MANY_ROWS)
+        levels = self._levels()
+        np.maximum.at(relevance, levels[0], 2 * np.abs(levels[2]).max(axis=1, initial=0))
+        return Survey(relevance, stepped, *jumps, *levels)
+
+    def _signal(self, row: Array, column: Array, value: Array) -> Array:
+        """For each of `self.rows[row]`, with one column set to a value."""
+        predictor, habits = self.reference.predictor, self.reference.habits
+        parts = [np.zeros((0, max(len(predictor.classes), 1)))]
+        for block in blocks(len(row), 2_000_000 // self.rows.shape[1]):
+            codes = self.rows[row[block]]
+            codes[np.arange(len(codes)), column[block]] = value[block]
+            parts.append(Meter().outputs(predictor, self.schema, codes))
+        signal = np.vstack(parts) / habits.spread
+        if predictor.gives_probabilities:
+            signal = np.log(np.maximum(signal, habits.floor))
+        return (signal if predictor.is_regressor else signal - signal.mean(axis=1, keepdims=True)).round(9)
+
+    def _scan(self, columns: Array, points: int, rows: int) -> tuple[Array, Array]:
+        """Quantiles as (columns, points), and the signal there as (columns, rows, points, classes)."""
+        values = np.where(np.isnan(self.data), self.schema.mean, self.data)[:, columns]
+        grid = np.sort(values, axis=0)[np.linspace(0, len(values) - 1, points).astype(int)].T
+        grid[:, 0], grid[:, -1] = self.schema.low[columns], self.schema.high[columns]
+        grid = self.domain.on_grid(columns[:, None], grid, 0)
+        shape = len(columns), min(rows, len(self.rows)), points
+        line, row, point = np.indices(shape).reshape(3, -1)
+        signal = self._signal(row, columns[line], grid[line, point])
+        return grid, signal.reshape(*shape, signal.shape[1])
+
+    def _jumps(self, columns: Array) -> tuple[Array, Array, Array, Array]:
+        """Halves each interval over which the signal changes, until its ends are neighbouring values."""
+        grid, signal = self._scan(columns, _QUANTILES, _MANY_ROWS)
+        line, row, point = np.nonzero(np.diff(signal, axis=2).any(axis=3))
+        column, ends = columns[line], np.column_stack([grid[line, point], grid[line, point + 1]])
+        start, end = signal[line, row, point], signal[line, row, point + 1]
+        found = [(column[:0], ends[:0], start[:0])]
+        while len(column):
+            # Rows that rise alike over an interval cross the same thresholds, so one can stand for them all.
+            keep = first_of_each(column, np.hstack([ends, (end - start).round(7)]))
+            keep = keep[np.argsort(-np.abs(end - start).max(axis=1)[keep], kind="stable")[:_OPEN_INTERVALS]]
+            keep = keep[np.abs(end - start).max(axis=1)[keep] > 1e-7]
+            column, row, ends, start, end = (part[keep] for part in (column, row, ends, start, end))
+            middle = self.domain.on_grid(column, ends.mean(axis=1), 0)
+            wide = (ends[:, 0] < middle) & (middle < ends[:, 1])
+            found.append((column[~wide], ends[~wide], (end - start)[~wide]))
+            column, row, ends, start, end, middle = (part[wide] for part in (column, row, ends, start, end, middle))
+            there = self._signal(row, column, middle)
+            ends = np.vstack([np.column_stack([ends[:, 0], middle]), np.column_stack([middle, ends[:, 1]])])
+            column, row, start, end = (
+                np.tile(column, 2),
+                np.tile(row, 2),
+                np.vstack([start, there]),
+                np.vstack([there, end]),
+            )
+        column, ends, rise = (np.concatenate(parts) for parts in zip(*found, strict=True))
+        places, which, count = np.unique(
+            np.column_stack([column, ends]), axis=0, return_inverse=True, return_counts=True
+        )
+        usual = np.zeros((len(places), rise.shape[1]))
+        np.add.at(usual, which.ravel(), rise / count[which.ravel(), None])
+        keep = best_per_owner(places[:, 0], -np.abs(usual).max(axis=1, initial=0), count=_JUMPS_PER_COLUMN)
+        return places[keep, 0].astype(np.int64), places[keep, 1], places[keep, 2], usual[keep]
+
+    def _levels(self) -> tuple[Array, Array, Array]:
+        """Each level in use, and its signal against the mean of its column's."""
+        positions = np.flatnonzero(self.schema.categorical)
+        used = [np.asarray(self.schema.columns[position].values) for position in positions]
+        column, level = np.repeat(positions, [len(values) for values in used]), np.concatenate([np.zeros(0), *used])
+        rows = min(len(self.rows), _FEW_ROWS if len(level) <= _LEVELS else 1)
+        signal = self._signal(np.tile(np.arange(rows), len(level)), column.repeat(rows), level.repeat(rows))
+        signal = signal.reshape(len(level), rows, signal.shape[1]).mean(axis=1)
+        for position in np.unique(column):
+            signal[column == position] -= signal[column == position].mean(axis=0)
+        return column, level, signal

@@ -1,0 +1,137 @@
+"""Each row's own table of what every feature does alone. Summed, it predicts what a candidate will score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from elsewise.constraints.repair import mend_ties
+from elsewise.core.arrays import Array, best_per_owner
+from elsewise.models.goal import Outlook
+from elsewise.objectives.coherence import effect_signs, stated_signs
+from elsewise.problem import Problem
+from elsewise.search.genetic.survey import SWEPT_COLUMNS, Survey, survey
+
+SMOOTH, STEPPED, CATEGORY = range(3)
+VALUE, GAIN, EFFECT = range(3)  # GAIN is in score; EFFECT is negative where the change is incoherent
+_OFFSETS = np.array([-np.inf, -1.2, -0.4, 0.4, 1.2, np.inf])  # in standard deviations; the ends are the bounds
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`points[starts[row, column]:starts[row, column + 1]]` are sorted by value, and include the base's own."""
+
+    base: Array  # the rows, moved inside their bounds
+    score: Array  # of the base
+    kinds: Array
+    starts: Array
+    points: Array
+
+    def incoherent(self, owner: Array, codes: Array) -> Array:
+        """(candidates, columns): the changes that the table expects to point away from the target."""
+        return _incoherent(self.base, self.kinds, self.starts, self.points, owner, codes)
+
+
+def sweep(problem: Problem, assess: Callable[[Array, Array], Outlook], budget: int) -> Sweep:
+    """`budget` is the most jumps and levels to try per row, beside a few points along each smooth feature."""
+    limits, found = problem.limits, survey(problem.reference)
+    count, size = problem.rows.shape
+    base, everyone = limits.snap(np.arange(count), problem.rows), np.arange(count)
+    ranked = np.argsort(np.where(problem.rulebook.domain.fixed, np.inf, -found.relevance), kind="stable")
+    swept = limits.free & np.isin(np.arange(size), ranked[:SWEPT_COLUMNS])
+    parts = _along_numbers(problem, base, swept, found), _stations(problem, base, swept, found, budget)
+    owner, column, value = (np.concatenate(pair) for pair in zip(*parts, strict=True))
+    value = limits.snap_cells(owner, column, value)
+    own_owner, own_column = np.nonzero(swept)
+    owner, column, value = np.append(own_owner, owner), np.append(own_column, column), np.append(base[swept], value)
+    order = np.lexsort((value, owner * size + column))
+    cell, value = (owner * size + column)[order], value[order]
+    distinct = (np.diff(cell, prepend=-1) != 0) | (np.diff(value, prepend=np.nan) != 0)
+    cell, value = cell[distinct], value[distinct]
+
+    moved = np.flatnonzero(value != base.ravel()[cell])
+    owner, column = np.divmod(cell[moved], size)
+    everyone_first = np.append(everyone, owner)
+    codes = base[everyone_first]
+    codes[count + np.arange(len(owner)), column] = value[moved]
+    outlook = assess(everyone_first, mend_ties(limits, everyone_first, codes))
+    points = np.column_stack([value, np.zeros((len(value), 2))])
+    points[moved, GAIN] = outlook.score[count:] - outlook.score[owner]
+    effect = outlook.value[count:] - outlook.value[owner]
+    points[moved, EFFECT] = effect_signs(problem.goal, owner, effect) * np.maximum(np.abs(points[moved, GAIN]), 1e-9)
+    for position in np.flatnonzero(problem.rulebook.domain.directions):
+        here = column == position
+        old = problem.rows[owner[here], position]
+        points[moved[here], EFFECT] = stated_signs(problem.rulebook, position, old, value[moved[here]])
+    starts = np.searchsorted(cell, everyone[:, None] * size + np.arange(size + 1))
+    kinds = np.where(problem.schema.numeric, np.where(found.stepped, STEPPED, SMOOTH), CATEGORY)
+    return Sweep(base, outlook.score[:count], kinds, starts, points)
+
+
+def _along_numbers(problem: Problem, base: Array, swept: Array, found: Survey) -> tuple[Array, Array, Array]:
+    """A few points along each smooth feature; only the bounds of one that matters and is stepped."""
+    owner, column = np.nonzero(swept & problem.schema.numeric)
+    wanted = ~found.stepped[:, None] | (np.isinf(_OFFSETS) & (found.relevance == 0)[:, None])
+    line, offset = np.nonzero(wanted[column])
+    owner, column = owner[line], column[line]
+    return owner, column, base[owner, column] + _OFFSETS[offset] * problem.schema.scale[column]
+
+
+def _stations(problem: Problem, base: Array, swept: Array, found: Survey, budget: int) -> tuple[Array, Array, Array]:
+    """The jumps and levels that promise each row most for their distance."""
+    goal, limits = problem.goal, problem.limits
+    own = base[:, found.jump_column]
+    rising = own <= found.below
+    beyond = np.where(rising, found.above, found.below)
+    gain = found.jump.T[goal.position] * goal.toward[:, None] * np.where(rising, 1, -1)
+    promise = np.maximum(gain, -0.1 * gain) / (0.25 + np.abs(beyond - own) / problem.schema.scale[found.jump_column])
+    usable = (limits.low[:, found.jump_column] <= beyond) & (beyond <= limits.high[:, found.jump_column])
+
+    levels = np.broadcast_to(found.level, (len(base), len(found.level)))
+    signal = found.level_signal.T[goal.position] * goal.toward[:, None]
+    is_open = np.zeros(levels.shape, bool)
+    for position in np.intersect1d(found.level_column, np.flatnonzero(swept.any(axis=0))):
+        here = np.flatnonzero(found.level_column == position)
+        is_open[:, here] = limits.open_levels(position)[:, found.level[here].astype(np.intp)]
+        signal[:, here] -= (signal[:, here] * (found.level[here] == base[:, [position]])).sum(axis=1, keepdims=True)
+
+    column = np.append(found.jump_column, found.level_column)
+    promise, values = np.hstack([promise, np.maximum(signal, -0.1 * signal)]), np.hstack([beyond, levels])
+    owner, station = np.nonzero(np.hstack([usable, is_open]) & swept[:, column])
+    if len(column) > budget:
+        best = best_per_owner(owner, -promise[owner, station], count=budget)
+        owner, station = owner[best], station[best]
+    return owner, column[station], values[owner, station]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def looked_up(points: Array, start: int, stop: int, kind: int, own: float, value: float, field: int) -> float:
+    """The gain or effect of one cell at any value: interpolated if smooth, that of the last jump passed if stepped."""
+    if value == own or start == stop:
+        return 0.0
+    above = start
+    while above < stop and points[above, VALUE] < value:
+        above += 1
+    if above < stop and points[above, VALUE] == value:
+        return points[above, field]
+    if kind == CATEGORY:
+        return 0.0
+    if above in (start, stop):
+        return points[min(above, stop - 1), field]
+    if kind == STEPPED:
+        return points[above - 1 if value > own else above, field]
+    share = (value - points[above - 1, VALUE]) / (points[above, VALUE] - points[above - 1, VALUE])
+    return points[above - 1, field] + share * (points[above, field] - points[above - 1, field])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _incoherent(base: Array, kinds: Array, starts: Array, points: Array, owner: Array, codes: Array) -> Array:
+    found = np.zeros(codes.shape, np.bool_)
+    for i in range(len(codes)):
+        row = owner[i]
+        for j in range(codes.shape[1]):
+            if codes[i, j] != base[row, j]:
+                start, stop = starts[row, j], starts[row, j + 1]
+                found[i, j] = looked_up(points, start, stop, kinds[j], base[row, j], codes[i, j], EFFECT) < 0
+    return found
