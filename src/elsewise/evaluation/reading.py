@@ -1,0 +1,96 @@
+"""Reads other tools' counterfactuals as they come, changing no value."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from elsewise.core.arrays import Array
+from elsewise.core.column import Column
+from elsewise.core.errors import InputError
+from elsewise.core.frames import Container, rows_to_pandas
+from elsewise.core.schema import Schema
+
+_DUST = 8 * np.finfo(float).eps  # what scaling a number and scaling it back can leave
+
+
+def read_pairs(schema: Schema, rows: Any, counterfactuals: Any) -> tuple[Schema, Array, Array, Array]:
+    """A schema that holds both tables, the rows' codes, which lines have a counterfactual, and those lines' codes."""
+    asked, given = rows_to_pandas(rows, "rows"), rows_to_pandas(counterfactuals, "counterfactuals")
+    if len(asked) != len(given):
+        raise InputError(
+            f"The lengths differ: `rows` has {len(asked):,} lines and `counterfactuals` has {len(given):,}. They are "
+            "paired by position: repeat a row that has several answers, and give a blank line for one that has none."
+        )
+    if not len(asked):
+        raise InputError("`rows` is empty, so there is nothing to evaluate. Give at least one row.")
+    asked, given = schema._matched(asked, "rows"), schema._matched(given, "counterfactuals")
+    present = given[list(schema.names)].notna().any(axis=1).to_numpy()
+    schema, origins = _encode(schema, asked, "rows")
+    schema, codes = _encode(schema, given[present], "counterfactuals")
+    origin = origins[present]
+    dust = schema.numeric & (np.abs(codes - origin) <= _DUST * (np.abs(origin) + np.abs(schema.mean) + schema.scale))
+    return schema, origins, present, np.where(dust, origin, codes)
+
+
+def _encode(schema: Schema, frame: pd.DataFrame, what: str) -> tuple[Schema, Array]:
+    values = [_respelt(column, frame[column.name].reset_index(drop=True)) for column in schema.columns]
+    columns = [_widened(column, given) for column, given in zip(schema.columns, values, strict=True)]
+    if floats := [new.name for new, old in zip(columns, schema.columns, strict=True) if new is not old]:
+        schema = replace(schema, columns=columns, container=_with_floats(schema.container, floats))
+    return schema.encode(pd.concat(values, axis=1).set_axis(schema.names, axis=1), what)
+
+
+def _respelt(column: Column, values: pd.Series) -> pd.Series:
+    """Text as the number or category that it spells, and a number as the category that spells it."""
+    if values.dtype == column.dtype and values.dtype.kind != "O":
+        return values
+    if column.kind == "number":
+        numbers = pd.to_numeric(values.astype(object), errors="coerce")
+        return values if (numbers.isna() & values.notna()).any() else numbers
+    if column.kind == "fixed" and not pd.api.types.is_numeric_dtype(column.levels):
+        return values
+    levels = {level: level for level in column.levels}
+    spellings = {_spelling(level): level for level in column.levels}
+    numeric = column.level_numbers is not None
+
+    def level(value: Any) -> Any:
+        if value in levels:
+            return levels[value]
+        spelling = _spelling(value)
+        return spellings.get(spelling, spelling if numeric else value)
+
+    which, distinct = pd.factorize(values)
+    return pd.Series(np.array([*map(level, distinct), np.nan], dtype=object)[which], dtype=object)
+
+
+def _spelling(value: Any) -> Any:
+    """The same for 1, 1.0, "1", "1.0" and "True"."""
+    try:
+        return float({"True": 1, "False": 0}.get(value, value))
+    except (TypeError, ValueError):
+        return value
+
+
+def _widened(column: Column, values: pd.Series) -> Column:
+    """A column of whole numbers or truth values, as floats if it is given a number that it cannot hold."""
+    is_flag = pd.api.types.is_bool_dtype(column.levels)
+    coded = column.kind == "category" and (is_flag or pd.api.types.is_integer_dtype(column.levels))
+    if not (column.whole or coded):
+        return column
+    numbers = pd.to_numeric(values, errors="coerce").dropna().to_numpy(float)
+    low, high = (0, 1) if is_flag else column.dtype_limits
+    if ((numbers == np.rint(numbers)) & (low <= numbers) & (numbers <= high)).all():
+        return column
+    return replace(column, dtype=np.dtype(float), whole=False, levels=column.levels.astype(float))
+
+
+def _with_floats(container: Container, names: list[Any]) -> Container:
+    if container.polars_schema is not None:
+        import polars as pl
+
+        return replace(container, polars_schema={**container.polars_schema, **dict.fromkeys(names, pl.Float64)})
+    if container.array_dtype is not None and container.array_dtype.kind in "iub":
+        return replace(container, array_dtype=np.dtype(float))
+    return container

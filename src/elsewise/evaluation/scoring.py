@@ -1,0 +1,77 @@
+"""Runs the metrics and the tests, and lays their results out as tables."""
+
+from collections import defaultdict
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from elsewise.core.arrays import Array
+from elsewise.core.wording import counted
+from elsewise.evaluation.outcome import INVALID, MISSING, VALID, Evaluation
+from elsewise.evaluation.significance import COLUMNS, tests
+from elsewise.metrics.audit import Audit, DoesNotApply
+from elsewise.metrics.catalogue import METRICS, direction
+from elsewise.metrics.cohort import cohorts
+
+
+def score(audit: Audit, names: list[str], lines: pd.DataFrame, present: Array, unanswered: int = 0) -> Evaluation:
+    """`present` marks those of `lines` that the audit holds. `unanswered` rows have no line at all."""
+    scorer = _Scorer(audit, names)
+    if len(audit.codes):
+        scorer.run()
+    else:
+        scorer.skipped = {name: "There are no counterfactuals to score." for name in names if name != "validity"}
+    kept = [name for name in names if name not in scorer.skipped]
+    scores = pd.DataFrame({name: scorer.scores[name] for name in kept}, index=np.flatnonzero(present), dtype=float)
+    baseline = {name: np.concatenate(scorer.baseline[name]) for name in kept if METRICS[name].has_baseline}
+    status, broken = np.full(len(lines), MISSING, object), np.full(len(lines), "", object)
+    status[present] = np.where(audit.valid, VALID, INVALID)
+    if audit.broken:
+        broken[present] = ["; ".join(compress(audit.broken, line)) for line in zip(*audit.broken.values(), strict=True)]
+    counts = {state: int((status == state).sum()) for state in (VALID, INVALID, MISSING)}
+    counts[MISSING] += unanswered
+    if already := int(audit.problem.goal.met[np.unique(audit.owner)].sum()):
+        audit.notes["rows"] = f"{counted(already, 'row')} met the target before any change."
+    return Evaluation(
+        scores=scores.reindex(lines.index).fillna({"validity": 0.0}),
+        baseline=pd.DataFrame(baseline, index=pd.Index(scorer.real_rows if baseline else [], int, name="data_row")),
+        tests=pd.DataFrame(scorer.tests, columns=COLUMNS),
+        answers=lines.assign(status=status, broken=broken),
+        counts=counts,
+        skipped={name: scorer.skipped[name] for name in names if name in scorer.skipped},
+        notes=audit.notes,
+        _better={name: direction(name, audit.settings) for name in kept},
+        _seed=audit.problem.reference.seed,
+    )
+
+
+class _Scorer:
+    def __init__(self, audit: Audit, names: list[str]) -> None:
+        self.audit, self.names = audit, names
+        self.scores = {name: np.zeros(len(audit.codes)) for name in names}
+        self.baseline: dict[str, list[Array]] = defaultdict(list)
+        self.real_rows: list[int] = []
+        self.skipped: dict[str, str] = {}
+        self.tests: list[tuple[object, ...]] = []
+
+    def run(self) -> None:
+        compared = [name for name in self.names if METRICS[name].has_baseline]
+        for cohort in cohorts(self.audit):
+            for name in compared:
+                if (values := self._measure(name, cohort)) is not None:
+                    self.scores[name][cohort.lines], real = np.split(values, [len(cohort.lines)])
+                    self.baseline[name].append(real)
+            if self.baseline:
+                self.real_rows += cohort.members[: cohort.real].tolist()
+            self.tests += tests(cohort, [name for name in compared if name not in self.skipped])
+        for name in self.names:
+            if name not in compared and (values := self._measure(name, self.audit)) is not None:
+                self.scores[name] = values
+
+    def _measure(self, name: str, subject: object) -> Array | None:
+        try:
+            return None if name in self.skipped else METRICS[name].score(subject)
+        except DoesNotApply as reason:
+            self.skipped[name] = str(reason)
+            return None

@@ -1,0 +1,1 @@
+"""The scores of counterfactuals. `catalogue` lists them."""

@@ -1,0 +1,69 @@
+"""Every metric: its name, its direction, and whether it runs unasked."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError, suggestion
+from elsewise.metrics import change, plausibility
+from elsewise.metrics.erasure import erased
+from elsewise.metrics.settings import Settings
+
+
+@dataclass(frozen=True)
+class Metric:
+    """With `has_baseline`, `score` takes a `Cohort`, and otherwise the whole `Audit`."""
+
+    score: Callable[[Any], Array]
+    meaning: str
+    better: str = "lower"
+    has_baseline: bool = False
+    default: bool = True
+
+
+_compared = partial(Metric, has_baseline=True)
+_dear = partial(Metric, has_baseline=True, default=False)
+
+METRICS = {
+    "validity": Metric(lambda audit: audit.valid, "meets the target", "higher"),
+    "violations": Metric(change.violations, "constraints broken"),
+    "l1_mad": Metric(change.l1_mad, "summed change of numbers, in median absolute deviations"),
+    "l1_std": Metric(change.l1_std, "mean change of numbers, in standard deviations"),
+    "l0_categorical": Metric(change.l0_categorical, "share of categories changed"),
+    "sparsity": Metric(lambda audit: audit.changed.mean(axis=1), "share of features changed"),
+    "gower": Metric(change.gower, "Gower distance from the row"),
+    "diffusion": Metric(change.diffusion, "distance from the row along the data"),
+    "coherence": Metric(lambda audit: audit.effects.coherence, "share of features not moved the wrong way", "higher"),
+    "coherence_signed": Metric(lambda audit: audit.effects.signed_coherence, "mean sign of the changes", "higher"),
+    "implausibility": _compared(plausibility.implausibility, "mean distance to real rows of the target"),
+    "diffusion_plausibility": _compared(plausibility.diffusion_plausibility, "distance to the nearest such rows"),
+    "lof": _compared(plausibility.lof, "local outlier factor among them"),
+    "lof_gower": _compared(partial(plausibility.lof, gower=True), "local outlier factor, by Gower distance"),
+    "sufficiency": _compared(partial(erased, keep=True), "probability lost with only the changed features"),
+    "comprehensiveness": _compared(partial(erased, keep=False), "probability lost without them", "higher"),
+    "sufficiency_curve": _dear(partial(erased, keep=True, curve=True), "sufficiency of the largest changes"),
+    "comprehensiveness_curve": _dear(
+        partial(erased, keep=False, curve=True), "comprehensiveness of the largest changes", "higher"
+    ),
+    "robustness": Metric(change.robustness, "share of noisy tries that stay valid", "higher"),
+    "diversity": Metric(change.diversity, "Gower distance to the row's other answers", "higher"),
+}
+
+
+def chosen(metrics: str | Iterable[str] | None) -> list[str]:
+    """The names asked for, each once. "default" and "all" stand for sets."""
+    sets = {"default": [name for name, metric in METRICS.items() if metric.default], "all": list(METRICS)}
+    if metrics is None:
+        return sets["default"]
+    names = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
+    for name in names:
+        if not isinstance(name, str) or name not in (*METRICS, *sets):
+            raise InputError(f"There is no metric {name!r}. {suggestion(name, [*METRICS, *sets])}")
+    return list(dict.fromkeys(part for name in names for part in sets.get(name, [name])))
+
+
+def direction(name: str, settings: Settings) -> str:
+    inverted = name in ("lof", "lof_gower") and settings.lof_scaling == "reciprocal"
+    return "higher" if inverted else METRICS[name].better
