@@ -36,8 +36,8 @@ class Face(Method):
     """Walks in short steps through real rows to the cheapest one that meets the target, and returns that row.
 
     No step is longer than `radius` standard deviations, which by default is chosen from the data. On the "knn" graph a
-    step leads to one of the `neighbours` nearest rows. An answer's class must beat the next likeliest with `confidence`.
-    The graph holds at most `max_rows` rows of the data.
+    step leads to one of the `neighbours` nearest rows. An answer's class must beat the next likeliest with
+    `confidence`. The graph holds at most `max_rows` rows of the data.
     """
 
     graph: Literal["knn", "kde", "epsilon"] = "knn"

@@ -1,0 +1,189 @@
+"""What every method promises, checked on each in turn by code that shares nothing with the library."""
+
+import json
+from dataclasses import FrozenInstanceError, fields, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from joblib.externals.loky.backend.reduction import dumps, loads
+from pandas.testing import assert_frame_equal
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import elsewise as ew
+
+SHARED = {
+    "immutable": {"immutable": ["hours", "owner"]},
+    "one-way": {"increase": ["hours"], "decrease": ["debt"]},
+    "against the model": {"increase": ["debt"]},
+    "ranges": {"ranges": {"debt": (2, 5), "income": (None, 62)}},
+    "allowed": {"allowed": {"job": ["clerk", "nurse"], "hours": [20, 40]}},
+    "max_changes": {"max_changes": 2},
+    "all at once": {
+        "immutable": ["owner"],
+        "increase": ["income"],
+        "decrease": ["debt"],
+        "ranges": {"debt": (0, 5)},
+        "allowed": {"job": ["nurse", "pilot"]},
+        "max_changes": 3,
+    },
+}
+OPTIONAL = {
+    "weights": {"income": 3.0},
+    "together": [["job", "hours"]],
+    "follows": {"hours": "income"},
+    "rules": ["income <= 40 + 5 * debt"],
+}
+
+
+def people(size, seed):
+    rng = np.random.default_rng(seed)
+    hours, job = rng.choice([20, 30, 40], size), rng.choice(["clerk", "nurse", "pilot"], size)
+    hours[(job == "pilot") & (hours == 20)] = 30
+    return pd.DataFrame(
+        {
+            "hours": hours,
+            "income": (15 + hours + rng.normal(0, 8, size)).round(1).astype("float32"),
+            "debt": rng.integers(0, 8, size).astype("int16"),
+            "job": pd.Categorical(job),
+            "owner": rng.random(size) < 0.5,
+        }
+    )
+
+
+DATA = people(300, seed=0)
+MERIT = 0.15 * (DATA.income - 45) - 0.5 * (DATA.debt - 3.5) + (DATA.job == "pilot") + 0.5 * DATA.owner - 0.6
+MODEL = make_pipeline(
+    make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["hours", "income", "debt"]),
+        (OneHotEncoder(), ["job", "owner"]),
+    ),
+    LogisticRegression(),
+).fit(DATA, np.where(np.random.default_rng(1).logistic(size=300) < MERIT, "yes", "no"))
+ROWS = people(40, seed=2).pipe(lambda rows: rows[MODEL.predict(rows) == "no"]).iloc[:6]
+
+
+def settings(name):
+    method = ew.methods.get(name)
+    return replace(method, graph={"income": ["hours"]}) if isinstance(method, ew.methods.Causal) else method
+
+
+@pytest.fixture(scope="module", params=ew.methods.names())
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def explainer(name):
+    return ew.Explainer(MODEL, DATA, method=settings(name), random_state=7)
+
+
+@pytest.fixture(scope="module")
+def result(explainer):
+    return explainer.explain(ROWS, "yes")
+
+
+def answers(result, rows=ROWS):
+    """Each counterfactual's own row, and the counterfactual, once it is plain that there are some and all are valid."""
+    assert len(result.counterfactuals), result.status.reason.tolist()
+    assert (MODEL.predict(result.counterfactuals) == "yes").all()
+    assert result.counterfactuals.dtypes.equals(DATA.dtypes)
+    assert (result.status.reason[result.status.status == "not_found"] != "").all()
+    return rows.iloc[result.summary.row].reset_index(drop=True), result.counterfactuals.reset_index(drop=True)
+
+
+def test_it_answers_most_rows_at_the_precision_of_the_data(name, result):
+    _, new = answers(result)
+    assert len(new) >= len(ROWS) - 1
+    assert result.counterfactuals.index.equals(ROWS.index[result.status.status == "found"])
+    assert new.hours.isin([20, 30, 40]).all()
+    assert np.allclose(new.income, new.income.round(1), atol=1e-5)
+    assert result.run["method"] == name
+    json.dumps([result.run, result.details.to_dict("records")])
+
+
+@pytest.mark.parametrize("case", SHARED)
+def test_shared_constraints_hold(explainer, case):
+    stated = SHARED[case]
+    old, new = answers(explainer.explain(ROWS, "yes", constraints=ew.Constraints(**stated)))
+    changed = old != new
+    assert not changed[stated.get("immutable", [])].any(axis=None)
+    for column in stated.get("increase", []):
+        assert (new[column] >= old[column]).all()
+    for column in stated.get("decrease", []):
+        assert (new[column] <= old[column]).all()
+    for column, (low, high) in stated.get("ranges", {}).items():
+        assert new[column].between(-np.inf if low is None else low, high).all()
+    if case == "ranges":
+        assert (old.debt > 5).any(), "no row that starts outside its range was answered"
+    for column, values in stated.get("allowed", {}).items():
+        assert new[column][changed[column]].isin(values).all()
+    assert changed.sum(axis=1).between(1, stated.get("max_changes", 5)).all()
+
+
+@pytest.mark.parametrize("kind", OPTIONAL)
+def test_other_constraints_hold_or_are_refused(name, explainer, kind):
+    constraints = ew.Constraints(**{kind: OPTIONAL[kind]})
+    if kind not in settings(name).serves:
+        with pytest.raises(ew.InputError, match=f"{name}.*{kind}.*codice"):
+            explainer.explain(ROWS, "yes", constraints=constraints)
+        return
+    old, new = answers(explainer.explain(ROWS, "yes", constraints=constraints))
+    if kind == "together":
+        assert not ((new.job == "pilot") & (new.hours == 20)).any()
+    if kind == "follows":
+        assert (new.hours > old.hours)[new.income > old.income].all()
+    if kind == "rules":
+        assert (new.income <= 40 + 5 * new.debt).all()
+
+
+def test_a_probability_is_reached_or_refused(name, explainer):
+    target = ew.Probability("yes", at_least=0.8)
+    if "probability" in settings(name).serves:
+        _, new = answers(explainer.explain(ROWS, target))
+        assert (MODEL.predict_proba(new)[:, 1] >= 0.8).all()
+    else:
+        with pytest.raises(ew.InputError, match="Probability.*codice"):
+            explainer.explain(ROWS, target)
+
+
+def test_several_answers_are_distinct(explainer):
+    several = explainer.explain(ROWS[:3], "yes", n=3)
+    _, new = answers(several)
+    assert not new.assign(row=several.summary.row).duplicated().any()
+    assert 1 < several.summary.row.value_counts().max() <= 3
+
+
+def test_a_blank_stays_blank(explainer):
+    rows = ROWS[:3].assign(income=np.float32("nan"), debt=np.int16(6))
+    _, new = answers(explainer.explain(rows, "yes"), rows)
+    assert new.income.isna().all()
+    assert new.drop(columns="income").notna().all(axis=None)
+
+
+def test_an_impossible_request_gets_a_reason(explainer):
+    useless = ew.Constraints(immutable=["hours", "job", "owner"], decrease=["income"], increase=["debt"])
+    status = explainer.explain(ROWS[:1], "yes", constraints=useless).status
+    assert status.status.tolist() == ["not_found"]
+    assert "closest probability" in status.reason.iloc[0]
+
+
+def test_a_row_alone_gets_what_it_gets_in_a_batch(explainer, result):
+    label = result.counterfactuals.index[-1]
+    assert_frame_equal(explainer.explain(ROWS.loc[[label]], "yes").counterfactuals, result.counterfactuals.loc[[label]])
+
+
+def test_the_seed_repeats_the_answers_even_after_a_trip_to_a_worker(name, result):
+    again = loads(dumps(ew.Explainer(MODEL, DATA, method=settings(name), random_state=7)))
+    assert_frame_equal(again.explain(ROWS, "yes").counterfactuals, result.counterfactuals, check_exact=True)
+
+
+def test_the_settings_are_frozen(name):
+    method = ew.methods.get(name)
+    assert method.name == name
+    with pytest.raises(FrozenInstanceError):
+        setattr(method, fields(method)[0].name, 1)
