@@ -64,7 +64,7 @@ class _Scorer:
                     self.baseline[name].append(real)
             if self.baseline:
                 self.real_rows += cohort.members[: cohort.real].tolist()
-            self.tests += tests(cohort, [name for name in compared if name not in self.skipped])
+            self.tests += tests(cohort, any(METRICS[name].sampled for name in compared if name not in self.skipped))
         for name in self.names:
             if name not in compared and (values := self._measure(name, self.audit)) is not None:
                 self.scores[name] = values

@@ -6,6 +6,7 @@ from scipy.stats import ks_2samp, kstwo
 from elsewise.core.arrays import Array
 from elsewise.core.targets import Change
 from elsewise.metrics.cohort import Cohort
+from elsewise.metrics.faithfulness import samples
 from elsewise.stats import ks_multivariate
 
 COLUMNS = ["target", "against", "test", "feature", "size", "reference_size", "statistic", "pvalue", "pvalue_holm"]
@@ -13,7 +14,7 @@ MULTIVARIATE_ROWS = 500  # of each sample
 Line = tuple[object, ...]
 
 
-def tests(cohort: Cohort, scored: list[str]) -> list[Line]:
+def tests(cohort: Cohort, sampled: bool) -> list[Line]:
     """Lines of `COLUMNS`. Only each row's first answer takes part, because a row's answers are not independent."""
     audit = cohort.audit
     first = np.sort(np.unique(audit.owner[cohort.lines], return_index=True)[1])
@@ -23,7 +24,7 @@ def tests(cohort: Cohort, scored: list[str]) -> list[Line]:
     if len(first) < 2 or not cohort.has_peers:
         audit.notes["tests"] = f"None for {cohort.wording}: too few answered rows, or real rows, have that target."
         return []
-    crowds = {"real rows": cohort.peers}
+    crowds = {"real rows": cohort.peers} | ({"model samples": samples(cohort)} if sampled else {})
     codes = audit.codes[cohort.lines[first]]
     return [
         (cohort.wording, against, *line)

@@ -7,7 +7,7 @@ from typing import Any
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, suggestion
-from elsewise.metrics import change, plausibility
+from elsewise.metrics import change, faithfulness, interpretability, plausibility
 from elsewise.metrics.erasure import erased
 from elsewise.metrics.settings import Settings
 
@@ -21,10 +21,12 @@ class Metric:
     better: str = "lower"
     has_baseline: bool = False
     default: bool = True
+    sampled: bool = False  # it draws samples from the model
 
 
 _compared = partial(Metric, has_baseline=True)
 _dear = partial(Metric, has_baseline=True, default=False)
+_sampled = partial(_dear, sampled=True)
 
 METRICS = {
     "validity": Metric(lambda audit: audit.valid, "meets the target", "higher"),
@@ -41,6 +43,11 @@ METRICS = {
     "diffusion_plausibility": _compared(plausibility.diffusion_plausibility, "distance to the nearest such rows"),
     "lof": _compared(plausibility.lof, "local outlier factor among them"),
     "lof_gower": _compared(partial(plausibility.lof, gower=True), "local outlier factor, by Gower distance"),
+    "im1": _dear(interpretability.im1, "reconstruction error as the target, over that as the row's own class"),
+    "im2": _dear(interpretability.im2, "gap between reconstructions as the target and as any row"),
+    "unfaithfulness": _sampled(faithfulness.unfaithfulness, "mean distance to the model's samples of the target"),
+    "diffusion_faithfulness": _sampled(faithfulness.diffusion_faithfulness, "distance to the nearest such samples"),
+    "im1_faithfulness": _sampled(interpretability.im1_faithfulness, "IM1, trained on the model's samples"),
     "sufficiency": _compared(partial(erased, keep=True), "probability lost with only the changed features"),
     "comprehensiveness": _compared(partial(erased, keep=False), "probability lost without them", "higher"),
     "sufficiency_curve": _dear(partial(erased, keep=True, curve=True), "sufficiency of the largest changes"),

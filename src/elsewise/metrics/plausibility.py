@@ -51,16 +51,12 @@ def diffusion_gap(cohort: Cohort, crowd: Crowd, own: Array) -> Array:
         raise DoesNotApply("The diffusion map is made of numeric features, and the data has none.")
 
     def embedded() -> Cloud:
-        coordinates = _coordinates(audit, crowd.codes[:_EMBEDDED_ROWS])
+        coordinates = geometry.embed(crowd.codes[:_EMBEDDED_ROWS])
         return Cloud(coordinates, np.zeros(coordinates.shape[1], bool))
 
     along = crowd.fitted("diffusion", embedded).mean_distance(geometry.embed(cohort.codes), own, DIFFUSION_NEIGHBOURS)
     gap = crowd.cloud(2).mean_distance(crowd.space.standard(cohort.codes), own, DIFFUSION_NEIGHBOURS)
     return along + gap / _typical_gap(audit)
-
-
-def _coordinates(audit: Audit, codes: Array) -> Array:
-    return audit.problem.reference.geometry.embed(codes)
 
 
 def _typical_gap(audit: Audit) -> float:
