@@ -5,19 +5,36 @@ from elsewise.methods.base import Method
 from elsewise.methods.causal import Causal
 from elsewise.methods.codice import PRESETS as _GENETIC
 from elsewise.methods.codice import Codice, Pareto
+from elsewise.methods.dice import Dice
+from elsewise.methods.eccco import Eccco
 from elsewise.methods.face import Face
+from elsewise.methods.gradient import ClaPROAR, Generic, Wachter
+from elsewise.methods.greedy import Greedy
 from elsewise.methods.growing_spheres import GrowingSpheres
+from elsewise.methods.latent import Diffeomorphic, Revise
+from elsewise.methods.nae import Nae
+from elsewise.methods.prototypes import Prototypes
 from elsewise.problem import Problem, Proposals
 
 __all__ = [
     "Causal",
+    "ClaPROAR",
     "Codice",
+    "Dice",
+    "Diffeomorphic",
+    "Eccco",
     "Face",
+    "Generic",
+    "Greedy",
     "GrowingSpheres",
     "Method",
+    "Nae",
     "Pareto",
     "Problem",
     "Proposals",
+    "Prototypes",
+    "Revise",
+    "Wachter",
     "get",
     "names",
 ]
@@ -25,12 +42,23 @@ __all__ = [
 _PRESETS: dict[str, Method] = {
     **_GENETIC,
     "pareto": Pareto(),
+    "generic": Generic(),
+    "wachter": Wachter(),
+    "dice": Dice(),
+    "claproar": ClaPROAR(),
     "face": Face(),
     "face-kde": Face(graph="kde"),
     "face-epsilon": Face(graph="epsilon"),
     "growing-spheres": GrowingSpheres(),
+    "prototypes": Prototypes(),
+    "prototypes-kdtree": Prototypes(guide="kdtree"),
+    "greedy": Greedy(),
     "causal-gp": Causal(kind="gp"),
     "causal-cate": Causal(kind="cate"),
+    "diffeomorphic": Diffeomorphic(),
+    "eccco": Eccco(),
+    "revise": Revise(),
+    "nae": Nae(),
 }
 
 

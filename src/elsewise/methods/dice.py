@@ -1,0 +1,113 @@
+"""DiCE: a row's answers are searched for together, and pushed apart by a determinant."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from elsewise.core.arrays import Array
+from elsewise.methods.base import check_choice, check_numbers
+from elsewise.methods.gradient import Generic, per_mad
+from elsewise.problem import Problem, Proposals
+from elsewise.reference import Reference
+from elsewise.search.gradient.calculus import Tensor, tensor
+from elsewise.search.gradient.descent import Objective, Schedule
+from elsewise.search.gradient.lanes import Lanes
+
+_DIAGONAL = 1e-4
+_QUORUM = 0.75 + 1e-9  # more than three quarters
+_WALK = np.linspace(0, 1, 11)[1:]
+_SMALL_QUANTILE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dice(Generic):
+    """Mothilal, Sharma and Tan (2020): mean loss + `distance` × mean distance − `diversity` × det K, over `n` answers.
+
+    The defaults are the authors' form. `Dice.julia()` is that of CounterfactualExplanations.jl.
+    """
+
+    diversity: float = 1.0
+    form: Literal["authors", "julia"] = "authors"
+    distance: float = 0.5
+    rate: float = 0.05
+    start_noise: float = 0.01
+    stop: Literal["valid", "converged"] = "converged"
+    tolerance: float = 1e-3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_numbers(self, "diversity")
+        check_choice(self, "form", ("authors", "julia"))
+
+    @classmethod
+    def julia(cls, diversity: float = 0.1) -> "Dice":
+        """`Generic`'s loss, start, steps and stop, with Euclidean distances in K."""
+        return cls(form="julia", diversity=diversity, **vars(Generic()))
+
+    @property
+    def name(self) -> str:
+        return "dice"
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        found = super().propose(problem, n)
+        return found if self.form == "julia" else replace(found, codes=_walked_back(problem, found))
+
+    def _objective(self, lanes: Lanes) -> Objective:
+        # All times the number of lanes, so that a lane's step does not shrink as they grow in number.
+        weight = -self.diversity * lanes.count
+        if self.form == "julia":
+            return replace(super()._objective(lanes), on_points=lambda points: weight * determinant(points, 2))
+        units = per_mad(lanes)
+        return Objective(
+            lanes.loss if lanes.problem.reference.predictor.is_regressor else partial(_hinge, lanes),
+            self.distance * lanes.weights * units / len(lanes.box.columns),
+            on_points=lambda points: weight * determinant(points * tensor(units), 1),
+        )
+
+    def _schedule(self) -> Schedule:
+        julia = self.form == "julia"
+        return replace(super()._schedule(), adam=not julia, quorum=_QUORUM if julia else 1.0)
+
+
+def determinant(points: Tensor, norm: int, diagonal: float = _DIAGONAL) -> Tensor:
+    """det K for each row of (rows, lanes, axes), where K is 1 / (1 + the distance between two lanes)."""
+    import torch
+
+    gaps = torch.cdist(points, points, p=norm, compute_mode="donot_use_mm_for_euclid_dist")
+    return (1 / (1 + gaps) + diagonal * tensor(np.eye(points.shape[1]))).det()
+
+
+def _hinge(lanes: Lanes, logits: Tensor) -> Tensor:
+    return (1 + lanes.edge() - lanes.log_odds(logits)).relu()
+
+
+def _walked_back(problem: Problem, found: Proposals) -> Array:
+    """The method's own last step: each small change to a number is undone for as long as the answer stays valid."""
+    codes, rows = found.codes.copy(), problem.rows[found.owner]
+    small = problem.reference.fitted("small changes", lambda: _small_changes(problem.reference))
+    for column in np.argsort(-small / problem.schema.scale, kind="stable"):
+        change = codes[:, column] - rows[:, column]
+        lines = np.flatnonzero((change != 0) & (np.abs(change) <= small[column]))
+        if not len(lines):
+            continue
+        owner, trials = np.repeat(found.owner[lines], len(_WALK)), np.repeat(codes[lines], len(_WALK), axis=0)
+        trials[:, column] = (rows[lines, column, None] + change[lines, None] * (1 - _WALK)).ravel()
+        trials = problem.repair(owner, trials)
+        holds = problem.assess(owner, trials).valid & problem.limits.holds(owner, trials)
+        reached = holds.reshape(len(lines), -1).cumprod(axis=1).sum(axis=1)
+        moved = np.flatnonzero(reached)
+        codes[lines[moved]] = trials[moved * len(_WALK) + reached[moved] - 1]
+    return codes
+
+
+def _small_changes(reference: Reference) -> Array:
+    """Per column: the lesser of its MAD and the 10 % quantile of its distinct values' distances from their median."""
+    small = np.zeros(reference.codes.shape[1])
+    for position in np.flatnonzero(reference.schema.numeric):
+        values = np.unique(reference.codes[:, position])
+        if len(values := values[~np.isnan(values)]):
+            near = np.quantile(np.abs(values - np.median(values)), _SMALL_QUANTILE)
+            small[position] = min(reference.schema.columns[position].mad, near)
+    return small

@@ -1,0 +1,94 @@
+"""ECCCo: answers of low energy and small conformal sets, which the model itself would find typical."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+from scipy.special import softmax
+
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError
+from elsewise.methods.base import check_numbers
+from elsewise.methods.gradient import BY_REPAIR, Generic
+from elsewise.models.meter import Meter
+from elsewise.reference import Reference
+from elsewise.search.gradient.calculus import Tensor
+from elsewise.search.gradient.descent import Objective
+from elsewise.search.gradient.lanes import Lanes
+from elsewise.search.gradient.logits import ask_logits
+
+_CALIBRATION_ROWS = 2_000
+_TEMPERATURE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Eccco(Generic):
+    """Altmeyer et al. (2024): `Generic`, plus `set_size` × Ω + `energy` × exp(−`decay` × step) × (E + `ridge` × E²).
+
+    E is minus the target's logit. Ω is how far the soft conformal set, at error rate `alpha`, exceeds one class.
+    """
+
+    distance: float = 0.2
+    set_size: float = 0.4
+    energy: float = 0.4
+    ridge: float = 0.1
+    decay: float = 0.1
+    alpha: float = 0.05
+    stop: Literal["valid", "converged"] = "converged"
+
+    serves: ClassVar[frozenset[str]] = BY_REPAIR | {"weights"}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_numbers(self, "set_size", "energy", "ridge", "decay")
+        check_numbers(self, "alpha", above_zero=True, at_most=1)
+
+    @property
+    def name(self) -> str:
+        return "eccco"
+
+    def prepare(self, reference: Reference) -> None:
+        if reference.predictor.output == "label":
+            raise InputError(
+                "The method 'eccco' needs logits or probabilities, and the model gives only labels. "
+                'Use method="generic" or method="codice", which can do without.'
+            )
+        super().prepare(reference)
+        self._quantile(reference)
+
+    def _quantile(self, reference: Reference) -> float:
+        return conformal_quantile(reference.fitted("conformal scores", lambda: _scores(reference)), self.alpha)
+
+    def _objective(self, lanes: Lanes) -> Objective:
+        terms = partial(self._terms, lanes, self._quantile(lanes.problem.reference))
+        return replace(super()._objective(lanes), on_logits=terms)
+
+    def _terms(self, lanes: Lanes, quantile: float, logits: Tensor, step: int) -> Tensor:
+        targets, chances = lanes.targets(), logits.softmax(1)
+        energy = -(logits * targets).sum(1)
+        excess = set_excess(chances, quantile) * ((chances * targets).sum(1) >= 0.5)
+        return self.set_size * excess + self.energy * math.exp(-self.decay * step) * (energy + self.ridge * energy**2)
+
+
+def conformal_quantile(scores: Array, alpha: float) -> float:
+    """1, which admits every class, if there are too few scores to promise the error rate."""
+    rank = max(math.ceil((len(scores) + 1) * (1 - alpha)), 1)
+    return float(np.sort(scores)[rank - 1]) if rank <= len(scores) else 1.0
+
+
+def set_excess(chances: Tensor, quantile: float) -> Tensor:
+    inside = quantile - 1 + chances
+    members = (inside / _TEMPERATURE).sigmoid()
+    return (members.where((inside >= 0).any(1, keepdim=True), 1 - members).sum(1) - 1).relu()
+
+
+def _scores(reference: Reference) -> Array:
+    """1 − the probability of each reference row's label."""
+    lines = reference.shuffled[:_CALIBRATION_ROWS]
+    codes = reference.codes[lines]
+    labels = reference.labels[lines] if reference.has_labels else reference.ask(codes)[1]
+    known = np.flatnonzero(labels >= 0)
+    chances = softmax(ask_logits(reference, reference.schema, Meter(), codes)[0], axis=1)
+    return 1 - chances[known, labels[known].astype(int)]

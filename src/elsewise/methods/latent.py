@@ -1,0 +1,96 @@
+"""Gradient search through a generative network: REVISE's variational autoencoder, or a normalising flow."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from elsewise.methods.base import check_counts, check_numbers
+from elsewise.methods.gradient import BY_REPAIR, GradientMethod
+from elsewise.problem import Problem, Proposals
+from elsewise.reference import Reference
+from elsewise.search.gradient.calculus import evaluate, require
+from elsewise.search.gradient.descent import Schedule
+from elsewise.search.gradient.fitting import code_size, trained
+from elsewise.search.gradient.latent import descend_latent
+
+_LATER_NOISE = 0.3  # on the flow's code, for answers after the first
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revise(GradientMethod):
+    """Joshi et al. (2019): Adam on a VAE's code of `latent` numbers, lowering the loss + `distance` × the L1 distance.
+
+    A row's first search starts at the mean of its codes; the others start at draws from them and hold some features.
+    """
+
+    distance: float = 0.1
+    latent: int | None = None
+    epochs: int = 100
+
+    serves: ClassVar[frozenset[str]] = BY_REPAIR | {"regression", "weights"}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_numbers(self, "distance")
+        check_counts(self, "epochs", *([] if self.latent is None else ["latent"]))
+
+    @property
+    def name(self) -> str:
+        return "revise"
+
+    def prepare(self, reference: Reference) -> None:
+        super().prepare(reference)
+        self._network(reference)
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        lanes, network = self._lanes(problem, n, hold=True), self._network(problem.reference)
+        mean, spread = (evaluate(part, lanes.box.origin) for part in (network.encode, network.spread))
+        start = mean + lanes.later[:, None] * spread * lanes.noise(network.latent)
+        schedule = Schedule(self.rate, self.steps, self.rounds, adam=True)
+        descend_latent(lanes, network.decode, start, schedule, distance=self.distance)
+        return lanes.proposals()
+
+    def _network(self, reference: Reference) -> Any:
+        from elsewise.manifold.networks.autoencoders import fit_autoencoder
+
+        return trained(reference, fit_autoencoder, self.epochs, code_size(reference, self.latent), True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diffeomorphic(GradientMethod):
+    """Dombrowski et al. (2022): Adam on the code of a flow of `couplings` layers, with no distance term.
+
+    It stops once the target's probability passes `confidence`, or else at the end of a round that met the target.
+    """
+
+    confidence: float = 0.99
+    couplings: int = 4
+    epochs: int = 60
+    rate: float = 0.05
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_numbers(self, "confidence", at_most=1)
+        check_counts(self, "epochs")
+        check_counts(self, "couplings", at_least=2, at_most=64)
+
+    @property
+    def name(self) -> str:
+        return "diffeomorphic"
+
+    def prepare(self, reference: Reference) -> None:
+        require(self.name, "torch", "zuko")
+        super().prepare(reference)
+        self._network(reference)
+
+    def propose(self, problem: Problem, n: int) -> Proposals:
+        lanes, flow = self._lanes(problem, n), self._network(problem.reference)
+        start = evaluate(flow.encode, lanes.box.origin)
+        start += _LATER_NOISE * lanes.later[:, None] * lanes.noise(start.shape[1])
+        schedule = Schedule(self.rate, self.steps, self.rounds, adam=True)
+        descend_latent(lanes, flow.decode, start, schedule, confidence=self.confidence)
+        return lanes.proposals()
+
+    def _network(self, reference: Reference) -> Any:
+        from elsewise.manifold.networks.flow import fit_flow
+
+        return trained(reference, fit_flow, self.epochs, self.couplings)

@@ -1,0 +1,84 @@
+"""Where each search may go: the constraints on single columns, relaxed to a convex set of a `OneHotSpace`."""
+
+import numpy as np
+
+from elsewise.constraints.limits import Limits
+from elsewise.core.arrays import Array
+from elsewise.manifold.onehot import OneHotSpace
+
+LONGEST_STEP = 0.5  # standard deviations; a steep model would otherwise throw a row to its bounds at once
+
+
+class Box:
+    """Arrays are (lanes, axes); a *lane* is one search for one row. Methods take the lanes `at` which they apply.
+
+    A number lies between `low` and `high`. The `mixed` levels of a category have weights that sum to 1.
+    """
+
+    def __init__(self, space: OneHotSpace, limits: Limits, owner: Array, held: Array | None = None) -> None:
+        """`held` marks cells, as (lanes, columns), that keep their value if they may."""
+        self.space, schema = space, space.schema
+        self.columns, self._starts, self._group = np.unique(space.column, return_index=True, return_inverse=True)
+        self.origin = space.encode(limits.rows)[owner]
+        self.span = np.where(space.numeric, ((schema.high - schema.low) / schema.scale)[space.column], 1.0)
+        self.span[self.span == 0] = 1.0
+        stays = limits.stays[owner][:, space.column]
+        free = limits.free[owner][:, space.column] & ~(False if held is None else held[:, space.column] & stays)
+        low, high = (
+            ((bound[owner] - schema.mean) / schema.scale)[:, space.column] for bound in (limits.low, limits.high)
+        )
+        for position, block in space.blocks.items():
+            low[:, block], high[:, block] = 0, limits.open_levels(position)[owner, : block.stop - block.start]
+        low, high = (
+            np.where(stays, np.fmin(low, self.origin), low),
+            np.where(stays, np.fmax(high, self.origin), high),
+        )
+        self.low, self.high = np.where(free, low, self.origin), np.where(free, high, self.origin)
+        self.movable = self.low < self.high
+        # A level that the data never had has no axis: the row keeps it while every weight is under a half.
+        self.mixed = self.movable & ~space.numeric & ((self.total(self.origin) > 0) | ~stays)
+
+    def per_column(self, values: Array) -> Array:
+        """Sums over the axes of each of `columns`."""
+        return np.add.reduceat(values, self._starts, axis=1, dtype=float)
+
+    def total(self, values: Array) -> Array:
+        """For each axis, the sum over its column."""
+        return self.per_column(values)[:, self._group]
+
+    def largest(self, values: Array) -> Array:
+        """For each axis, the maximum over its column."""
+        return np.maximum.reduceat(values, self._starts, axis=1)[:, self._group]
+
+    def project(self, at: Array, points: Array) -> Array:
+        """The nearest points of the box."""
+        clipped, mixed = np.clip(points, self.low[at], self.high[at]), self.mixed[at]
+        kept = mixed
+        while mixed.any():  # Michelot's projection on a simplex, for every category at once
+            excess = (self.total(points * kept) - 1) / np.maximum(self.total(kept), 1)
+            still = kept & (points > excess)
+            if (still == kept).all():
+                return np.where(mixed, (points - excess) * kept, clipped)
+            kept = still
+        return clipped
+
+    def shrink(self, at: Array, points: Array, amounts: Array) -> Array:
+        """The proximal step for a distance of `amounts` × |point − origin|, which leaves weak changes at exactly 0."""
+        origin = self.origin[at]
+        change = points - origin
+        softened = origin + np.sign(change) * np.maximum(np.abs(change) - amounts, 0)
+        # Within a category that distance is twice the weight that has left the row's own level.
+        return self.project(at, np.where(self.mixed[at], points + 2 * amounts * origin, softened))
+
+    def usable(self, at: Array, points: Array, slope: Array) -> Array:
+        """`slope` without what pushes against a bound. A level's is taken relative to the present mix."""
+        mixed = self.mixed[at]
+        slope = slope - mixed * self.total(slope * points * mixed)
+        blocked = ((points <= self.low[at]) & (slope > 0)) | ((points >= self.high[at]) & (slope < 0))
+        return np.where(blocked, 0.0, slope)
+
+    def step(self, at: Array, points: Array, move: Array, amounts: Array) -> Array:
+        """Goes against `move` and shrinks by `amounts`, both scaled down if that would be too long a step."""
+        longest = np.abs(self.usable(at, points, move)).max(axis=1, keepdims=True)
+        share = LONGEST_STEP / np.maximum(longest, LONGEST_STEP)
+        return self.shrink(at, points - share * move, share * amounts)

@@ -1,0 +1,83 @@
+"""Slopes from the model's answers alone: central differences for numbers, and a swap to each level for categories."""
+
+import numpy as np
+
+from elsewise.core.arrays import Array, blocks
+from elsewise.core.schema import Schema
+from elsewise.manifold.onehot import OneHotSpace
+from elsewise.models.meter import Meter
+from elsewise.problem import Problem
+from elsewise.reference import Reference
+from elsewise.search.gradient.logits import ask_logits
+
+_REACH = 0.05  # standard deviations either side: wide enough for a model in single precision
+_STALE_DISTANCE, _STALE_STEPS = 0.1, 5
+_CELLS_AT_ONCE = 2_000_000
+_PROBE_ROWS, _PROBE_AXES, _PROBE_REACH, _SMOOTH_SHARE = 32, 200, 1e-3, 0.75
+
+
+class Differences:
+    """The slopes of each lane on the `wanted` axes, taken again once it has moved and a few steps have passed."""
+
+    def __init__(self, problem: Problem, space: OneHotSpace, wanted: Array) -> None:
+        self._problem, self._space, self._wanted = problem, space, wanted
+        self._slopes = np.zeros((*wanted.shape, max(len(problem.reference.predictor.classes), 1)))
+        self._taken_at = np.full(wanted.shape, np.inf)
+        self._age = np.full(len(wanted), _STALE_STEPS)
+
+    def __call__(self, at: Array, codes: Array, upstream: Array) -> Array:
+        problem, points = self._problem, self._space.encode(codes)
+        moved = np.abs(points - self._taken_at[at]).max(axis=1) > _STALE_DISTANCE
+        stale = np.flatnonzero(moved & (self._age[at] >= _STALE_STEPS))
+        self._taken_at[at[stale]], self._age[at[stale]] = points[stale], 0
+        self._age[at] += 1
+        for reach in (_REACH, np.inf):  # where a probability has rounded to 1, only a long step shows a slope
+            if len(stale):
+                wanted = self._wanted[at[stale]]
+                found = slopes(
+                    problem.reference, problem.schema, problem.meter, self._space, codes[stale], wanted, reach
+                )
+                self._slopes[at[stale]] = found
+                stale = stale[~found.any(axis=(1, 2)) & wanted[:, self._space.numeric].any(axis=1)]
+        return np.einsum("lac,lc->la", self._slopes[at], upstream)
+
+
+def slopes(
+    reference: Reference, schema: Schema, meter: Meter, space: OneHotSpace, codes: Array, wanted: Array, reach: float
+) -> Array:
+    """(rows, axes, classes): the logits' change per standard deviation, or on a swap to the axis's level."""
+    base = ask_logits(reference, schema, meter, codes)[0]
+    found = np.zeros((*wanted.shape, base.shape[1]))
+    whole = np.array([column.whole for column in schema.columns])
+    levels = np.arange(len(space.column)) - np.searchsorted(space.column, space.column)
+    lines, axes = np.nonzero(wanted & ~np.isnan(codes[:, space.column]))
+    for block in blocks(len(lines), _CELLS_AT_ONCE // codes.shape[1]):
+        line, axis = lines[block], axes[block]
+        column, number, each = space.column[axis], space.numeric[axis], np.arange(len(line))
+        own, step = codes[line, column], np.maximum(reach * schema.scale[column], whole[column])
+        above, below = codes[line], codes[line]
+        # Within the data's range, outside which a model may have no answer.
+        above[each, column] = np.where(number, np.minimum(own + step, np.fmax(schema.high[column], own)), levels[axis])
+        below[each, column] = np.where(number, np.maximum(own - step, np.fmin(schema.low[column], own)), own)
+        above, below = schema.representable(above), schema.representable(below)
+        logits = ask_logits(reference, schema, meter, np.vstack([above, below[number]]))[0]
+        start = base[line]
+        start[number] = logits[len(line) :]
+        run = np.where(number, (above - below)[each, column] / schema.scale[column], 1.0)
+        found[line, axis] = (logits[: len(line)] - start) / np.where(run == 0, np.inf, run)[:, None]
+    return found
+
+
+def is_smooth(reference: Reference, space: OneHotSpace) -> bool:
+    """Whether, for each column that matters to the model, a tiny change nearly always shows in its output."""
+    codes, schema = reference.sample(_PROBE_ROWS), reference.schema
+    used = space.numeric | space.encode(codes).any(axis=0)
+    used[np.random.default_rng(0).permutation(np.flatnonzero(used))[_PROBE_AXES:]] = False
+    wanted = used & (space.numeric | (space.encode(codes) == 0)) & ~np.isnan(codes[:, space.column])
+    dust = 1e-9 * reference.habits.spread
+    near, far = (
+        np.abs(slopes(reference, schema, Meter(), space, codes, wanted, reach)).max(axis=2) > dust
+        for reach in (_PROBE_REACH, np.inf)
+    )
+    matters = far.any(axis=0)
+    return bool(matters.any() and (near.sum(axis=0) >= _SMOOTH_SHARE * wanted.sum(axis=0))[matters].all())

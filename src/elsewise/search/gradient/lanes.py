@@ -1,0 +1,145 @@
+"""What every gradient search shares: it shows its points to the real model, and the best are remembered.
+
+A search moves through relaxed points. Each is projected on a permitted, rounded row, and the loss and its gradient are
+taken there, so a search keeps going until the row that would be returned is valid.
+"""
+
+import numpy as np
+from scipy.special import logit
+
+from elsewise.core.arrays import Array, best_per_owner, differs
+from elsewise.core.targets import Probability
+from elsewise.objectives.distance import distance
+from elsewise.problem import Problem, Proposals
+from elsewise.search.gradient.box import Box
+from elsewise.search.gradient.calculus import Function, Tensor, gradient, tensor
+from elsewise.search.gradient.fitting import space_of
+from elsewise.search.gradient.logits import ask_logits
+from elsewise.search.gradient.sources import Source
+
+NOISE, HOLDING = 1, 2  # random streams
+_HELD_SHARE = 1 / 3
+
+
+class Lanes:
+    """`count` searches for each row, side by side. `at` lists those still running; arrays cover all of them."""
+
+    def __init__(self, problem: Problem, source: Source, count: int, *, hold: bool = False) -> None:
+        """With `hold`, each lane but a row's first leaves a random third of the features alone, to find other ways."""
+        self.problem, self.source, self.count = problem, source, count
+        self.owner = owner = np.repeat(np.arange(len(problem.rows)), count)
+        self.at = np.arange(len(owner))
+        self.later = self.at % count > 0
+        self.space, self.rows = space_of(problem.reference), problem.rows[owner]
+        self.box = Box(self.space, problem.limits, owner, self._held() if hold else None)
+        self.weights = problem.rulebook.domain.weights[self.space.column]
+        self._pull = source.begin(problem, self.box.movable)
+
+        self.codes = np.full(self.rows.shape, np.inf)  # the latest projection, and what the model made of it
+        self.logits = np.zeros((len(owner), max(len(problem.reference.predictor.classes), 1)))
+        self.valid = np.zeros(len(owner), bool)
+        self.pace = np.ones((len(owner), 1))  # halves each time that a prediction jumps over its range
+        self.found = np.zeros(len(owner), bool)
+        self._answers, self._cost, self._miss = self.rows.copy(), *np.full((2, len(owner)), np.inf)
+        self._slope: Array | None = None
+        self._side = np.zeros(len(owner))
+
+    def noise(self, width: int) -> Array:
+        """(lanes, width) of standard normal draws, from each row's own stream."""
+        rows = range(len(self.problem.rows))
+        return np.vstack([self.problem.rng(row, NOISE).standard_normal((self.count, width)) for row in rows])
+
+    def visit(self, points: Array) -> None:
+        """Projects the points of the running lanes, and asks the model about the rows that are new."""
+        problem, at = self.problem, self.at
+        problem.meter.check_time()
+        codes = self.space.decode(points, self.rows[at])
+        codes = problem.repair(self.owner[at], codes, self._gains(codes))
+        new = differs(codes, self.codes[at]).any(axis=1)
+        if not new.any():
+            return
+        at, codes, owner, goal = at[new], codes[new], self.owner[at[new]], problem.goal
+        self.codes[at] = codes
+        self.logits[at], outputs = ask_logits(problem.reference, problem.schema, problem.meter, codes)
+        outlook, permitted = goal.outlook(owner, outputs), problem.limits.holds_once_snapped(owner, codes)
+        valid = permitted & (outlook.valid | (goal.by_decision and goal.habits.decides_apart))
+        doubtful = valid & (goal.habits.decides_apart | (np.abs(outlook.score) < 1e-3))
+        if doubtful.any():
+            valid[doubtful] = problem.assess(owner[doubtful], codes[doubtful]).valid
+        self.valid[at] = valid
+        closer = permitted & ~self.found[at] & (outlook.miss.round(9) < self._miss[at])
+        self._answers[at[closer]], self._miss[at[closer]] = codes[closer], outlook.miss.round(9)[closer]
+        side = (outlook.value > goal.high[owner]) * 1.0 - (outlook.value < goal.low[owner])
+        self.pace[at[side * self._side[at] < 0]] /= 2
+        self._side[at] = side
+
+    def keep(self, cost: Array | float = 0.0) -> None:
+        """Each running lane's row becomes its answer, if it is valid and costs no more than the last."""
+        cost = np.broadcast_to(np.round(cost, 9), self.at.shape)
+        better = self.valid[self.at] & (cost <= self._cost[self.at])
+        at = self.at[better]
+        self._answers[at], self._cost[at], self.found[at] = self.codes[at], cost[better], True
+
+    def retire(self, done: Array) -> Array:
+        """Stops the running lanes marked `done`, and gives the mask of the others."""
+        self.at = self.at[~done]
+        return ~done
+
+    def slope(self, loss: Function) -> Array:
+        """The gradient on the running lanes' axes of a loss on their logits."""
+        return self.pull(gradient(loss, self.logits[self.at]))
+
+    def pull(self, upstream: Array) -> Array:
+        slope = self._pull(self.at, self.codes[self.at], upstream) * self.box.movable[self.at]
+        if self._slope is None:
+            self._slope = np.zeros(self.box.origin.shape)
+        telling = slope.any(axis=1)
+        self._slope[self.at[telling]] = slope[telling] / np.abs(slope[telling]).max(axis=1, keepdims=True)
+        return slope
+
+    def targets(self) -> Tensor:
+        """(running lanes, classes): true at each one's target."""
+        return tensor(self.problem.goal.position[self.owner[self.at], None] == np.arange(self.logits.shape[1]))
+
+    def log_odds(self, logits: Tensor) -> Tensor:
+        """Of the target against every other class together."""
+        targets = self.targets()
+        return (logits * targets).sum(-1) - logits.masked_fill(targets, -np.inf).logsumexp(-1)
+
+    def edge(self) -> Tensor:
+        """The log odds at which the goal is met: 0 unless a probability is asked for or the threshold is tuned."""
+        goal = self.problem.goal
+        if isinstance(goal.target, Probability):
+            return float(logit(np.clip(goal.target.at_least, 1e-6, 1 - 1e-6)))
+        return tensor(goal.habits.threshold * (2.0 * goal.position[self.owner[self.at]] - 1))
+
+    def loss(self, logits: Tensor) -> Tensor:
+        """−log p(target), with the edge moved to a half. For a regression, the gap to a point inside the range."""
+        goal, owner = self.problem.goal, self.owner[self.at]
+        if not goal.predictor.is_regressor:
+            short = self.edge() - self.log_odds(logits)
+            return short.logaddexp(short.new_zeros(()))
+        low, high, spread = goal.low[owner], goal.high[owner], goal.habits.spread
+        inset = np.minimum(high - low, spread) / 2
+        return (logits[:, 0] - tensor(np.where(goal.toward[owner] > 0, low + inset, high - inset))).abs() / spread
+
+    def proposals(self) -> Proposals:
+        """Each row's answers, nearest first, then the closest attempts of the lanes that found none."""
+        size = distance(self.problem.rulebook, self.rows, self._answers).round(9)
+        order = best_per_owner(self.owner, ~self.found, size, count=self.count)
+        details = [{"gradients": self.source.name}] * len(order)
+        return Proposals(self.owner[order], self._answers[order], details, repaired=True)
+
+    def _gains(self, codes: Array) -> Array | None:
+        """What each change does for the loss, to first order: `max_changes` keeps those that do most."""
+        if self._slope is None or self.problem.rulebook.spec.max_changes is None:
+            return None
+        change = self.space.encode(self.problem.limits.snap(self.owner[self.at], codes)) - self.box.origin[self.at]
+        gains = np.zeros(codes.shape)
+        gains[:, self.box.columns] = -self.box.per_column(self._slope[self.at] * change).round(6)
+        return gains
+
+    def _held(self) -> Array:
+        shape, rows = (self.count, self.rows.shape[1]), range(len(self.problem.rows))
+        draws = np.vstack([self.problem.rng(row, HOLDING).random(shape) for row in rows])
+        return (draws < _HELD_SHARE) & self.later[:, None]

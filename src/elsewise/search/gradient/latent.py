@@ -1,0 +1,40 @@
+"""Descent on the code that a network turns into a row: REVISE and diffeomorphic counterfactuals."""
+
+import numpy as np
+from scipy.special import expit
+
+from elsewise.core.arrays import Array
+from elsewise.manifold.networks.adam import Adam
+from elsewise.search.gradient.calculus import Function, evaluate, trace
+from elsewise.search.gradient.descent import GROWTH, Schedule
+from elsewise.search.gradient.lanes import Lanes
+
+
+def descend_latent(
+    lanes: Lanes,
+    decode: Function,
+    start: Array,
+    schedule: Schedule,
+    distance: float = 0.0,
+    confidence: float | None = None,
+) -> None:
+    """Lowers loss + `distance` × L1, and keeps the valid row where that is least. `confidence` ends a lane early.
+
+    The constraints act on what is decoded, so one network serves any of them.
+    """
+    box, codes, adam = lanes.box, start.copy(), Adam(start)
+    for step in range(schedule.steps * schedule.rounds + 1):
+        decoded, pull = trace(decode, codes[lanes.at])
+        points = box.project(lanes.at, np.nan_to_num(decoded))
+        lanes.visit(points)
+        at, costs = lanes.at, distance * lanes.weights
+        change = points - box.origin[at]
+        lanes.keep(evaluate(lanes.loss, lanes.logits[at]) + (costs * np.abs(change)).sum(axis=1))
+        slope = GROWTH ** (step // schedule.steps) * lanes.slope(lanes.loss) + costs * np.sign(change.round(9))
+        slope = pull(box.usable(at, points, slope))
+        codes[at] -= schedule.rate * lanes.pace[at] * (adam.direction(slope, at) if schedule.adam else slope)
+        done = lanes.found[at] & (step > 0 and not step % schedule.steps)
+        if confidence is not None:
+            done |= lanes.valid[at] & (expit(evaluate(lanes.log_odds, lanes.logits[at])) > confidence)
+        if not lanes.retire(done).any():
+            return
