@@ -41,7 +41,7 @@ class Result(Findings):
     def to_html(self, path: str | Path, *, group: Any = None, title: str | None = None) -> None:
         """Write the report, one self-contained file, in place of any at `path`.
 
-        `group` adds the share answered and the effort per group. It is a column of the data, or one value per asked row.
+        `group` adds the share answered and the effort per group: a column of the data, or one value per asked row.
         """
         from elsewise.files.writing import write_text
         from elsewise.report import page
@@ -57,7 +57,8 @@ class Result(Findings):
     def __repr__(self) -> str:
         counts = self.status["status"].value_counts()
         states = ", ".join(f"{counts.get(state, 0):,} {state}" for state in (FOUND, ALREADY_MET, NOT_FOUND))
-        return f"<Result: {counted(len(self.summary), 'counterfactual')} for {counted(len(self.status), 'row')} ({states})>"
+        answers, rows = counted(len(self.summary), "counterfactual"), counted(len(self.status), "row")
+        return f"<Result: {answers} for {rows} ({states})>"
 
     def _repr_html_(self) -> str:
         from elsewise.report import page

@@ -11,6 +11,7 @@ from elsewise.core.wording import class_name, joined, number, number_pair
 
 BLANK = "(blank)"
 _LONGEST_NUMBER = 10  # characters; a longer one is rounded for display
+_MOST_STEPS, _FIRST_STEPS = 10, 5
 
 
 def feature_name(feature: Hashable) -> str:
@@ -33,12 +34,19 @@ def shown_values(change: Any) -> tuple[str, str]:
     return number_pair(change.old_number, change.new_number, 5)
 
 
+def _move(change: Any) -> str:
+    old, new = shown_values(change)
+    if np.isnan(change.new_number) and " " in old + new:  # or "from 1 to 4 years to none" could be read in two ways
+        old, new = f"'{old}'", f"'{new}'"
+    return f"from {old} to {new}"
+
+
 def phrase(change: Any) -> str:
     """One line of `changes` as "raise income from 3583 to 3609"."""
-    old, new = shown_values(change)
     rise = change.new_number - change.old_number
-    verb = "raise" if rise > 0 else "lower" if rise < 0 else "change"
-    return f"{verb} {feature_name(change.feature)} from {old} to {new}"
+    return (
+        f"{'raise' if rise > 0 else 'lower' if rise < 0 else 'change'} {feature_name(change.feature)} {_move(change)}"
+    )
 
 
 @dataclass(frozen=True)
@@ -61,11 +69,12 @@ class Voice:
         return f"{measure} {'of' if measure == 'probability' else 'for'} {label}"
 
     def value(self, value: float) -> str:
-        """An output, rounded, but never onto the probability that it has to pass."""
+        """An output, rounded, but never onto certainty or the probability that it has to pass."""
         if self.run["measure"] != "probability":
             return number(value)
         target = self.run["target"]
-        return number_pair(value, target["at_least"] if isinstance(target, dict) else 0.5, 3)[0]
+        text = number_pair(value, target["at_least"] if isinstance(target, dict) else 0.5, 3)[0]
+        return "over 0.999" if text == "1" and value < 1 else text
 
     def values(self, before: float, after: float) -> tuple[str, str]:
         old, new = self.value(before), self.value(after)
@@ -86,14 +95,44 @@ class Voice:
         return "alone points away from the target"
 
 
-def phrases(findings: Findings) -> dict[tuple[int, int], str]:
-    """Each answer's changes as one phrase, by row and rank."""
-    voice = Voice(findings.run)
-    parts: dict[tuple[int, int], list[str]] = {}
+def changes_by_answer(findings: Findings) -> dict[tuple[int, int], list[Any]]:
+    """The lines of `changes`, by row and rank."""
+    lines: dict[tuple[int, int], list[Any]] = {}
     for change in findings.changes.itertuples():
-        warning = "" if change.coherent else f" (which {voice.objection(change)})"
-        parts.setdefault((change.row, change.rank), []).append(phrase(change) + warning)
-    return {answer: joined(changes) for answer, changes in parts.items()}
+        lines.setdefault((change.row, change.rank), []).append(change)
+    return lines
+
+
+def phrases(findings: Findings, *, for_table: bool = False) -> dict[tuple[int, int], str]:
+    """Each answer's changes as one phrase, by row and rank.
+
+    A phrase that stands over a table of its changes leaves their flags, and the rest of a long list, to the table.
+    """
+    voice, following = Voice(findings.run), _following(findings)
+
+    def flag(change: Any) -> str:
+        return "" if change.coherent or for_table else f" (which {voice.objection(change)})"
+
+    said = {}
+    for answer, changes in changes_by_answer(findings).items():
+        made = [change for change in changes if str(change.feature) not in following[answer]] or changes
+        ensuing = [change for change in changes if str(change.feature) in following[answer] and made is not changes]
+        steps = [phrase(change) + flag(change) for change in made]
+        results = [f"{feature_name(change.feature)} goes {_move(change)}{flag(change)}" for change in ensuing]
+        if for_table and len(steps) > _MOST_STEPS:
+            steps[_FIRST_STEPS:] = [f"make the {len(steps) - _FIRST_STEPS:,} other changes in the table"]
+        said[answer] = joined(steps) + (f"; as a result, {joined(results)}" if results else "")
+    return said
+
+
+def _following(findings: Findings) -> dict[tuple[int, int], set[str]]:
+    """By answer, the features that nobody sets: derived ones, and the effects of a causal action."""
+    derived, details = set(findings.run["constraints"].get("derived", ())), findings.details
+    effects = details["effects"] if "effects" in details else [None] * len(details)
+    return {
+        (row, rank): derived | (set(map(str, caused)) if isinstance(caused, dict) else set())
+        for row, rank, caused in zip(details["row"], details["rank"], effects, strict=True)
+    }
 
 
 def describe(findings: Findings) -> Iterator[str]:

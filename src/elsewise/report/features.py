@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from elsewise.core.arrays import Array
 from elsewise.core.findings import Findings
 from elsewise.core.sentences import feature_name
 
@@ -35,3 +36,8 @@ def change_counts(findings: Findings) -> pd.DataFrame:
 
 def feature_uses(findings: Findings) -> list[FeatureUse]:
     return [FeatureUse(feature_name(name), *counts) for name, *counts in change_counts(findings).itertuples()]
+
+
+def coherent_answers(findings: Findings) -> Array:
+    """Per answer: whether none of its changes is incoherent."""
+    return findings.summary["coherence"].to_numpy() == 1

@@ -1,20 +1,26 @@
 """The report's parts, put into its templates."""
 
-from collections.abc import Iterable
 from functools import cache
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND, Findings
 from elsewise.core.sentences import capitalised
-from elsewise.core.wording import counted, joined, number
-from elsewise.report.features import feature_uses
+from elsewise.core.wording import counted, number
+from elsewise.manifold.geometry import ON_DATA_SHARE
+from elsewise.metrics.change import NOISE_DRAWS
+from elsewise.metrics.settings import Settings
+from elsewise.report.features import coherent_answers, feature_uses
 from elsewise.report.groups import grouping
+from elsewise.report.quality import assess
 from elsewise.report.record import record_lines, target_wording
 from elsewise.report.rows import cards
+
+if TYPE_CHECKING:
+    from elsewise.result import Origin
 
 TITLE = "What would change the model’s decision"
 _PAGE_ROWS = 100
@@ -23,7 +29,7 @@ _NOTEBOOK_FEATURES = 15
 _NOTEBOOK_CHARACTERS = 100_000  # of the rows, which can each hold 100 options of thousands of changes
 
 
-def document(findings: Findings, origin: Any, group: Any = None, title: str | None = None) -> str:
+def document(findings: Findings, origin: "Origin | None", group: Any = None, title: str | None = None) -> str:
     """A whole HTML page that needs no other file."""
     groups = None if group is None else grouping(findings, group)
     return (
@@ -40,10 +46,12 @@ def document(findings: Findings, origin: Any, group: Any = None, title: str | No
     )
 
 
-def fragment(findings: Findings, origin: Any) -> str:
+def fragment(findings: Findings, origin: "Origin | None") -> str:
     """The same views for a notebook: the first rows only, and no script."""
     first = _rendered_cards(findings, _NOTEBOOK_ROWS)
-    fitting = [card for card, size in zip(first, accumulate(map(len, first)), strict=True) if size <= _NOTEBOOK_CHARACTERS]
+    fitting = [
+        card for card, size in zip(first, accumulate(map(len, first)), strict=True) if size <= _NOTEBOOK_CHARACTERS
+    ]
     template = environment().get_template("notebook.html")
     return template.render(_views(findings, origin), cards=fitting, most_features=_NOTEBOOK_FEATURES)
 
@@ -58,8 +66,8 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": number, "percent": percent, "counted": counted, "capitalised": capitalised}
-    templates.filters |= {"joined": _joined, "thousands": "{:,}".format}
+    templates.filters |= {"score": _score, "percent": percent, "counted": counted, "capitalised": capitalised}
+    templates.filters |= {"thousands": "{:,}".format}
     templates.tests["known"] = np.isfinite
     return templates
 
@@ -69,8 +77,9 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def _joined(parts: Iterable[str]) -> str:
-    return joined(list(parts))
+def _score(value: float) -> str:
+    """Three digits, zeros included, so that a mean and its interval look alike."""
+    return f"{value:#.3g}" if 0.001 <= abs(value) < 99 else number(value, 3)
 
 
 def _rendered_cards(findings: Findings, count: int) -> list[str]:
@@ -78,7 +87,7 @@ def _rendered_cards(findings: Findings, count: int) -> list[str]:
     return [render(card) for card in cards(findings, count)]
 
 
-def _views(findings: Findings, origin: Any) -> dict[str, Any]:
+def _views(findings: Findings, origin: "Origin | None") -> dict[str, Any]:
     states = findings.status["status"].value_counts()
     return {
         "run": findings.run,
@@ -88,4 +97,16 @@ def _views(findings: Findings, origin: Any) -> dict[str, Any]:
         **{state: int(states.get(state, 0)) for state in (FOUND, ALREADY_MET, NOT_FOUND)},
         "features": feature_uses(findings),
         "record": list(record_lines(findings.run)),
+        "quality": assess(findings, origin),
+    } | (_answer_figures(findings) if len(findings.summary) else {})
+
+
+def _answer_figures(findings: Findings) -> dict[str, Any]:
+    return {
+        "typical_changes": int(findings.summary["changed"].quantile(0.5, interpolation="higher")),
+        "on_data": findings.summary["on_data"].mean(),
+        "real_on_data": ON_DATA_SHARE,
+        "coherent": coherent_answers(findings).mean(),
+        "noise": Settings.noise,
+        "noise_draws": NOISE_DRAWS,
     }

@@ -1,44 +1,70 @@
-"""The run record, as lines that an auditor can read."""
+"""The run record, read back: as lines for an auditor, and as the target and data that it names."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from elsewise.core.errors import InputError
 from elsewise.core.findings import Findings
 from elsewise.core.sentences import capitalised
-from elsewise.core.wording import joined, number
+from elsewise.core.targets import Change, Probability, Range, Target
+from elsewise.core.wording import number
+from elsewise.explaining.record import _data_digest
+from elsewise.reference import Reference
 
-_NAMES = {"version": "elsewise version", "n": "options asked for", "categorical": "numbers read as categories"}
-_LISTED = ("constraints", "model", "data")  # each of their entries gets a line
+_NAMES = {"version": "Version of elsewise", "n": "Options asked for", "categorical": "Numbers read as categories"}
+_LISTED = ("constraints", "model", "data", "files")  # each of their entries gets a line
 _SAID_ELSEWHERE = ("measure", "stopped")
+
+
+def recorded_target(run: dict[str, Any]) -> Target:
+    target = run["target"]
+    if not isinstance(target, dict):
+        return target
+    if target["kind"] == "Probability":
+        return Probability(target["label"], target["at_least"])
+    low, high = (None if target[side] is None else float(target[side]) for side in ("low", "high"))
+    return (Range if target["kind"] == "Range" else Change)(low, high)
+
+
+def check_same_data(run: dict[str, Any], reference: Reference) -> None:
+    if _data_digest(reference) != run["data"]["digest"]:
+        raise InputError(
+            "The explainer's data is not the data that this result was made from. "
+            "Give it the same rows, in the same order, with the same `categorical` and `labels`."
+        )
 
 
 def target_wording(findings: Findings) -> str:
     """The target of the whole run, where `outcomes` has that of each row."""
-    target = findings.run["target"]
+    target = recorded_target(findings.run)
     if target is None:
         return "the other class"
-    if isinstance(target, dict) and target["kind"] == "Change":
-        bounds = ((word, float(target[side] or 0)) for word, side in _SIDES if target[side] is not None)
-        limits = joined([f"{word} {_signed_percent(bound)}" for word, bound in bounds])
-        return f"a change in the prediction of {limits}"
-    return str(findings.outcomes["goal"].iloc[0]) if len(findings.outcomes) else _text(target)
+    if isinstance(target, Change):
+        low, high = (_signed_percent(bound) for bound in (target.low, target.high))
+        limits = f"between {low} and {high}" if low and high else f"of {low} or above" if low else f"of {high} or below"
+        return f"a change in the prediction {limits}"
+    return str(findings.outcomes["goal"].iloc[0]) if len(findings.outcomes) else _text(findings.run["target"])
 
 
-_SIDES = (("at least", "low"), ("at most", "high"))
-
-
-def _signed_percent(share: float) -> str:
+def _signed_percent(share: float | None) -> str:
+    if share is None or np.isinf(share):
+        return ""
     return f"{'+' if share > 0 else '−' if share < 0 else ''}{number(100 * abs(share))}%"
 
 
 def record_lines(run: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Every entry of the record, including those that the command line adds."""
     for key, value in run.items():
-        name = capitalised(_NAMES.get(key, key).replace("_", " ")) if key != "version" else _NAMES[key]
+        name = _NAMES.get(key, capitalised(key.replace("_", " ")))
         if key in _LISTED and isinstance(value, dict) and value:
             yield from ((f"{name}: {part}", _text(item)) for part, item in value.items())
         elif key == "cost":
             yield name, _text({part.replace("_", " "): number(item, 3) for part, item in value.items()})
+        elif key == "command" and isinstance(value, list):
+            yield name, shlex.join(["elsewise", *map(str, value)])
         elif key == "target" and value is None:
             yield name, "the other class"
         elif key not in _SAID_ELSEWHERE:

@@ -1,13 +1,12 @@
 """What the report says of each asked row."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-import pandas as pd
+from dataclasses import replace
+from typing import NamedTuple
 
 from elsewise.core.findings import Findings
-from elsewise.core.sentences import Voice, capitalised, feature_name, phrase, row_name, shown_values
-from elsewise.core.wording import joined
+from elsewise.core.sentences import Voice, capitalised, changes_by_answer, feature_name, phrases, row_name, shown_values
 
 
 class ChangeLine(NamedTuple):
@@ -43,30 +42,27 @@ class Card(NamedTuple):
 
 def cards(findings: Findings, count: int) -> Iterator[Card]:
     """The first `count` rows, in the order asked."""
-    voice = Voice(findings.run)
-    answers, changes = (_by_row(table, count) for table in (findings.summary, findings.changes))
+    tables = {name: getattr(findings, name) for name in ("summary", "changes", "details")}
+    first = replace(findings, **{name: table[table["row"] < count] for name, table in tables.items()})
+    voice, options = Voice(findings.run), _options(first)
     status, outcomes = findings.status.head(count), findings.outcomes.head(count)
     lines = zip(status.index, status.itertuples(), outcomes.itertuples(), strict=True)
     for row, (label, state, now) in enumerate(lines):
-        options = [
-            _option(voice, answer, [change for change in changes[row] if change.rank == answer.rank])
-            for answer in answers.get(row, ())
-        ]
         measure, value = voice.measure(now.goal) if voice.has_values else "", voice.value(now.before)
-        yield Card(row_name(label), state.status, state.reason, now.decision, measure, value, now.goal, options)
+        yield Card(row_name(label), state.status, state.reason, now.decision, measure, value, now.goal, options[row])
 
 
-def _by_row(table: pd.DataFrame, count: int) -> dict[int, list[Any]]:
-    lines: dict[int, list[Any]] = {}
-    for line in table[table["row"] < count].itertuples():
-        lines.setdefault(line.row, []).append(line)
-    return lines
-
-
-def _option(voice: Voice, answer: Any, changes: list[Any]) -> Option:
-    lines = [
-        ChangeLine(feature_name(change.feature), *shown_values(change), voice.effect(change.effect), voice.objection(change))
-        for change in changes
-    ]
-    sentence = capitalised(joined([phrase(change) for change in changes])) + "."
-    return Option(sentence, *voice.values(answer.before, answer.after), bool(answer.on_data), lines)
+def _options(findings: Findings) -> dict[int, list[Option]]:
+    voice, advice, changes = Voice(findings.run), phrases(findings, for_table=True), changes_by_answer(findings)
+    options = defaultdict(list)
+    for answer in findings.summary.itertuples():
+        key = answer.row, answer.rank
+        lines = [
+            ChangeLine(
+                feature_name(line.feature), *shown_values(line), voice.effect(line.effect), voice.objection(line)
+            )
+            for line in changes[key]
+        ]
+        values = voice.values(answer.before, answer.after)
+        options[answer.row].append(Option(f"{capitalised(advice[key])}.", *values, bool(answer.on_data), lines))
+    return options

@@ -1,0 +1,146 @@
+"""Plots of a result or an evaluation. Each draws on `ax`, or on a new figure, and returns the axes.
+
+`row` is a position among the asked rows, as in the result's `summary`.
+"""
+
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from elsewise.core.errors import InputError, suggestion
+from elsewise.reference import Reference
+from elsewise.report.drawing import bars, distribution, front, scatter
+from elsewise.report.drawing.style import MOST_BARS, nothing
+from elsewise.report.projection import project
+from elsewise.report.record import check_same_data, recorded_target
+from elsewise.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from elsewise.evaluation import Evaluation
+    from elsewise.explainer import Explainer
+
+__all__ = ["changes", "embedding", "importance", "scores", "tradeoff"]
+
+
+def changes(result: Result, *, row: int | None = None, rank: int = 1, ax: "Axes | None" = None) -> "Axes":
+    """Each change of one answer with its own effect. By default, the best answer of the first row that has one."""
+    _check(result, row)
+    if row is None and result.summary.empty:
+        return nothing(_axes(ax))
+    row = int(result.summary["row"].iloc[0]) if row is None else row
+    ranks = _ranks(result, row)
+    if rank not in ranks:
+        raise InputError(f"`rank` must be from 1 to {len(ranks)} for the row at position {row}, not {rank!r}.")
+    count = ((result.changes["row"] == row) & (result.changes["rank"] == rank)).sum()
+    return bars.draw_changes(_axes(ax, 0.42 * (min(count, MOST_BARS) + 1)), result, row, rank)
+
+
+def embedding(
+    result: Result,
+    *,
+    coordinates: str = "pca",
+    row: int | None = None,
+    explainer: "Explainer | None" = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Rows and their answers on the data, in "pca", "diffusion" or "tsne" coordinates, with FACE's paths.
+
+    It shows the best answers of the first 25 rows that have one, or every answer of `row`. A loaded result holds no
+    data, so it needs an `explainer` of the same model and data.
+    """
+    _check(result, row)
+    if explainer is not None:
+        reference = getattr(explainer, "_reference", explainer)
+        if not isinstance(reference, Reference):
+            raise InputError(f"`explainer` is a {type(explainer).__name__}. Give ew.Explainer(model, data).")
+        check_same_data(result.run, reference)
+    elif result._origin is not None:
+        reference = result._origin.reference
+    else:
+        raise InputError(
+            "A loaded result does not hold the data to draw it on. "
+            "Pass explainer=ew.Explainer(model, data), with the model and data that it was made from."
+        )
+    target = recorded_target(result.run) if result._origin is None else result._origin.target
+    view = project(result, reference, target, coordinates, row)
+    return scatter.draw_embedding(_axes(ax), view)
+
+
+def tradeoff(
+    result: Result, *, row: int | None = None, x: str = "changed", y: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Answers by two of "changed", "distance", "diffusion" and "coherence", with the front that none beats on both.
+
+    By default it shows the row with the most answers, or all rows if none has two. `y` defaults to "diffusion", or to
+    "distance" if only categories change.
+    """
+    _check(result, row)
+    summary = result.summary
+    y = y or ("diffusion" if summary["diffusion"].any() else "distance")
+    for name in (x, y):
+        if name not in front.AXES:
+            raise InputError(f"There is no axis named {name!r}. {suggestion(name, front.AXES)}")
+    if row is not None:
+        _ranks(result, row)
+    elif summary.empty:
+        return nothing(_axes(ax))
+    elif summary["rank"].max() > 1:
+        row = int(summary["row"].iloc[summary["rank"].argmax()])
+    return front.draw_tradeoff(_axes(ax), result, row, x, y)
+
+
+def importance(result: Result, *, ax: "Axes | None" = None) -> "Axes":
+    """The share of answers that change each feature, coherently and not, for the 20 features changed most."""
+    _check(result, None)
+    if result.summary.empty:
+        return nothing(_axes(ax))
+    return bars.draw_importance(_axes(ax, 0.3 * min(result.changes["feature"].nunique(), MOST_BARS)), result)
+
+
+def scores(evaluation: "Evaluation", *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The answers' scores on one metric, over those of real rows. By default, the first metric that real rows have."""
+    from elsewise.evaluation import Evaluation
+
+    if not isinstance(evaluation, Evaluation):
+        raise InputError(f"Give what explainer.evaluate(result) returns, not a {type(evaluation).__name__}.")
+    names, baseline = list(evaluation.scores.columns), evaluation.baseline
+    if metric is not None and metric not in names:
+        raise InputError(f"The evaluation has no metric {metric!r}. {suggestion(metric, names)}")
+    if evaluation.scores.empty:
+        return nothing(_axes(ax))
+    metric = metric or next((name for name in names if name in baseline), names[0])
+    real = baseline[metric].to_numpy(float) if metric in baseline else np.zeros(0)
+    title = "Answers beside real rows" if len(real) else "Answers"
+    return distribution.draw_scores(_axes(ax), evaluation.scores[metric].to_numpy(float), real, title, metric)
+
+
+def _axes(ax: "Axes | None", inches_high: float = 3.4) -> "Axes":
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(7.2, 1.4 + inches_high), layout="constrained")[1]
+
+
+def _check(result: Any, row: Any) -> None:
+    if not isinstance(result, Result):
+        raise InputError(f"Give what explainer.explain(...) returns, not a {type(result).__name__}.")
+    if row is not None and not (isinstance(row, Integral) and 0 <= int(row) < len(result.status)):
+        raise InputError(
+            f"`row` must be a position among the {len(result.status):,} asked rows, counted from 0, not {row!r}. "
+            "result.status.index.get_loc(label) gives a label's position."
+        )
+
+
+def _ranks(result: Result, row: int) -> list[int]:
+    ranks = result.summary.loc[result.summary["row"] == row, "rank"].tolist()
+    if not ranks:
+        raise InputError(f"The row at position {row} has no answer to draw. {result.status['reason'].iloc[row]}")
+    return ranks
+
+
+def __dir__() -> list[str]:
+    return __all__

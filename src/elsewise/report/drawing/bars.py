@@ -1,0 +1,80 @@
+"""One answer's changes, and the features that a batch changes."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from elsewise.core.findings import Findings
+from elsewise.core.sentences import Voice, feature_name, row_name, shown_values
+from elsewise.core.wording import counted
+from elsewise.report.drawing.style import (
+    BLUE,
+    INK,
+    MOST_BARS,
+    ORANGE,
+    SOFT,
+    as_percent,
+    finish,
+    legend,
+    name_bars,
+    shortened,
+)
+from elsewise.report.features import change_counts
+
+
+def draw_changes(ax: Axes, findings: Findings, row: int, rank: int) -> Axes:
+    voice, key = Voice(findings.run), "row == @row and rank == @rank"
+    every, answer = findings.changes.query(key), findings.summary.query(key).iloc[0]
+    changes = every.sort_values("effect", key=np.abs, ascending=False, kind="stable").head(MOST_BARS)
+    names = [_change_name(change) for change in changes.itertuples()]
+    effects, coherent = changes["effect"].to_numpy(), changes["coherent"].to_numpy()
+    whole = answer["after"] - answer["before"]
+    for places, widths, colour, label in (
+        (np.flatnonzero(coherent), effects[coherent], BLUE, "Coherent"),
+        (np.flatnonzero(~coherent), effects[~coherent], ORANGE, "Incoherent"),
+        ([len(changes)], [whole], SOFT, ""),
+    ):
+        if len(places):
+            bars = ax.barh(places, widths, height=0.62, color=colour, label=label)
+            if voice.has_values:
+                ax.bar_label(bars, [voice.effect(width) for width in widths], padding=3, color=INK, fontsize="small")
+    name_bars(ax, [*names, "All together" if len(changes) == len(every) else f"All {len(every):,} together"])
+    ax.axvline(0, color=SOFT, linewidth=0.8)
+    low, high = min(effects.min(initial=0), whole), max(effects.max(initial=0), whole)
+    room = 0.28 * (high - low) or 1.0  # for the labels at the bars' ends
+    ax.set_xlim(low - room * (low < 0), high + room * (high > 0 or not effects.all()))
+    goal = findings.outcomes["goal"].iloc[row]
+    if voice.has_values:
+        ax.locator_params(axis="x", nbins=5)
+        xlabel = f"Own effect on the {shortened(voice.measure(goal), 36)}"
+        outcome = "{} → {}".format(*voice.values(answer["before"], answer["after"]))
+    else:
+        ax.set_xticks([0, 1], ["no", "yes"])
+        xlabel, outcome = "Enough to reach the target", f"to {shortened(goal, 20)}"
+    if not coherent.all():
+        legend(ax)
+    option = f", option {rank}" if (findings.summary["row"] == row).sum() > 1 else ""
+    return finish(ax, f"Row {shortened(row_name(findings.status.index[row]), 20)}{option}: {outcome}", xlabel)
+
+
+def _change_name(change: Any) -> str:
+    feature, values = shortened(feature_name(change.feature), 36), shown_values(change)
+    move = " → ".join(shortened(value, 22) for value in values)
+    return f"{feature}: {move}" if len(feature + move) <= 34 else f"{feature}:\n{move}"
+
+
+def draw_importance(ax: Axes, findings: Findings) -> Axes:
+    counts, answers = change_counts(findings), len(findings.summary)
+    shares = counts.head(MOST_BARS) / answers
+    coherent, places = shares["changed"] - shares["incoherent"], range(len(shares))
+    ax.barh(places, coherent, height=0.68, color=BLUE, label="Coherently")
+    ax.barh(places, shares["incoherent"], left=coherent, height=0.68, color=ORANGE, label="Incoherently")
+    name_bars(ax, [shortened(feature_name(feature), 32) for feature in shares.index])
+    ax.set_xlim(0, min(1.08 * shares["changed"].max(), 1))
+    as_percent(ax.xaxis)
+    ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+    if shares["incoherent"].any():
+        legend(ax)
+    title = "Features changed" + (f" (top {MOST_BARS} of {len(counts):,})" if len(counts) > MOST_BARS else "")
+    return finish(ax, title, f"Share of {counted(answers, 'answer')}")
