@@ -2,9 +2,8 @@
 
 import pickle
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from typing import Any
 
 from elsewise.batch.blocks import Block
@@ -13,7 +12,7 @@ from elsewise.batch.work import Work
 from elsewise.core.errors import InputError
 
 try:
-    from distributed import Client, KilledWorker, WorkerPlugin, get_worker, wait
+    from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 except ImportError as error:
     raise InputError("A cluster needs Dask. Install it with: pip install 'elsewise[dask]'") from error
 
@@ -28,7 +27,11 @@ class _Delivery(WorkerPlugin):
         self.content = content
         self.work: Work | None = None
 
-    def opened(self) -> Work:
+    def run(self, content: bytes, *more: Any) -> Any:
+        task, item = pickle.loads(content)
+        return task(self._opened(), item, *more)
+
+    def _opened(self) -> Work:
         # In a task rather than in `setup`, where it would stall the worker's heartbeat and its errors would be lost.
         with _UNPACKING:
             if self.work is None:
@@ -47,17 +50,32 @@ class Cluster(Runner):
         self.client, self.delivery = client, delivery
 
     def run(self, task: Task, items: Iterable[Any]) -> Outcomes:
-        on_worker = partial(_run_delivered, self.delivery, task)
-        return windowed(
-            items,
-            lambda item: self.client.submit(partial(on_worker, item), pure=False),
-            _wait_for_some,
-            lambda: len(self.client.nthreads()),
-        )
+        ended = threading.Event()
+
+        def submit(item: Any) -> Any:
+            future = self.client.submit(self._sealed(task, item), pure=False)
+            future.add_done_callback(lambda _: ended.set())
+            return future
+
+        def wait_for_some(futures: list[Any]) -> list[Any]:
+            ended.wait(_RECOUNT_SECONDS)  # `distributed.wait` serves only the default client
+            ended.clear()
+            return [future for future in futures if future.done()]
+
+        return windowed(items, submit, wait_for_some, lambda: len(self.client.nthreads()))
 
     def take_in_frame(self, frame: Any, columns: list[Any]) -> list[list[Block]]:
-        tasks = partition_tasks(frame, columns, partial(_run_delivered, self.delivery, Work.take_in))
+        tasks = partition_tasks(frame, columns, self._sealed(Work.take_in_partition, columns))
         return list(self.client.compute(tasks, sync=True))
+
+    def _sealed(self, task: Task, item: Any) -> Callable[..., Any]:
+        """The task as a closure over bytes, which the scheduler can unpickle without importing elsewise."""
+        delivery, content = self.delivery, pickle.dumps((task, item))
+
+        def elsewise(*more: Any) -> Any:
+            return get_worker().plugins[delivery].run(content, *more)
+
+        return elsewise
 
 
 @contextmanager
@@ -84,16 +102,6 @@ def cluster(work: Work, client: Any) -> Iterator[Runner]:
                 "One task was running on several workers when they died, perhaps for lack of memory. "
                 "Finished parts are kept: see the workers' logs, then run the job again."
             ) from error
-
-
-def _run_delivered(delivery: str, task: Task, item: Any) -> Any:
-    return task(get_worker().plugins[delivery].opened(), item)
-
-
-def _wait_for_some(futures: list[Any]) -> Iterable[Any]:
-    with suppress(TimeoutError):
-        wait(futures, _RECOUNT_SECONDS, return_when="FIRST_COMPLETED")
-    return [future for future in futures if future.done()]
 
 
 def _withdraw(client: Client, delivery: str) -> None:

@@ -12,11 +12,10 @@ from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from elsewise.batch.blocks import Block
-from elsewise.batch.sources import FramePiece
 from elsewise.batch.work import Work
 from elsewise.core.errors import InputError
 
-Task = Callable[[Work, Any], Any]
+Task = Callable[..., Any]  # a method of `Work`
 Outcomes = Generator[tuple[Any, Any], None, None]
 TASKS_PER_WORKER = 2  # one running and one waiting
 _IDLE_SECONDS = 60  # after which a process ends, so that a killed client leaves none for long
@@ -37,7 +36,7 @@ class Runner:
         """One graph for all partitions of a Dask frame, so that what they share is computed once."""
         import dask
 
-        tasks = partition_tasks(frame, columns, lambda piece: self.work.take_in(piece))
+        tasks = partition_tasks(frame, columns, lambda *given: self.work.take_in_partition(columns, *given))
         return list(dask.compute(*tasks, scheduler="synchronous"))
 
 
@@ -92,14 +91,11 @@ def windowed(
             future.cancel()
 
 
-def partition_tasks(frame: Any, columns: list[Any], take_in: Callable[[FramePiece], list[Block]]) -> list[Any]:
+def partition_tasks(frame: Any, columns: list[Any], take_in: Callable[[Any, int], list[Block]]) -> list[Any]:
     from dask import delayed
 
-    def task(partition: Any, number: int) -> list[Block]:
-        return take_in(FramePiece(partition, columns, f"partition {number} of the source"))
-
     partitions = frame[list(dict.fromkeys(columns))].to_delayed()
-    return [delayed(task, pure=False)(partition, number) for number, partition in enumerate(partitions)]
+    return [delayed(take_in, pure=False)(partition, number) for number, partition in enumerate(partitions)]
 
 
 def packed(work: Work) -> bytes:

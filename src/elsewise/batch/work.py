@@ -60,6 +60,9 @@ class Work:
             position += len(rows)
         return taken
 
+    def take_in_partition(self, columns: list[Hashable], partition: pd.DataFrame, number: int) -> list[Block]:
+        return self.take_in(FramePiece(partition, columns, f"partition {number} of the source"))
+
     def explain(self, chunk: Chunk) -> bool:
         """Whether the chunk's part now exists. It does not after Ctrl-C."""
         if self.folder.counts(chunk.start):  # by another client, or by a worker that died before it could say so
