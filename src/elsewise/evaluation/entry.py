@@ -71,12 +71,9 @@ def evaluate(
     reference = Reference(
         model, data, constraints=spec, categorical=categorical, labels=labels, random_state=random_state
     )
-    schema, origins, present, codes = read_pairs(reference.schema, rows, counterfactuals)
-    keyed = np.where(np.isnan(origins), np.inf, origins)
-    _, first, which = np.unique(keyed, axis=0, return_index=True, return_inverse=True)
-    row = pd.Series(first[which.ravel()])  # a repeated row is known by its first position
-    lines = pd.DataFrame({"row": row, "rank": row.groupby(row).cumcount() + 1})
-    audit = Audit(_problem(reference, schema, origins, target, spec), row.to_numpy()[present], codes, settings)
+    schema, origins, row, present, codes = read_pairs(reference.schema, rows, counterfactuals)
+    lines = pd.DataFrame({"row": row, "rank": pd.Series(row).groupby(row).cumcount() + 1})
+    audit = Audit(_problem(reference, schema, origins, target, spec), row[present], codes, settings)
     return score(audit, names, lines, present)
 
 

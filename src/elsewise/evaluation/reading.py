@@ -1,7 +1,7 @@
 """Reads other tools' counterfactuals as they come, changing no value."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,15 @@ from elsewise.core.schema import Schema
 _DUST = 8 * np.finfo(float).eps  # what scaling a number and scaling it back can leave
 
 
-def read_pairs(schema: Schema, rows: Any, counterfactuals: Any) -> tuple[Schema, Array, Array, Array]:
-    """A schema that holds both tables, the rows' codes, which lines have a counterfactual, and those lines' codes."""
+class Pairs(NamedTuple):
+    schema: Schema  # widened to hold both tables
+    rows: Array  # per line
+    row: Array  # per line: the first line that has the same row
+    present: Array  # per line: whether it has a counterfactual
+    codes: Array  # of the counterfactuals that are present
+
+
+def read_pairs(schema: Schema, rows: Any, counterfactuals: Any) -> Pairs:
     asked, given = rows_to_pandas(rows, "rows"), rows_to_pandas(counterfactuals, "counterfactuals")
     if len(asked) != len(given):
         raise InputError(
@@ -31,7 +38,15 @@ def read_pairs(schema: Schema, rows: Any, counterfactuals: Any) -> tuple[Schema,
     schema, codes = _encode(schema, given[present], "counterfactuals")
     origin = origins[present]
     dust = schema.numeric & (np.abs(codes - origin) <= _DUST * (np.abs(origin) + np.abs(schema.mean) + schema.scale))
-    return schema, origins, present, np.where(dust, origin, codes)
+    return Pairs(schema, origins, _first_copies(origins, asked.index), present, np.where(dust, origin, codes))
+
+
+def _first_copies(rows: Array, index: pd.Index) -> Array:
+    """Two people can have the same values. An index that is more than a count of lines tells them apart."""
+    label = np.zeros(len(rows)) if index.equals(pd.RangeIndex(len(rows))) else index.factorize()[0]
+    keyed = np.column_stack([label, np.where(np.isnan(rows), np.inf, rows)])
+    _, first, which = np.unique(keyed, axis=0, return_index=True, return_inverse=True)
+    return first[which.ravel()]
 
 
 def _encode(schema: Schema, frame: pd.DataFrame, what: str) -> tuple[Schema, Array]:

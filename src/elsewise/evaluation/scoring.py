@@ -1,5 +1,6 @@
 """Runs the metrics and the tests, and lays their results out as tables."""
 
+import warnings
 from collections import defaultdict
 from itertools import compress
 
@@ -15,11 +16,13 @@ from elsewise.metrics.catalogue import METRICS, direction
 from elsewise.metrics.cohort import cohorts
 
 
-def score(audit: Audit, names: list[str], lines: pd.DataFrame, present: Array, unanswered: int = 0) -> Evaluation:
+def score(audit: Audit, names: dict[str, bool], lines: pd.DataFrame, present: Array, unanswered: int = 0) -> Evaluation:
     """`present` marks those of `lines` that the audit holds. `unanswered` rows have no line at all."""
-    scorer = _Scorer(audit, names)
+    scorer = _Scorer(audit, list(names))
     if len(audit.codes):
         scorer.run()
+        for name in (name for name in scorer.skipped if names[name]):
+            warnings.warn(f"{name} does not apply. {scorer.skipped[name]}", stacklevel=3)
     else:
         scorer.skipped = {name: "There are no counterfactuals to score." for name in names if name != "validity"}
     kept = [name for name in names if name not in scorer.skipped]

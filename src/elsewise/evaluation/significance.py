@@ -1,5 +1,7 @@
 """Kolmogorov-Smirnov tests of a set of counterfactuals against real rows, and against the model's samples."""
 
+import warnings
+
 import numpy as np
 from scipy.stats import ks_2samp, kstwo
 
@@ -21,7 +23,7 @@ def tests(cohort: Cohort, sampled: bool) -> list[Line]:
     if isinstance(cohort.goal.target, Change) and cohort.targets > 1:
         audit.notes["tests"] = "None: a Change gives each row its own range. Give one Range as the target."
         return []
-    if len(first) < 2 or not cohort.has_peers:
+    if len(first) < 2 or len(cohort.members) < 2 or not audit.space.measured.any():
         audit.notes["tests"] = f"None for {cohort.wording}: too few answered rows, or real rows, have that target."
         return []
     crowds = {"real rows": cohort.peers} | ({"model samples": samples(cohort)} if sampled else {})
@@ -42,7 +44,7 @@ def holm(pvalues: Array) -> Array:
 
 def _multivariate(cohort: Cohort, codes: Array, others: Array) -> list[Line]:
     audit = cohort.audit
-    if not audit.settings.permutations or not audit.space.measured.any():
+    if not audit.settings.permutations:
         return []
     a = audit.space.standard(codes[np.sort(audit.rng(2).permutation(len(codes))[:MULTIVARIATE_ROWS])])
     b = audit.space.standard(others[:MULTIVARIATE_ROWS])
@@ -57,7 +59,8 @@ def _per_feature(cohort: Cohort, codes: Array, others: Array) -> list[Line]:
     for position in np.flatnonzero(rulebook.numeric):
         a, b = (values[~np.isnan(values)] for values in (codes[:, position], others[:, position]))
         if len(a) and len(b):
-            found = ks_2samp(a, b)
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of going asymptotic
+                found = ks_2samp(a, b)
             heads.append((rulebook.schema.names[position], len(a), len(b), float(found.statistic)))
             pvalues.append((found.pvalue, kstwo.sf(found.statistic, len(a))))
     return [

@@ -59,16 +59,15 @@ METRICS = {
 }
 
 
-def chosen(metrics: str | Iterable[str] | None) -> list[str]:
-    """The names asked for, each once. "default" and "all" stand for sets."""
+def chosen(metrics: str | Iterable[str] | None) -> dict[str, bool]:
+    """The names asked for, and whether each was named itself. "default" and "all" stand for sets."""
     sets = {"default": [name for name, metric in METRICS.items() if metric.default], "all": list(METRICS)}
-    if metrics is None:
-        return sets["default"]
+    metrics = "default" if metrics is None else metrics
     names = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
     for name in names:
         if not isinstance(name, str) or name not in (*METRICS, *sets):
             raise InputError(f"There is no metric {name!r}. {suggestion(name, [*METRICS, *sets])}")
-    return list(dict.fromkeys(part for name in names for part in sets.get(name, [name])))
+    return {part: part in names for name in names for part in sets.get(name, [name])}
 
 
 def direction(name: str, settings: Settings) -> str:

@@ -48,28 +48,30 @@ class Cohort:
             return class_members(self.audit, goal.position[0])
         labels = reference.labels[reference.shuffled]
         miss = np.maximum(np.maximum(goal.low - labels, labels - goal.high), 0)
-        if isinstance(goal.target, Change) and (miss == 0).sum() < self._fewest:
+        fewest = max(FEWEST_ROWS, self.audit.settings.lof_neighbors + 1)
+        if isinstance(goal.target, Change) and (miss == 0).sum() < fewest:
             self.audit.notes["reference rows"] = (
-                f"Where a row's own range holds fewer than {self._fewest} rows of the data, "
-                f"the {self._fewest} with the nearest outcomes stand in."
+                f"Where a row's own range holds fewer than {fewest} rows of the data, "
+                f"the {fewest} with the nearest outcomes stand in."
             )
-            return reference.shuffled[np.sort(np.argsort(miss, kind="stable")[: self._fewest])]
+            return reference.shuffled[np.sort(np.argsort(miss, kind="stable")[:fewest])]
         return reference.shuffled[miss == 0]
 
-    @property
-    def has_peers(self) -> bool:
-        return len(self.members) >= self._fewest
+    def require_peers(self, count: int, what: str) -> None:
+        if len(self.members) < count:
+            source = "`labels`" if self.audit.problem.reference.has_labels else "the model's predictions"
+            raise InputError(
+                f"Too few target-class rows: by {source}, the data has {counted(len(self.members), 'row')} with "
+                f"{self.wording}, and {what} needs {count}. Give more such rows, or name only metrics "
+                "that need none, such as 'validity' and 'gower'."
+            )
 
     @cached_property
     def peers(self) -> Crowd:
         reference, space = self.audit.problem.reference, self.audit.space
-        if not self.has_peers:
-            source = "`labels`" if reference.has_labels else "the model's predictions"
-            raise InputError(
-                f"Too few target-class rows: by {source}, the data has {counted(len(self.members), 'row')} with "
-                f"{self.wording}, and plausibility needs {self._fewest}. Give more such rows, or name only metrics "
-                "that need none, such as 'validity' and 'gower'."
-            )
+        self.require_peers(2, "a comparison with real rows")
+        if not space.measured.any():
+            raise DoesNotApply("The data has only dates and IDs.")
         if isinstance(self.goal.target, Change):  # every row has its own, and keeping them all would fill the memory
             return Crowd(reference.codes[self.members], space)
         return reference.fitted(("peers", self.key, space.key), lambda: Crowd(reference.codes[self.members], space))
@@ -106,10 +108,6 @@ class Cohort:
                 f"It needs a fit for each target, and a Change gives these rows {self.targets:,} different ranges. "
                 "Give one Range as the target."
             )
-
-    @property
-    def _fewest(self) -> int:
-        return self.audit.settings.lof_neighbors + 1
 
 
 def class_members(audit: Audit, position: int) -> Array:

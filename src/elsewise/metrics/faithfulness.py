@@ -11,7 +11,7 @@ from elsewise.metrics.box import REACH, Box
 from elsewise.metrics.cohort import FEWEST_ROWS, Cohort
 from elsewise.metrics.crowd import Crowd
 from elsewise.metrics.energy import Energy
-from elsewise.metrics.plausibility import diffusion_gap, mean_distance
+from elsewise.metrics.plausibility import diffusion_gap, diffusion_geometry, mean_distance
 
 CHAINS, STEPS = 400, 500
 _RATES, _NOISE = (2.0, 0.2, 0.02, 0.002), 0.01  # the first rate and the noise are ECCCo's
@@ -23,16 +23,18 @@ def unfaithfulness(cohort: Cohort) -> Array:
 
 
 def diffusion_faithfulness(cohort: Cohort) -> Array:
-    return diffusion_gap(cohort, samples(cohort), np.full(len(cohort.codes), -1))
+    geometry = diffusion_geometry(cohort)
+    crowd = samples(cohort)
+    return diffusion_gap(cohort, crowd, np.full(len(cohort.codes), -1), lambda: geometry.embed(crowd.codes))
 
 
 def samples(cohort: Cohort, position: int | None = None) -> Crowd:
     """The model's samples of the cohort's target, or of the class at `position`."""
     cohort.require_shared_target()
-    audit, reference = cohort.audit, cohort.audit.problem.reference
+    audit, reference, space = cohort.audit, cohort.audit.problem.reference, cohort.peers.space
     goal = cohort.goal if position is None else replace(cohort.goal, position=np.array([position]))
     energy = Energy(reference, goal)
-    key = "samples", int(goal.position[0]), *cohort.key[1:], audit.space.key
+    key = "samples", int(goal.position[0]), *cohort.key[1:], space.key
     crowd = reference.fitted(key, lambda: _sample(audit, energy))
     if position is None:
         audit.notes["sampler"] = crowd.origin
@@ -48,11 +50,9 @@ def samples(cohort: Cohort, position: int | None = None) -> Crowd:
 
 def _sample(audit: Audit, energy: Energy) -> Crowd:
     """The half of the chains that end lowest, as in ECCCo."""
-    if not audit.space.measured.any():
-        raise DoesNotApply("The data has only dates and IDs.")
     box, rng = Box(energy.reference, audit.space), audit.rng(3)
     start = box.draw(CHAINS, rng)
-    smooth = energy.has_gradient and not box.unordered.any()
+    smooth = energy.has_gradient and len(box.numbers) == len(box.schema.columns)
     if smooth and energy.gradient(box.unrounded(start)) is not None:
         points, sampler = _sgld(energy, box, start, rng)
     else:

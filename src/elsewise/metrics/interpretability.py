@@ -74,6 +74,7 @@ def _by_source(cohort: Cohort, target: Reconstruct, source: Callable[[int], Reco
 
 def _of_peers(cohort: Cohort) -> Reconstruct:
     cohort.require_shared_target()
+    cohort.require_peers(FEWEST_ROWS, "an autoencoder")
     return _trained(cohort, ("peers", cohort.key), cohort.peers.codes[cohort.held_out :], fewest=1)
 
 

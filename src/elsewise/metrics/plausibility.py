@@ -1,8 +1,11 @@
 """How like a crowd each point is. Against real rows this is plausibility; against the model's samples, faithfulness."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.manifold.geometry import Geometry
 from elsewise.metrics.audit import Audit, DoesNotApply
 from elsewise.metrics.cloud import Cloud
 from elsewise.metrics.cohort import Cohort
@@ -17,10 +20,22 @@ def implausibility(cohort: Cohort) -> Array:
 
 
 def diffusion_plausibility(cohort: Cohort) -> Array:
-    return diffusion_gap(cohort, cohort.peers, cohort.own)
+    reference, geometry = cohort.audit.problem.reference, diffusion_geometry(cohort)
+
+    def coordinates() -> Array:
+        # Kept by row of the data, because the ranges of a Change overlap.
+        width = geometry.embed(reference.codes[:0]).shape[1]
+        known = reference.fitted("diffusion coordinates", lambda: np.full((len(reference.codes), width), np.nan))
+        rows = cohort.members[:_EMBEDDED_ROWS]
+        new = rows[np.isnan(known[rows, 0])]
+        known[new] = geometry.embed(reference.codes[new])
+        return known[rows]
+
+    return diffusion_gap(cohort, cohort.peers, cohort.own, coordinates)
 
 
 def lof(cohort: Cohort, gower: bool = False) -> Array:
+    cohort.require_peers(cohort.audit.settings.lof_neighbors + 1, "the local outlier factor")
     audit, peers = cohort.audit, cohort.peers
     factor = peers.outlier_factor(audit.settings.lof_neighbors, gower)
     if len(peers.codes) > OUTLIER_ROWS:
@@ -40,23 +55,23 @@ def mean_distance(cohort: Cohort, crowd: Crowd, own: Array) -> Array:
     return crowd.cloud(settings.norm).mean_distance(crowd.space.standard(cohort.codes), own, settings.nearest)
 
 
-def diffusion_gap(cohort: Cohort, crowd: Crowd, own: Array) -> Array:
+def diffusion_geometry(cohort: Cohort) -> Geometry:
+    if not cohort.audit.problem.schema.numeric.any():
+        raise DoesNotApply("The diffusion map is made of numeric features, and the data has none.")
+    return cohort.audit.problem.reference.geometry
+
+
+def diffusion_gap(cohort: Cohort, crowd: Crowd, own: Array, coordinates: Callable[[], Array]) -> Array:
     """The distance to the crowd's nearest rows along the data, plus that straight through space.
 
     The Nyström extension puts any point on the data, so the first alone cannot see a point leave it. In both, a
     typical pair of rows is 1 apart.
     """
-    audit, geometry = cohort.audit, cohort.audit.problem.reference.geometry
-    if geometry.diffusion_map is None:
-        raise DoesNotApply("The diffusion map is made of numeric features, and the data has none.")
-
-    def embedded() -> Cloud:
-        coordinates = geometry.embed(crowd.codes[:_EMBEDDED_ROWS])
-        return Cloud(coordinates, np.zeros(coordinates.shape[1], bool))
-
-    along = crowd.fitted("diffusion", embedded).mean_distance(geometry.embed(cohort.codes), own, DIFFUSION_NEIGHBOURS)
+    points = diffusion_geometry(cohort).embed(cohort.codes)
+    embedded = crowd.fitted("diffusion", lambda: Cloud(coordinates(), np.zeros(points.shape[1], bool)))
+    along = embedded.mean_distance(points, own, DIFFUSION_NEIGHBOURS)
     gap = crowd.cloud(2).mean_distance(crowd.space.standard(cohort.codes), own, DIFFUSION_NEIGHBOURS)
-    return along + gap / _typical_gap(audit)
+    return along + gap / _typical_gap(cohort.audit)
 
 
 def _typical_gap(audit: Audit) -> float:
