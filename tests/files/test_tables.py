@@ -216,7 +216,7 @@ def test_a_mark_that_could_be_either_is_never_guessed(read):
 
 
 def test_codes_stay_text(read):
-    frame = read("zip,card,land,job\n01234,12345678901234567890,NA,1\n99999,2,DE,2\n", categorical=["JOB"]).frame
+    frame = read("zip,card,land,job\n01234,12345678901234567890,NA,1\n99999,2,DE,2\n", text=["JOB"]).frame
     assert frame.iloc[0].tolist() == ["01234", "12345678901234567890", "NA", "1"]
     assert read("zip,job\n1234,2.0\n", like=frame).frame.iloc[0].tolist() == ["01234", "2"]
 

@@ -20,15 +20,16 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _BATCH_ROWS = 10_000
 
 
-def split(text: str) -> Grid:
+def split(text: str, gaps: bool) -> Grid:
     declared = re.match(r'"?sep=([^\w"\r\n])"?[\r\n]', text)  # Excel's own way to say it.
     separator = declared[1] if declared else max(SEPARATORS, key=lambda candidate: _fit(text, candidate))
     head = _head(text, separator)
     limits.check_columns(max((len(row) for _, row in head), default=0))
     position = find_header([[] if declared and line == 1 else row for line, row in head])
     header_line, header = head[position]
-    body = _regular_body(text, separator, header_line, len(header))
-    columns, lines = body or _irregular_body(text, separator, header_line, header)
+    # The fast reader cannot tell a row of empty cells from an empty line.
+    body = None if gaps else _regular_body(text, separator, header_line, len(header))
+    columns, lines = body or _irregular_body(text, separator, header_line, header, gaps)
     notes = [] if separator == "," else [f"Columns are separated by {SEPARATORS.get(separator, repr(separator))}."]
     if any(used_width(row) for _, row in head[:position]):
         notes.append(f"The header is on line {header_line}; what stands above it was left out.")
@@ -96,13 +97,16 @@ def _regular_body(text: str, separator: str, skip: int, width: int) -> tuple[lis
     return [column.combine_chunks() for column in table.columns], np.arange(table.num_rows) + skip + 1
 
 
-def _irregular_body(text: str, separator: str, skip: int, header: list[str]) -> tuple[list[pa.Array], np.ndarray]:
+def _irregular_body(
+    text: str, separator: str, skip: int, header: list[str], gaps: bool
+) -> tuple[list[pa.Array], np.ndarray]:
     width, named = len(header), used_width(header)
     lines: list[int] = []
 
     def rows() -> Iterator[list[str]]:
         for line, row in _records(text, separator, strict_after=skip):
-            if line <= skip or not (used := used_width(row)):
+            used = used_width(row)
+            if line <= skip or not (used or (gaps and len(row) >= named)):
                 continue
             if len(row) < named or used > width:
                 raise InputError(

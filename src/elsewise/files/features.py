@@ -56,7 +56,7 @@ def as_matrix(rows: pd.DataFrame, categories: dict[int, pd.Index]) -> np.ndarray
             if (codes < 0).all() and _is_text(categories[position]) != _is_text(column.dropna()) and column.count():
                 raise InputError(
                     f"Column {name!r} holds {listing(column.unique(), 3)}, but the model knows the categories "
-                    f"{listing(categories[position], 3)}. If codes were text in training, use --categorical."
+                    f"{listing(categories[position], 3)}. If codes were text in training, use --text."
                 )
             matrix[:, position] = np.where(codes < 0, np.nan, codes)
             continue

@@ -78,8 +78,11 @@ def _only_names(row: list[str], below: list[list[str]]) -> bool:
     return not recurs and not any(NUMBER_LIKE.fullmatch(name) for name in row)
 
 
-def tidy(columns: list[Cells], notes: list[str]) -> list[Cells]:
-    """Drop stray spaces, empty rows and nameless empty columns; refuse what cannot be a table of named columns."""
+def tidy(columns: list[Cells], notes: list[str], gaps: bool) -> list[Cells]:
+    """Drop stray spaces, empty rows and nameless empty columns; refuse what cannot be a table of named columns.
+
+    With `gaps`, empty rows stay.
+    """
     kept, any_filled = [], np.zeros(len(columns[0].lines), dtype=bool)
     for position, cells in enumerate(columns):
         cells.name, cells.text = clean(cells.name), pc.utf8_trim_whitespace(cells.text)
@@ -94,12 +97,14 @@ def tidy(columns: list[Cells], notes: list[str]) -> list[Cells]:
         elif cells.name:
             kept.append(cells)
             any_filled |= filled
+    empty = ~any_filled
     # Files that were joined end to end repeat their header. Under the names 0, 1, ... such a row is a record.
     if len(kept) > 1 and not all(NUMBER_LIKE.fullmatch(cells.name) for cells in kept):
         any_filled &= ~_in_all_columns(kept, lambda cells: pc.equal(cells.text, cells.name))
     if len(kept) > 1:  # A line of dashes under the header is a rule, or says that there are no units.
         any_filled &= ~_in_all_columns(kept, lambda cells: pc.equal(pc.utf8_trim(cells.text, "-–—=_"), ""))
-    if not any_filled.any():
+    any_filled |= empty & gaps
+    if not kept or not (gaps or any_filled.any()):
         raise InputError("There are no rows below the header.")
     check_distinct([cells.name for cells in kept])
     if not any_filled.all():
@@ -126,6 +131,8 @@ def check_distinct(names: Sequence[str]) -> None:
 def check_last_row(columns: list[Cells]) -> None:
     """A spreadsheet's closing row of sums, or a footnote, would pass for one more, very unusual, record."""
     last = [cells for cells in columns if cells.text[-1].as_py()]
+    if not last:
+        return
     label, *others = last
     word = label.text[-1].as_py()
     sums = others and all(NUMBER_LIKE.fullmatch(cells.text[-1].as_py()) for cells in others)

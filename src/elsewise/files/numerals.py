@@ -12,7 +12,7 @@ from elsewise.files.grid import Cells
 
 _MISSING = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "–", "—", ".")
 _CURRENCIES = "$€£¥₹"
-_AS_TEXT = "If the column holds categories, say so with --categorical."
+_AS_TEXT = "If the column holds categories, say so with --text COLUMN."
 # With more different numbers than this, a column is a measurement and not a list of options such as 1, 2, "3+".
 _MOST_OPTIONS = 12
 

@@ -41,27 +41,36 @@ def read_table(
     encoding: str | None = None,
     like: pd.DataFrame | None = None,
     decimal: str | None = None,
-    categorical: Iterable[str] = (),
+    text: Iterable[str] = (),
+    identifier: str | None = None,
+    gaps: bool = False,
 ) -> Table:
     """Read CSV, TSV, JSON or JSON Lines (each also gzipped), Parquet or xlsx.
 
     Columns that `like` also has take its names, kinds and spellings of categories; the others are read as usual.
-    `decimal` ("." or ",") settles numbers such as 1.234. `categorical` names columns that are text whatever they hold.
+    `decimal` ("." or ",") settles numbers such as 1.234. `text` names columns that are text whatever they hold, as is
+    the column `identifier` if the file has it. `gaps` keeps rows of empty cells, and admits a file with no rows.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be . or , and not {decimal!r}.")
     try:
-        source = _open(Path(path), encoding or "utf-8-sig")
+        source = _open(Path(path), encoding or "utf-8-sig", gaps)
+        if isinstance(source, Grid):
+            source.columns = tidy(source.columns, source.notes, gaps)
+        names = [cells.name for cells in source.columns] if isinstance(source, Grid) else list(source.columns)
+        if identifier and (named := Spellings(names, fold_header).get(identifier)):
+            text = [*text, named]
+            like = None if like is None else like[[name for name in like if fold_header(name) != fold_header(named)]]
         if isinstance(source, pd.DataFrame):
-            return _from_frame(source, like, decimal, categorical)
-        return _from_grid(source, like, decimal, categorical)
+            return _from_frame(source, like, decimal, text)
+        return _from_grid(source, like, decimal, text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (OSError, EOFError, UnicodeError, zlib.error, BadZipFile, CalamineError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read ({error}). Check the file, or save it again.") from error
 
 
-def _open(path: Path, encoding: str) -> Grid | pd.DataFrame:
+def _open(path: Path, encoding: str, gaps: bool) -> Grid | pd.DataFrame:
     limits.check_file(path)
     if not path.is_file():
         raise InputError("This is a pipe or a device. Save the table to a file first.")
@@ -79,7 +88,7 @@ def _open(path: Path, encoding: str) -> Grid | pd.DataFrame:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".json", ".jsonl", ".ndjson") or text[:100].lstrip().startswith(('{"', '[{"')):
         return sources.json_grid(text)
-    return delimited.split(text)
+    return delimited.split(text, gaps)
 
 
 def _names_like(names: list[str], like: pd.DataFrame | None) -> list[str]:
@@ -97,11 +106,13 @@ def _names_like(names: list[str], like: pd.DataFrame | None) -> list[str]:
     return list(taken)
 
 
-def _from_grid(grid: Grid, like: pd.DataFrame | None, decimal: str | None, categorical: Iterable[str]) -> Table:
-    found = tidy(grid.columns, grid.notes)
-    check_last_row(found)
+def _from_grid(grid: Grid, like: pd.DataFrame | None, decimal: str | None, text: Iterable[str]) -> Table:
+    found = grid.columns
     names = _names_like([cells.name for cells in found], like)
-    as_text = {find_column(name, names) for name in categorical}
+    if not len(found[0].text):
+        return Table(pd.DataFrame(columns=names), ())
+    check_last_row(found)
+    as_text = {find_column(name, names) for name in text}
     references = {} if like is None else {name: like[name] for name in names if name in like}
     numerals: dict[str, Numerals] = {}
     for name, cells in zip(names, found, strict=True):
@@ -156,13 +167,11 @@ def _check_has_header(number_columns: list[str]) -> None:
         raise InputError(f"The header holds values ({listing(number_columns, 3)}). Add a first row of column names.")
 
 
-def _from_frame(
-    frame: pd.DataFrame, like: pd.DataFrame | None, decimal: str | None, categorical: Iterable[str]
-) -> Table:
+def _from_frame(frame: pd.DataFrame, like: pd.DataFrame | None, decimal: str | None, text: Iterable[str]) -> Table:
     """A typed file keeps its types, except where the caller asks for others."""
     names = _names_like(list(frame.columns), like)
     frame = frame.set_axis(names, axis=1)
-    as_text = {find_column(name, names) for name in categorical}
+    as_text = {find_column(name, names) for name in text}
     readings = []
     for name in names:
         kind, remark = None, ""

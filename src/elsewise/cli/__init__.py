@@ -1,0 +1,5 @@
+"""The `elsewise` command."""
+
+from elsewise.cli.app import main
+
+__all__ = ["main"]

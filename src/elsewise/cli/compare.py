@@ -1,0 +1,115 @@
+"""`elsewise compare`."""
+
+from time import perf_counter
+from typing import Any
+
+import pandas as pd
+import typer
+
+from elsewise import methods
+from elsewise.cli import output, terminal
+from elsewise.cli.asked import asked_rows
+from elsewise.cli.job import Job, prepare
+from elsewise.cli.options import Options
+from elsewise.core.errors import InputError
+from elsewise.core.targets import Change, Range
+from elsewise.core.wording import counted, number
+from elsewise.files.names import fold, fold_header
+from elsewise.files.writing import write_csv
+from elsewise.metrics.catalogue import METRICS, chosen
+from elsewise.report.comparison import REAL_ROWS, TIMES, draw_comparison
+
+_TABLE, _PLOT, _RECORD = FILES = ("comparison.csv", "comparison.png", "comparison.json")
+_FOR_CLASSES = ("codice", "nearest", "face", "growing-spheres")
+_FOR_REGRESSIONS = ("codice", "codice-paper", "codice-l1", "nearest")
+_METRICS = ("validity", "gower", "sparsity", "diffusion", "coherence", "lof_gower", "robustness")
+_COLUMNS_AT_ONCE = 3  # what fits in 80 characters
+
+
+def run(options: Options) -> None:
+    names = list(dict.fromkeys(map(fold, options.methods or ())))
+    for name in names:
+        methods.get(name)
+    metrics = chosen(["validity", *map(fold_header, options.metrics or _METRICS)])
+    output.check_out(options, FILES)
+    job = prepare(options)
+    rows = asked_rows(job).frame
+    if rows.empty:
+        raise InputError("There is no row to compare the methods on. Give another target, or --rows.")
+    lines: dict[str, dict[str, Any]] = {}
+    real: dict[str, float] = {}
+    runs, interrupted = {}, False
+    for name in names or (_FOR_REGRESSIONS if isinstance(job.target, Range | Change) else _FOR_CLASSES):
+        terminal.say(f"Explaining {counted(len(rows), 'row')} with {name}")
+        try:
+            lines[name], baseline, runs[name] = _measure(job, name, rows, metrics)
+            real |= baseline
+        except KeyboardInterrupt:
+            interrupted = True
+            break
+        except Exception as error:  # One method's failure must not lose the others' results.
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            lines[name] = {"remark": cause}
+    if runs:
+        _report(job, lines | ({REAL_ROWS: real} if real else {}), runs, metrics, len(rows))
+    if interrupted:
+        raise typer.Exit(130)
+    if not runs:
+        raise InputError("No method ran. " + " ".join(f"{name}: {line['remark']}" for name, line in lines.items()))
+
+
+def _measure(job: Job, name: str, rows: pd.DataFrame, metrics: list[str]) -> tuple[dict[str, Any], ...]:
+    """The method's line of the table, that of real rows, and the record of its run."""
+    options, start = job.options, perf_counter()
+    explainer = job.explainer(name)
+    # A first row loads compiled code and fits what waits for a target, which belongs to the set-up.
+    for asked in (rows.head(1), rows):
+        setup = perf_counter() - start
+        result = explainer.explain(asked, job.target, n=options.n, time_limit=options.time_limit)
+        if result.run["stopped"] == "interrupt":
+            raise KeyboardInterrupt
+    line: dict[str, Any] = dict(zip(TIMES, (result.run["cost"]["seconds"] / len(rows), setup), strict=True))
+    if result.run["stopped"]:
+        line["remark"] = "Stopped by the time limit. The rows not reached count as unanswered, and shorten its time."
+    summary = explainer.evaluate(result, metrics, permutations=0).summary()
+    return line | _cells(summary[["mean", "low", "high"]]), _cells(summary.filter(like="baseline")), result.run
+
+
+def _cells(estimates: pd.DataFrame) -> dict[str, Any]:
+    return {
+        f"{metric}{ending}": value
+        for metric, *values in estimates.itertuples()
+        for ending, value in zip(("", "_low", "_high"), values, strict=True)
+        if pd.notna(value)
+    }
+
+
+def _report(job: Job, lines: dict[str, dict[str, Any]], runs: dict[str, Any], metrics: list[str], count: int) -> None:
+    table = pd.DataFrame(list(lines.values()), index=pd.Index(list(lines), name="method"))
+    metrics = [metric for metric in metrics if metric in table]
+    scores = [metric + ending for metric in metrics for ending in ("", "_low", "_high")]
+    table = table.reindex(columns=[*scores, *TIMES, "remark"])
+    scored = table.dropna(how="all", subset=[*metrics, *TIMES])
+    terminal.show()
+    shown = [*metrics, *TIMES]
+    for first in range(0, len(shown), _COLUMNS_AT_ONCE):
+        part = shown[first : first + _COLUMNS_AT_ONCE]
+        arrows = [f"{name} {'↑' if name in metrics and METRICS[name].better == 'higher' else '↓'}" for name in part]
+        cells = [[method, *(_cell(line, name) for name in part)] for method, line in scored.iterrows()]
+        terminal.show_table(["Method", *arrows], [line for line in cells if any(line[1:])])
+    terminal.show(f"Means over {counted(count, 'row')}, with 95 % intervals. The arrows point to better.")
+    terminal.show("Validity counts every row that needs an answer. The other scores count only the answers.")
+    for method, remark in table["remark"].dropna().items():
+        terminal.show(f"{method}: {remark}")
+    with output.writing(job, FILES) as folder:
+        write_csv(table.reset_index(), folder / _TABLE)
+        figure = draw_comparison(scored, {metric: METRICS[metric].better for metric in metrics}, count)
+        figure.savefig(folder / _PLOT, dpi=150)
+        output.write_record(output.stated(job) | {"runs": runs} | output.provenance(job), job, folder / _RECORD)
+
+
+def _cell(line: pd.Series, name: str) -> str:
+    if pd.isna(line[name]):
+        return ""
+    low, high = line.get(f"{name}_low"), line.get(f"{name}_high")
+    return number(line[name], 3) + ("" if pd.isna(low) or low == high else f" [{number(low, 3)}, {number(high, 3)}]")

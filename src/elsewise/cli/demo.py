@@ -1,0 +1,48 @@
+"""`elsewise demo`: `explain` on real patients, whose records come with scikit-learn."""
+
+import shlex
+from pathlib import Path
+
+from sklearn.datasets import load_diabetes
+
+from elsewise.cli import explain, output, terminal
+from elsewise.cli.options import Options
+from elsewise.files.writing import check_free, write_text
+
+_DATA = "diabetes.csv"
+_NAMES = {
+    "bp": "blood_pressure",
+    "s1": "cholesterol",
+    "s2": "ldl",
+    "s3": "hdl",
+    "s5": "log_triglycerides",
+    "s6": "glucose",
+    "target": "progression",
+}
+_STORY = (
+    "442 diabetes patients, from Efron, Hastie, Johnstone and Tibshirani (2004), Least Angle Regression.",
+    "A model scores how far the disease will progress in a year. The median patient scores 140.",
+    "What would have to differ for it to predict 140 or less? Age and sex are fixed.",
+    "The answers describe the model. They are not medical advice.",
+    "",
+)
+
+
+def run(out: Path, overwrite: bool) -> None:
+    # s4 is cholesterol over HDL, and could not change without them.
+    patients = load_diabetes(as_frame=True, scaled=False).frame.drop(columns="s4").rename(columns=_NAMES)
+    patients = patients.astype(dict.fromkeys(["age", "sex", "cholesterol", "glucose", "progression"], int))
+    patients.insert(0, "patient", range(1, len(patients) + 1))
+    path, text = out / _DATA, patients.to_csv(index=False, lineterminator="\n")
+    stated = {"label": "progression", "id": "patient", "range": ("none", "140"), "immutable": ["age", "sex"]}
+    unchanged = path.is_file() and path.read_bytes() == text.encode()
+    ours = unchanged and output.read_record(out / output.RUN).get("demo", False)
+    options = Options(command="explain", data=path, out=out, overwrite=overwrite or ours, limit=30, n=2, **stated)  # type: ignore[arg-type]
+    output.check_out(options, explain.FILES)
+    check_free(out, [] if unchanged else [_DATA], overwrite=overwrite)
+    write_text(text, path)
+    for line in _STORY:
+        terminal.show(line)
+    explain.run(options, {"demo": _STORY[0]})
+    terminal.show(f"Open {out / explain.REPORT} in a browser.")
+    terminal.show(f"This was: elsewise {shlex.join(options.arguments())}")

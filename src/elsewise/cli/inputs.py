@@ -1,0 +1,95 @@
+"""The tables that the flags name, and what each of their columns is for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from elsewise.cli import terminal
+from elsewise.cli.options import Options
+from elsewise.core.errors import InputError, listing
+from elsewise.files.names import Spellings, find_column, fold_header
+from elsewise.files.tables import Table, read_table
+
+
+@dataclass(frozen=True)
+class Data:
+    """DATA. Its `candidates` are the columns that a model may take: all but the label, the ID and the ignored."""
+
+    table: Table
+    label: str
+    id: str | None
+    candidates: list[str]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.table.frame
+
+    @property
+    def labels(self) -> pd.Series:
+        """The labels that are there. Whole numbers are whole, even where a blank among them made them floats."""
+        known = self.frame[self.label].dropna().astype(object).infer_objects()
+        whole = known.dtype.kind == "f" and (known.abs() < 2**53).all() and (known % 1 == 0).all()
+        return known.astype(np.int64) if whole else known
+
+
+def read_data(options: Options) -> Data:
+    terminal.say(f"Reading {options.data}")
+    table = _read(options.data, options, text=options.text or ())
+    names = list(table.frame.columns)
+    label, identifier = column("--label", options.label, names), id_column(options, names)
+    if identifier == label:
+        raise InputError(f"--id and --label both name {label!r}. Give --id the column that names each row.")
+    others = {label, identifier, *(column("--ignore", name, names) for name in options.ignore or ())}
+    if not (candidates := [name for name in names if name not in others]):
+        raise InputError(f"{options.data} has no column beside {listing(names)}. Give a table with the features too.")
+    return Data(table, label, identifier, candidates)
+
+
+def read_like(path: Path, data: Data, features: list[str], options: Options, gaps: bool = False) -> Table:
+    """A file of rows, with DATA's names, kinds and spellings."""
+    terminal.say(f"Reading {path}")
+    table = _read(path, options, like=data.frame[data.candidates], gaps=gaps)
+    if missing := [name for name in features if name not in table.frame]:
+        spare = [name for name in table.frame if name not in data.frame]
+        hint = f" It has {listing(spare)}, which {options.data} does not." if spare else ""
+        raise InputError(f"{path} lacks the column {listing(missing)}.{hint} Give every column that the model takes.")
+    remarks = [f"{read.name}: {read.remark}" for read in table.columns if read.name in features and read.remark]
+    for note in (*table.notes, *remarks):
+        terminal.show(f"{path}: {note}")
+    return table
+
+
+def read_rows(data: Data, features: list[str], options: Options) -> pd.DataFrame | None:
+    """The rows file, unless a cluster reads it. The columns that --id and --group name are checked either way."""
+    if options.scheduler is not None:
+        return None
+    rows = None if options.rows is None else read_like(options.rows, data, features, options).frame
+    for flag, name in (("--id", options.id), ("--group", options.group)):
+        if name is not None:
+            column(f"{flag}, in {options.rows or options.data}", name, data.frame if rows is None else rows)
+    return rows
+
+
+def column(flag: str, name: str, columns: Iterable[str]) -> str:
+    try:
+        return find_column(name, columns)
+    except InputError as error:
+        raise InputError(f"{flag}: {error}") from error
+
+
+def id_column(options: Options, columns: Iterable[str]) -> str | None:
+    """The ID may be in some of the files only: new applicants have one, and the training rows need none."""
+    return None if options.id is None else Spellings(columns, fold_header).get(options.id)
+
+
+def _read(path: Path, options: Options, **how: Any) -> Table:
+    table = read_table(path, encoding=options.encoding, decimal=options.decimal, identifier=options.id, **how)
+    for name, values in table.frame.items():
+        # scikit-learn's encoders and CatBoost refuse pandas' NA among categories, and take NaN.
+        if getattr(values.dtype, "na_value", None) is pd.NA and values.dtype.kind in "OUb" and values.hasnans:
+            table.frame[name] = values.astype(object).where(values.notna(), np.nan)
+    return table

@@ -1,0 +1,241 @@
+import json
+import shlex
+import subprocess
+import sys
+from hashlib import sha256
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+from elsewise import explainer
+from elsewise.files.models import load_model
+
+GIVEN = "explain loans.csv --label risk --model linear.skops --out out"
+FILES = {"counterfactuals.csv", "changes.csv", "summary.csv", "status.csv", "report.html", "run.json"}
+
+
+def written(folder="out"):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_answers_are_valid_keyed_and_repeatable(run, loans, linear, read):
+    said = run(f"{GIVEN} --id CASE --target GOOD --immutable Age --limit 4 -n 2 --seed 3 --group job")
+    assert set(written()) == FILES
+    answers, status = read("out/counterfactuals.csv"), read("out/status.csv")
+    assert list(answers) == ["case", "row", "rank", "income", "debt", "age", "job"]
+    assert set(linear.predict(answers)) == {"good"}
+    assert list(status["row"]) == list(np.flatnonzero(linear.predict(loans) == "bad")[:4])
+    for table in (answers, status, read("out/changes.csv"), read("out/summary.csv")):
+        assert list(table["case"]) == list(loans["case"][table["row"]])
+    assert list(answers["age"]) == list(loans["age"][answers["row"]])
+    assert read("out/summary.csv")["after"].to_numpy() == pytest.approx(linear.predict_proba(answers)[:, 1])
+    assert status["case"][0] in said.out
+    assert status["case"][0] in Path("out/report.html").read_text()
+    assert "4 rows: 4 answered" in said.out
+    assert "Explaining 4 rows" in said.err
+
+    first, record = written(), json.loads(Path("out/run.json").read_text())
+    assert (record["seed"], record["target"], record["constraints"]) == (3, "good", {"immutable": ["age"]})
+    assert record["files"]["model"]["sha256"] == sha256(Path("linear.skops").read_bytes()).hexdigest()
+    assert "--overwrite" in run(shlex.join(record["command"]), 2).err
+    assert written() == first
+    run(shlex.join([*record["command"], "--overwrite"]))
+    assert all(content == first[name] for name, content in written().items() if name.endswith(".csv"))
+
+
+def test_a_trained_model_copes_with_messy_columns_and_loads_again(run, loans, read):
+    messy = pd.concat([loans] * 4, ignore_index=True).assign(
+        case=[f"c{number}" for number in range(800)],
+        town=[f"town {number % 300}" for number in range(800)],
+        day=[f"2024-01-{number % 28 + 1:02d}" for number in range(800)],
+        owner=[True, False, None, True] * 200,
+        empty=np.nan,
+        risk=lambda frame: np.where(frame["risk"] == "good", 7, 3).astype(float),
+    )
+    messy.loc[::7, "debt"] = messy.loc[::9, "job"] = messy.loc[::50, "risk"] = np.nan
+    messy.to_csv("messy.csv", index=False)
+    said = run("explain messy.csv --label risk --target 7 --limit 2 --out out")
+    assert "leaving out 16 with no label. Held-out accuracy 0.9" in said.out
+    assert "Warning" not in said.err
+    answers = read("out/counterfactuals.csv")
+    loaded = load_model("out/model.skops", messy)
+    assert loaded.features == ["income", "debt", "age", "job", "town", "owner"]
+    assert list(loaded.model.predict(answers)) == [7, 7]
+    assert list(answers["day"]) == list(messy["day"][answers["row"]])
+    first = written()
+    run("explain messy.csv --label risk --target 7 --limit 2 --out out --model out/model.skops --overwrite")
+    assert all(written()[name] == first[name] for name in ("counterfactuals.csv", "model.skops"))
+
+
+def test_typed_parquet_columns_can_be_learnt(run, loans, read):
+    typed = loans.convert_dtypes().assign(
+        band=pd.Categorical(["a", "b"] * 100),
+        owner=pd.array([True, False, None, True] * 50),
+        day=pd.date_range("2024-01-01", periods=200, tz="UTC"),
+        risk=loans["risk"] == "good",
+    )
+    typed.loc[::9, ["job", "age"]] = pd.NA
+    typed.to_parquet("typed.parquet")
+    run("explain typed.parquet --label risk --target true --limit 1 --out out")
+    assert list(read("out/status.csv")["status"]) == ["found"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "holds"),
+    [
+        ("--change -0.10 -5%", lambda table: (table["after"] / table["before"]).between(0.9, 0.95)),
+        ("--range none 1500", lambda table: (table["after"] <= 1500) & (table["before"] > 1500)),
+    ],
+)
+def test_regression_targets(flag, holds, run, loans, read):
+    loans.assign(risk=loans["income"] - 20 * loans["debt"]).to_csv("loans.csv", index=False)
+    assert "Held-out R² 0.9" in run(f"explain loans.csv --label risk {flag} --limit 2 --out out").out
+    assert list(holds(read("out/summary.csv"))) == [True, True]
+
+
+def test_without_a_target_each_row_goes_to_the_other_class(run, loans, linear, read):
+    run(f"{GIVEN} --limit 6")
+    answers = read("out/counterfactuals.csv")
+    assert set(linear.predict(loans[:6])) == {"good", "bad"}
+    assert (linear.predict(answers) != linear.predict(loans[:6])).all()
+
+
+def test_one_json_row_with_an_id_and_a_group_that_the_data_lacks(run, loans, linear, read):
+    row = {"Ref": "1.10", "JOB": "Clerk", "Income": 1200, "debt": 20, "age": 30, "region": "far north"}
+    Path("row.json").write_text(json.dumps(row))
+    run(f"{GIVEN} --rows row.json --id ref --group Region --target good --at-least 0.9")
+    assert Path("out/status.csv").read_text().splitlines()[1].startswith("1.10,0,found")
+    assert linear.predict_proba(read("out/counterfactuals.csv"))[0, 1] >= 0.9
+    assert "far north" in Path("out/report.html").read_text()
+
+
+def test_a_constraints_file_in_another_letter_case(run, loans, read):
+    Path("rules.toml").write_text(
+        'immutable = ["AGE", "Case"]\nincrease = ["Income"]\nrules = ["DEBT >= 1e1 and `INCOME` <= 4900"]\n'
+        '[allowed]\nJob = ["CLERK"]\n'
+    )
+    run(f"{GIVEN} --constraints rules.toml --target good --limit 3")
+    answers = read("out/counterfactuals.csv")
+    rows = loans.iloc[answers["row"]].reset_index()
+    assert len(answers) == 3
+    assert ((answers["debt"] >= 10) & answers["income"].between(rows["income"], 4900)).all()
+    assert ((answers["age"] == rows["age"]) & ((answers["job"] == rows["job"]) | (answers["job"] == "clerk"))).all()
+
+
+def test_numbered_classes_can_be_named_and_codes_can_be_categories(run, loans, read, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    loans.assign(job=[10, 20, 35, 99] * 50)[["job", "risk"]].to_csv("loans.csv", index=False)
+    Path("by_code.py").write_text("import numpy as np\ndef model(rows): return np.eye(2)[1 * (rows['job'] == 35)]")
+    line = "explain loans.csv --label risk --model by_code:model --categorical JOB --target good --limit 1 --out out"
+    assert "--class" in run(line, 2).err
+    run(f"{line} --class bad --class good")
+    assert list(read("out/counterfactuals.csv")["job"]) == [35]
+    assert json.loads(Path("out/run.json").read_text())["categorical"] == ["job"]
+
+
+def test_users_text_is_no_markup_control_code_or_formula(run, loans, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    loans.assign(case="=\x1b[2J[red]:smile:" + loans["case"], **{"[/x]\x07": 1}).to_csv("loans.csv", index=False)
+    said = run(f"{GIVEN} --id case --limit 1")
+    assert r"=\x1b[2J[red]:smile:0000" in said.out
+    assert r"[/x]\x07" in said.out
+    assert Path("out/status.csv").read_text().splitlines()[1].startswith("'=")
+    assert "\x1b" not in run("explain '\x1b[2J.csv' --label risk --out other", 2).err
+
+
+def test_no_answers_and_nothing_to_answer(run, loans, linear, read):
+    fixed = "--immutable income --immutable debt --immutable job --immutable age"
+    said = run(f"{GIVEN} --target good --limit 30 {fixed}")
+    assert said.out.count("has no answer") == 10
+    assert "20 more rows" in said.out
+    assert (len(read("out/counterfactuals.csv")), set(read("out/status.csv")["status"])) == (0, {"not_found"})
+    loans[linear.predict(loans) == "good"].to_csv("loans.csv", index=False)
+    assert "already meets the target" in run(f"{GIVEN} --target good --overwrite").out
+    assert read("out/status.csv").empty
+
+
+def test_ctrl_c_keeps_the_finished_rows(run, loans, read, monkeypatch):
+    solve_all = explainer.solve_all
+
+    def interrupted(method, problem, n, rows, jobs):
+        yield from solve_all(method, problem, n, rows[:2], jobs)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(explainer, "solve_all", interrupted)
+    said = run(f"{GIVEN} --limit 5", 130)
+    assert "Warning: Interrupted with 3 rows to go. The finished ones are kept.\n" in said.err
+    assert list(read("out/status.csv")["status"]) == ["found"] * 2 + ["not_found"] * 3
+    assert set(written()) == FILES
+
+
+def test_a_pickle_needs_trust(run, loans, linear):
+    joblib.dump(linear, "model.joblib")
+    line = "explain loans.csv --label risk --model model.joblib --limit 1 --out out"
+    assert "--trust-model" in run(line, 2).err
+    assert "1 answered" in run(f"{line} --trust-model").out
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--label rsk", "Did you mean 'risk'"),
+        ("--label job", "3 classes: '=1+1', '[bold]chef', 'clerk'"),
+        ("--label debt", "--range"),
+        ("--label risk --target god", "Did you mean 'good'"),
+        ("--label risk --range 1 2", "For a class, give --target"),
+        ("--label risk --model linear.skops --change 0 1", "for a regression"),
+        ("--label debt --range 2 1", "Swap them"),
+        ("--label debt --range none inf", "needs a low bound"),
+        ("--label debt --range 1,5 2", "not '1,5'"),
+        ("--label debt --range 1 2 --change 1 2", "Keep one"),
+        ("--label risk --at-least 0.7", "--target"),
+        ("--label risk --target good --at-least 70", "0.7"),
+        ("--label risk --immutable agee", "Did you mean 'age'"),
+        ("--label risk --id nobody", "--id, in loans.csv: There is no column"),
+        ("--label risk --id risk", "both name"),
+        ("--label risk --method codise", "Did you mean 'codice'"),
+        ("--label risk --limit 0", "--limit"),
+        ("--label risk --constraints none.toml", "none.toml"),
+        ("--label risk --rows none.csv", "no such file"),
+        ("--label risk --group nothing", "--group, in loans.csv: There is no column"),
+        ("--label risk --model linear.skops --id age", "--id"),
+        ("--label risk --scheduler tcp://127.0.0.1:1", "--rows"),
+        ("--label risk --out loans.csv", "not a folder"),
+        ("", "--label"),
+    ],
+)
+def test_bad_input_is_refused_before_any_training(flags, message, run, loans):
+    said = run(f"explain loans.csv --out out {flags}", 2)
+    assert message in said.err
+    assert "Training" not in said.err
+    assert not Path("out").exists()
+
+
+def test_results_never_replace_an_input(run, loans):
+    loans.to_csv("status.csv", index=False)
+    assert "would replace the data file" in run("explain status.csv --label risk --out . --overwrite", 2).err
+
+
+def test_the_demo_runs_twice_but_spares_other_results(run, read):
+    assert "Efron" in run("demo").out
+    assert set(written("elsewise-demo")) == FILES | {"model.skops", "diabetes.csv"}
+    answers, patients = read("elsewise-demo/counterfactuals.csv"), read("elsewise-demo/diabetes.csv")
+    assert load_model("elsewise-demo/model.skops", patients).model.predict(answers).max() <= 140
+    assert answers[["age", "sex"]].equals(patients[["age", "sex"]].iloc[answers["row"]].reset_index(drop=True))
+    run("demo")
+    Path("elsewise-demo/run.json").write_text("{}")
+    assert "--overwrite" in run("demo", 2).err
+
+
+def test_help_imports_nothing_heavy():
+    ended = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "elsewise", "--help"], capture_output=True, text=True
+    )
+    assert ended.returncode == 0
+    assert all(command in ended.stdout for command in ("demo", "explain", "evaluate", "compare"))
+    imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "sklearn", "matplotlib"}
