@@ -1,0 +1,182 @@
+import json
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from batch.loans import Borrow, applicants, approve, assert_same, cells, explainer, marked_rows, noted, stamps
+
+import elsewise as ew
+
+SAMPLE = Path(__file__).parent / "format_1"
+
+
+def at_most(limit):
+    return ew.Constraints(rules=[lambda rows: rows["debts"] <= limit])
+
+
+def run(out, source=None, target=1, n=1, id_column=None, **settings):
+    settings = {"method": Borrow(rivals=(lambda rows: approve(rows),)), "constraints": at_most(50)} | settings
+    source = applicants(12, 1) if source is None else source
+    return ew.batch.explain(explainer(**settings), source, out, target, n=n, id_column=id_column)
+
+
+@pytest.fixture(scope="module")
+def begun(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("job")).folder
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"model": lambda rows: approve(rows.assign(debts=rows["debts"] + 1))}, "the model"),
+        ({"data": applicants(121, 0)}, r"the reference data \(rows \(was 120, is 121\)\)"),
+        ({"labels": np.arange(120) % 2}, "the reference data"),
+        ({"source": applicants(12, 2)}, "the source's rows"),
+        ({"source": applicants(12, 1).iloc[::-1]}, "the source's rows"),
+        ({"source": applicants(12, 1).replace("Bern", "Basel")}, "the source's rows"),
+        ({"source": applicants(12, 1).head(11)}, r"the source's rows \(rows \(was 12, is 11\)\)"),
+        ({"target": 0}, r"the target \(was 1, is 0\)"),
+        ({"target": ew.Probability(1, 0.6)}, "the target"),
+        ({"n": 2}, "`n`"),
+        ({"id_column": "debts"}, "`id_column`"),
+        ({"random_state": 1}, "the seed"),
+        ({"method": "codice"}, "the method"),
+        ({"method": Borrow(rivals=(lambda rows: approve(rows)[:, ::-1],))}, r"the method's settings \(rivals"),
+        ({"constraints": ew.Constraints(immutable=["city"])}, "the constraints .*immutable"),
+        ({"constraints": at_most(60)}, r"the constraints \(functions"),  # no row of the data tells it from 50
+        ({"constraints": ew.Constraints(rules=[lambda rows: rows["income"] <= 50])}, r"the constraints \(functions"),
+    ],
+)
+def test_a_job_refuses_to_resume_with_anything_else(begun, change, named):
+    kept = stamps(begun)
+    with pytest.raises(ew.InputError, match=f"cannot resume.*{named}"):
+        run(begun, **change)
+    assert run(begun).finished and stamps(begun) == kept
+
+
+def test_unseen_categories_tell_sources_apart(tmp_path):
+    run(tmp_path, applicants(12, 1).assign(city="Basel"))
+    with pytest.raises(ew.InputError, match="the source's rows"):
+        run(tmp_path, applicants(12, 1).assign(city="Chur"))
+
+
+def test_an_interrupted_chunk_is_not_stored_and_only_the_rest_is_resumed(tmp_path):
+    rows, out = marked_rows(), tmp_path / "out"
+    (tmp_path / "interrupt").touch()
+    with pytest.raises(KeyboardInterrupt):
+        ew.batch.explain(explainer(tmp_path), rows, out, 1, chunk_size=10)
+    assert ew.batch.load(out).read("status")["row"].tolist() == list(range(40))
+    (tmp_path / "interrupt").unlink()
+    before = len(noted(tmp_path, "chunk"))
+    assert_same(ew.batch.explain(explainer(tmp_path), rows, out, 1, chunk_size=33), explainer().explain(rows, 1))
+    assert len(noted(tmp_path, "chunk")) - before == 5
+
+
+def test_the_death_of_a_local_worker_is_a_clear_error(tmp_path):
+    rows, out = marked_rows(), tmp_path / "out"
+    (tmp_path / "die").touch()
+    with pytest.raises(ew.InputError, match="worker process died"):
+        ew.batch.explain(explainer(tmp_path, n_jobs=2), rows, out, 1, chunk_size=10)
+    (tmp_path / "die").unlink()
+    assert ew.batch.load(out).files("status")
+    assert_same(ew.batch.explain(explainer(tmp_path), rows, out, 1), explainer().explain(rows, 1))
+
+
+def test_damaged_parts_are_done_again(tmp_path):
+    rows = applicants(40, 1)
+    files = ew.batch.explain(explainer(), rows, tmp_path, 1, chunk_size=10).files("summary")
+    Path(files[0]).unlink()
+    Path(files[1]).write_bytes(b"PAR1")
+    shutil.rmtree(Path(files[3]).parent)
+    assert ew.batch.load(tmp_path).read("status")["row"].tolist() == list(range(20, 30))
+    assert_same(ew.batch.explain(explainer(), rows, tmp_path, 1), explainer().explain(rows, 1))
+
+
+def test_a_row_that_the_model_refuses_is_named_before_any_work(tmp_path):
+    def strict(rows):
+        return approve(rows) + 0 * rows[["income"]].to_numpy()
+
+    rows = applicants(40, 1)
+    rows.loc[[27, 33], "income"] = None
+    with pytest.raises(ew.InputError, match="row 27 of the source.*'income' has blanks"):
+        ew.batch.explain(explainer(model=strict), rows, tmp_path, 1)
+    assert ew.batch.explain(explainer(model=strict), rows.dropna(), tmp_path, 1).rows == 38
+
+
+def test_a_model_that_fails_midway_keeps_the_finished_parts(tmp_path):
+    outage = True
+
+    def remote(rows):
+        if outage and len(stamps(tmp_path)) == 10:
+            raise ConnectionError("no answer")
+        return approve(rows)
+
+    rows = applicants(40, 1)
+    with pytest.raises(ew.InputError, match="rows 20 to 29 .*no answer.*Finished parts are kept"):
+        ew.batch.explain(explainer(model=remote), rows, tmp_path, 1, chunk_size=10)
+    outage, kept = False, stamps(tmp_path)
+    assert_same(ew.batch.explain(explainer(model=remote), rows, tmp_path, 1), explainer().explain(rows, 1))
+    assert kept.items() < stamps(tmp_path).items()
+
+
+def test_threads_take_turns_with_the_model(tmp_path):
+    from distributed import Client
+
+    def unsafe(rows):
+        shared = threading.current_thread.__dict__  # one dict for every copy of this function
+        assert not shared.get("busy")
+        shared["busy"] = True
+        time.sleep(0.005)
+        del shared["busy"]
+        return approve(rows)
+
+    rows = applicants(40, 1)
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
+    with Client(n_workers=1, threads_per_worker=2, processes=False, set_as_default=False, **local) as client:
+        job = ew.batch.explain(explainer(model=unsafe), rows, tmp_path / "out", 1, client=client, chunk_size=5)
+    assert_same(job, explainer().explain(rows, 1))
+
+
+def test_of_two_different_jobs_in_one_new_folder_one_is_refused(tmp_path):
+    rows = applicants(30, 1)
+    with ThreadPoolExecutor(2) as threads:
+        runs = [
+            threads.submit(ew.batch.explain, each, rows, tmp_path, t)
+            for t, each in enumerate([explainer(), explainer()])
+        ]
+    (winner,) = (target for target, running in enumerate(runs) if running.exception() is None)
+    assert "the target" in str(runs[1 - winner].exception())
+    assert_same(ew.batch.load(tmp_path), explainer().explain(rows, winner))
+
+
+def test_the_first_format_still_opens():
+    job = ew.batch.load(SAMPLE)
+    assert (job.rows, job.found, job.already_met, job.not_found, job.counterfactuals) == (3, 2, 1, 0, 2)
+    assert cells(job.read("status")[["case", "row", "status"]]) == [
+        ["a", 0, "found"],
+        ["b", 1, "already_met"],
+        ["c", 2, "found"],
+    ]
+    assert list(job.read("counterfactuals")) == ["case", "row", "rank", "income", "debts", "city", "owner"]
+    assert (approve(job.read("counterfactuals"))[:, 1] > 0.5).all()
+    assert job.read("summary")["changed"].sum() == len(job.read("changes"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "Upgrade elsewise"),
+        ({"format": "other"}, "not the manifest"),
+        ({"source": 3}, "not the manifest"),
+    ],
+)
+def test_other_formats_are_refused(tmp_path, change, message):
+    manifest = shutil.copytree(SAMPLE, tmp_path / "job") / "job" / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    for attempt in (ew.batch.load, run):
+        with pytest.raises(ew.InputError, match=message):
+            attempt(tmp_path / "job")
