@@ -8,11 +8,7 @@ import pandas as pd
 import pytest
 from joblib.externals.loky.backend.reduction import dumps, loads
 from pandas.testing import assert_frame_equal
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from scipy.special import expit
 
 import elsewise as ew
 
@@ -56,14 +52,25 @@ def people(size, seed):
 
 
 DATA = people(300, seed=0)
-MERIT = 0.15 * (DATA.income - 45) - 0.5 * (DATA.debt - 3.5) + (DATA.job == "pilot") + 0.5 * DATA.owner - 0.6
-MODEL = make_pipeline(
-    make_column_transformer(
-        (make_pipeline(SimpleImputer(), StandardScaler()), ["hours", "income", "debt"]),
-        (OneHotEncoder(), ["job", "owner"]),
-    ),
-    LogisticRegression(),
-).fit(DATA, np.where(np.random.default_rng(1).logistic(size=300) < MERIT, "yes", "no"))
+
+
+class Lender:
+    """A logistic model, written out because a pipeline's overhead would be most of these tests' time."""
+
+    classes_ = np.array(["no", "yes"])
+
+    def predict_proba(self, rows):
+        assert rows.dtypes.equals(DATA.dtypes)
+        income, debt = np.nan_to_num(rows.income.to_numpy(float), nan=45), rows.debt.to_numpy()
+        extras = (rows.job.array == "pilot") + 0.5 * rows.owner.to_numpy() + 0.01 * rows.hours.to_numpy()
+        chance = expit(0.15 * (income - 45) - 0.5 * (debt - 3.5) + extras - 0.9013)
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, rows):
+        return self.classes_[self.predict_proba(rows).argmax(axis=1)]
+
+
+MODEL = Lender()
 ROWS = people(40, seed=2).pipe(lambda rows: rows[MODEL.predict(rows) == "no"]).iloc[:6]
 
 

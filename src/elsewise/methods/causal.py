@@ -16,8 +16,12 @@ from elsewise.reference import Reference
 from elsewise.search.causal.actions import ActionSearch
 from elsewise.search.causal.gaussian import GaussianEquation
 from elsewise.search.causal.model import CausalModel
+from elsewise.search.gradient.calculus import recording, require
 
 MAX_CHILDREN = 200
+# Those who are refused have worse luck than the rows like them, so "cate" takes the least gamma at which Cantelli's
+# inequality promises 90 % of outcomes, whatever their distribution.
+_GAMMA = {"gp": 2.0, "cate": 3.0}
 _ROWS_SCANNED = 20_000
 _FORM = '{"child": ["parent", ...]}'
 _UNSURE = "Some actions are expected to meet the target, but none with enough confidence. Lower `gamma`."
@@ -30,12 +34,13 @@ class Causal(Method):
 
     `graph` maps each child column to its parents; other columns are independent roots. `kind="gp"` predicts the effects
     on this very row, and `kind="cate"` those on rows like it. The target must hold `gamma` standard deviations below
-    the mean of `draws` simulated outcomes. About `actions` actions are tried for each row.
+    the mean of `draws` simulated outcomes: by default 2 for "gp" and 3 for "cate". About `actions` actions are tried
+    for each row.
     """
 
     graph: Mapping[Hashable, Sequence[Hashable]] | None = field(default=None, hash=False)
     kind: Literal["gp", "cate"] = "gp"
-    gamma: float = 2.0
+    gamma: float | None = None
     draws: int = 100
     actions: int = 2_000
 
@@ -43,8 +48,9 @@ class Causal(Method):
     rows_at_once = 16
 
     def __post_init__(self) -> None:
-        check_choice(self, "kind", ("gp", "cate"))
-        check_numbers(self, "gamma")
+        check_choice(self, "kind", _GAMMA)
+        if self.gamma is not None:
+            check_numbers(self, "gamma")
         check_counts(self, "draws", at_least=2, at_most=10_000)
         check_counts(self, "actions", at_most=100_000)
         if self.graph is not None:
@@ -59,11 +65,12 @@ class Causal(Method):
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         model, schema = self._model(problem.reference), problem.schema
+        gamma = _GAMMA[self.kind] if self.gamma is None else self.gamma
         owner, codes, reasons = [], [], {}
         details: list[dict[str, Any]] = []
         for row, own in enumerate(problem.rows):
             alone = problem.take(slice(row, row + 1))
-            search = ActionSearch(alone, model, gamma=self.gamma, draws=self.draws, budget=self.actions, n=n)
+            search = ActionSearch(alone, model, gamma=gamma, draws=self.draws, budget=self.actions, n=n)
             answers = search.run()
             for cost, bound, action, outcome in answers:
                 owner.append(row)
@@ -90,9 +97,11 @@ class Causal(Method):
         schema, data = reference.schema, reference.sample(_ROWS_SCANNED)
         positions = {name: schema.position(name, "The causal `graph`") for name in graph}
         if self.kind == "cate":
+            require(self.name, "torch")
             from elsewise.search.causal.variational import VariationalEquation
 
-            return CausalModel(schema, data, graph, VariationalEquation, reference.seed)
+            with recording():
+                return CausalModel(schema, data, graph, VariationalEquation, reference.seed)
         if categories := [name for name in graph if graph[name] and schema.categorical[positions[name]]]:
             raise InputError(
                 f"A Gaussian process predicts numbers, and the graph gives parents to the category "
