@@ -45,23 +45,24 @@ def photograph(result: ew.Result, name: str) -> None:
 
 def main() -> None:
     data, codes = load_wine(return_X_y=True, as_frame=True)
-    data = data.rename(columns={"od280/od315_of_diluted_wines": "od280/od315"})
+    data = data.rename(columns={"od280/od315_of_diluted_wines": "od280/od315"}).round(2)
     cultivar = codes.map(dict(enumerate(["cultivar A", "cultivar B", "cultivar C"])))
-    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(data, cultivar)
-    rows, target = data[cultivar == "cultivar B"].iloc[::3], "cultivar A"
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.05)).fit(data, cultivar)
+    rows, target = data[cultivar == "cultivar B"].iloc[2::4], ew.Probability("cultivar A", at_least=0.6)
     explainer = ew.Explainer(model, data)
     result = explainer.explain(rows, target)
 
     figure, (left, right) = plt.subplots(1, 2, figsize=(10.5, 3.9), layout="constrained", width_ratios=[1, 1.15])
-    ew.plot.changes(result, ax=left)
+    three_or_more = result.summary.query("changed >= 3")
+    ew.plot.changes(result, row=three_or_more["row"].iloc[three_or_more["before"].argmax()], ax=left)
     ew.plot.embedding(result, ax=right)
     save(figure, "overview.png")
 
     figure, axes = plt.subplots(2, 2, figsize=(10.5, 7.6), layout="constrained")
     ew.plot.importance(result, ax=axes[0, 0])
     ew.plot.scores(explainer.evaluate(result, ["implausibility"]), ax=axes[0, 1])
-    ew.plot.tradeoff(ew.Explainer(model, data, method="pareto").explain(rows[:1], target, n=8), ax=axes[1, 0])
-    walks = ew.Explainer(model, data, method="face").explain(data[cultivar == "cultivar C"].iloc[:1], target)
+    ew.plot.tradeoff(ew.Explainer(model, data, method="pareto").explain(rows, target, n=8), ax=axes[1, 0])
+    walks = ew.Explainer(model, data, method="face").explain(data[cultivar == "cultivar C"].iloc[::16], "cultivar A")
     ew.plot.embedding(walks, coordinates="diffusion", ax=axes[1, 1])
     save(figure, "plots.png")
 

@@ -74,7 +74,8 @@ def tradeoff(
 ) -> "Axes":
     """Answers by two of "changed", "distance", "diffusion" and "coherence", with the front that none beats on both.
 
-    By default it shows the row with the most answers, or all rows if none has two. `y` defaults to "diffusion", or to
+    By default it shows the row with the most answers, or, with no front, all rows if none has two.
+    `y` defaults to "diffusion", or to
     "distance" if only categories change.
     """
     _check(result, row)

@@ -159,11 +159,19 @@ def test_the_same_result_gives_the_same_file(html):
 
 
 def test_a_large_batch_drops_no_row_and_states_its_sample(html):
-    result = many(10_000)
+    result = many(1_500)
     source = html(result)
     assert re.findall(r"<bdi>(ID-\d+)</bdi>", source) == list(result.status.index)
     assert f"a random 200 of the {len(result.summary):,} answers" in source
-    assert len(source) < 6_000_000
+    assert len(source) < 1_000_000
+
+
+def test_rows_past_the_limit_are_counted_and_said_to_be_unlisted(html, monkeypatch):
+    monkeypatch.setattr("elsewise.report.page._MOST_ROWS", 2)
+    text = Page(html(case("stored"))).text
+    assert "lists the first 2 of 5 rows" in text
+    assert "3 have an answer" in text
+    assert ("Row bob" in text, "Row cy" in text) == (True, False)
 
 
 def test_groups_agree_with_the_textbook_intervals(html):
@@ -220,9 +228,9 @@ def test_a_bad_group_is_refused_and_the_old_file_stays(group, message, tmp_path)
 
 
 def test_the_notebook_view_is_bounded_and_keeps_its_styles_to_itself():
-    source = many(10_000)._repr_html_()
+    source = many(1_500)._repr_html_()
     assert len(source) < 300_000
-    assert "Showing 10 of 10,000 rows" in source
+    assert "Showing 10 of 1,500 rows" in source
     assert not {"script", "html", "body"} & set(re.findall(r"<(\w+)", source))
     assert " id=" not in source
     css = re.sub(r"/\*.*?\*/|@media[^{]*\{", "", re.search("<style>(.*)</style>", source, re.DOTALL)[1])

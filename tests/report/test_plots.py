@@ -82,12 +82,19 @@ def test_the_front_is_that_of_brute_force(x, y, signs, ax):
     result, rng = many(300), np.random.default_rng(0)
     first = rng.integers(1, 9, len(result.summary))
     values = np.column_stack([first, rng.integers(20, 30, len(first)) - 2 * signs[0] * first])
-    ew.plot.tradeoff(replace(result, summary=result.summary.assign(**{x: first, y: values[:, 1]})), x=x, y=y, ax=ax)
+    ew.plot.tradeoff(
+        replace(result, summary=result.summary.assign(**{"row": 0, x: first, y: values[:, 1]})), row=0, x=x, y=y, ax=ax
+    )
     costs = values * signs
     beaten = [((costs <= cost).all(axis=1) & (costs < cost).any(axis=1)).any() for cost in costs]
     front = set(map(tuple, values[~np.array(beaten)]))
     assert len(front) > 2
     assert set(map(tuple, points(ax, "On the front"))) == front
+
+
+def test_answers_to_different_rows_have_no_front(ax):
+    ew.plot.tradeoff(case("probability"), ax=ax)
+    assert [(item.get_label(), len(item.get_offsets())) for item in ax.collections] == [("Coherent", 3)]
 
 
 def test_pca_of_two_numbers_keeps_their_distances_and_marks_the_target(ax):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 TITLE = "What would change the model’s decision"
 _PAGE_ROWS = 100
+_MOST_ROWS = 100_000  # listed one by one; more would make a file too large to open
 _NOTEBOOK_ROWS = 10
 _NOTEBOOK_FEATURES = 15
 _NOTEBOOK_CHARACTERS = 100_000  # of the rows, which can each hold 100 options of thousands of changes
@@ -39,7 +40,7 @@ def document(findings: Findings, origin: "Origin | None", group: Any = None, tit
             _views(findings, origin),
             title=TITLE if title is None else title,
             grouping=groups,
-            cards=_rendered_cards(findings, len(findings.status)),
+            cards=_rendered_cards(findings, _MOST_ROWS),
             page_rows=_PAGE_ROWS,
             most_features=None,
         )

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 SCORED_ANSWERS = 200
 _PLAUSIBILITY = {
-    "implausibility": ("Distance to real rows", "the mean, in standard deviations"),
-    "lof": ("Outlier factor", "about 1 among real rows, more where there are few"),
+    "implausibility": ("Distance to real rows", "those that meet the target; in standard deviations"),
+    "lof": ("Outlier factor", "about 1 for a typical row, more for an unusual one"),
 }
 
 

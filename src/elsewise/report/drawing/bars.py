@@ -48,14 +48,15 @@ def draw_changes(ax: Axes, findings: Findings, row: int, rank: int) -> Axes:
     if voice.has_values:
         ax.locator_params(axis="x", nbins=5)
         xlabel = f"Own effect on the {shortened(voice.measure(goal), 36)}"
-        outcome = "{} → {}".format(*voice.values(answer["before"], answer["after"]))
+        outcome = "{} {} → {}".format(findings.run["measure"], *voice.values(answer["before"], answer["after"]))
     else:
         ax.set_xticks([0, 1], ["no", "yes"])
         xlabel, outcome = "Enough to reach the target", f"to {shortened(goal, 20)}"
     if not coherent.all():
         legend(ax)
     option = f", option {rank}" if (findings.summary["row"] == row).sum() > 1 else ""
-    return finish(ax, f"Row {shortened(row_name(findings.status.index[row]), 20)}{option}: {outcome}", xlabel)
+    whose = f"Row {shortened(row_name(findings.status.index[row]), 20)}{option}:"
+    return finish(ax, (" " if len(whose + outcome) <= 44 else "\n").join([whose, outcome]), xlabel)
 
 
 def _change_name(change: Any) -> str:

@@ -15,7 +15,7 @@ def draw_scores(ax: Axes, answers: Array, real: Array, title: str, xlabel: str) 
     answers, real = (scores[np.isfinite(scores)].astype(np.float32).astype(float) for scores in (answers, real))
     if not len(answers):
         return nothing(ax, "No answer has this score.")
-    bins = int(np.clip(2 * np.sqrt(len(answers)), _FEWEST_BINS, _MOST_BINS))
+    bins = int(np.clip(2 * np.sqrt(len(answers)), _FEWEST_BINS, _MOST_BINS)) | 1  # odd, to centre a constant score
     edges = np.histogram_bin_edges(np.concatenate([answers, real]), bins)
     if len(real):
         shares = np.histogram(real, edges)[0] / len(real)

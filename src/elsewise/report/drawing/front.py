@@ -30,9 +30,12 @@ def draw_tradeoff(ax: Axes, findings: Findings, row: int | None, x: str, y: str)
     for kind, colour, marker, label in ((coherent, BLUE, "o", "Coherent"), (~coherent, ORANGE, "D", "Incoherent")):
         if kind.any():
             ax.scatter(*points[kind].T, size, colour, marker=marker, alpha=alpha, linewidths=0, label=label, zorder=3)
-    front = points[_front(points * [AXES[x][1], AXES[y][1]])]
-    ax.plot(*front.T, drawstyle="steps-post", color=SOFT, linewidth=1, zorder=2)
-    ax.scatter(*front.T, size * 3.5, facecolors="none", edgecolors=SOFT, linewidths=1, label="On the front", zorder=2)
+    if row is not None:  # answers to different rows are not alternatives, so they have no front
+        front = points[_front(points * [AXES[x][1], AXES[y][1]])]
+        ax.plot(*front.T, drawstyle="steps-post", color=SOFT, linewidth=1, zorder=2)
+        ax.scatter(
+            *front.T, size * 3.5, facecolors="none", edgecolors=SOFT, linewidths=1, label="On the front", zorder=2
+        )
     if row is not None and len(points) <= _MOST_NUMBERED:
         for point, ranks in answers.groupby([x, y])["rank"]:
             text = ", ".join(map(str, ranks))

@@ -9,10 +9,14 @@ from elsewise.report.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, PALE_B
 from elsewise.report.projection import Projection
 
 
+def _brief(goal: str) -> str:
+    return goal.removeprefix("a ").removeprefix("probability of ").replace(" of at least ", " ≥ ")
+
+
 def draw_embedding(ax: Axes, view: Projection) -> Axes:
     others = "Other real rows" if view.goal else "Real rows"
     for kind, colour, label in (
-        (view.meets, PALE_BLUE, f"Real rows: {shortened(view.goal.removeprefix('a '), 34)}"),
+        (view.meets, PALE_BLUE, f"Real rows: {shortened(_brief(view.goal), 36)}"),
         (~view.meets, GREY, others),
     ):
         if kind.any():
