@@ -65,6 +65,8 @@ def started(tmp_path_factory):
 
 @pytest.fixture
 def cluster(started):
+    while len(started.workers) < 2:
+        started.add_worker()
     started.client.wait_for_workers(2, timeout=120)
     return started
 
@@ -152,14 +154,14 @@ def test_a_killed_client_resumes_in_another_process(cluster, source, tmp_path, h
     kept = stamps(out)
     assert not ew.batch.load(out).finished
     # So that the held chunk is lost with its client, and is left for the next one.
-    (scratch,) = (out / ".scratch").iterdir()
+    (scratch,) = (out / ".elsewise-scratch").iterdir()
     scratch.rename(scratch.with_name("left behind"))
     (control / "hold").unlink()
 
     job = ew.batch.explain(guarded_explainer(control), source, out, 1, client=cluster.address)
     assert_same(job, guarded_explainer("").explain(marked_rows(), 1))
     assert kept.items() <= stamps(out).items() and len(noted(control, "held")) == 2
-    assert not cluster.deliveries() and not list((out / ".scratch").iterdir())
+    assert not cluster.deliveries() and not list((out / ".elsewise-scratch").iterdir())
 
 
 def test_two_clients_at_once_write_each_row_once(cluster, source, tmp_path, held):
@@ -191,7 +193,6 @@ def test_killed_workers_lose_neither_rows_nor_the_explainer(cluster, source, tmp
     wait_until(lambda: len(noted(control, "held")) == 2, "the other worker to take it over")
     cluster.kill_worker(*cluster.workers)
     (control / "hold").unlink()
-    cluster.add_worker()
     cluster.add_worker()
     assert_same(running.result(120), explainer().explain(marked_rows(), 1))
     received = noted(control, "received")

@@ -123,6 +123,16 @@ def test_a_model_that_fails_midway_keeps_the_finished_parts(tmp_path):
     assert kept.items() < stamps(tmp_path).items()
 
 
+def test_storage_that_a_worker_cannot_see_is_named(tmp_path):
+    def unmounting(rows):
+        for scratch in tmp_path.glob(".elsewise-scratch/*"):
+            shutil.rmtree(scratch)
+        return approve(rows)
+
+    with pytest.raises(ew.InputError, match="cannot see .* by the same path"):
+        ew.batch.explain(explainer(model=unmounting), applicants(5, 1), tmp_path, 1)
+
+
 def test_threads_take_turns_with_the_model(tmp_path):
     from distributed import Client
 

@@ -127,6 +127,43 @@ def test_ids_reach_every_table_with_every_digit(tmp_path, in_file):
         assert stored["case"] == [ids[row] for row in stored["row"]]
 
 
+@pytest.mark.parametrize(
+    "pair",
+    [
+        np.array([2**63 + 1, 5], np.uint64),
+        pd.to_datetime(["2020-01-01 00:00:00.000000001", "2021-01-01 00:00:00.000000002"], utc=True),
+        pd.to_timedelta([1, 2], unit="D"),
+        pd.Categorical(["x", "y"]),
+        pd.array([b"x", b"y"], dtype=object),
+        pd.array([1.5, None], dtype="Float32"),
+        pd.array([1, None], dtype="int16[pyarrow]"),
+        pd.array([True, None], dtype="boolean"),
+        np.array([0.5, 1.5], np.float16),
+    ],
+    ids=lambda pair: str(pair.dtype),
+)
+def test_other_dtypes_keep_their_values_as_features_and_as_ids(tmp_path, pair):
+    data = applicants(40, 0).assign(extra=pair.take([0, 1] * 20))
+    rows = data.assign(case=data["extra"]).head(12)
+    held = explainer(data=data, constraints=ew.Constraints(immutable=["extra"]))
+    job = ew.batch.explain(held, rows, tmp_path, 1, id_column="case", chunk_size=5)
+    assert_same(job, held.explain(rows, 1))
+    assert cells(job.read("status")[["case"]]) == cells(rows[["case"]])
+
+
+def test_values_that_parquet_lacks_are_stored_as_text(tmp_path):
+    data = applicants(40, 0).assign(mixed=[1, "a"] * 20, band=pd.cut([1, 7] * 20, [0, 5, 10]))
+    job = ew.batch.explain(explainer(data=data), data, tmp_path, 1, chunk_size=15)
+    expected = explainer(data=data).explain(data, 1).counterfactuals[["mixed", "band"]]
+    assert cells(job.read("counterfactuals")[["mixed", "band"]]) == [list(map(str, line)) for line in cells(expected)]
+
+
+def test_an_explainer_of_polars_data_gives_the_same_tables(tmp_path):
+    rows = applicants(20, 1)
+    of_polars = explainer(model=lambda table: approve(table.to_pandas()), data=pl.from_pandas(applicants(120, 0)))
+    assert_same(ew.batch.explain(of_polars, rows, tmp_path, 1, chunk_size=7), explainer().explain(rows, 1))
+
+
 def test_an_array_is_matched_by_position(tmp_path):
     data = applicants(120, 0)[["income", "debts"]]
     regression = explainer(model=lambda rows: rows[:, 0] - rows[:, 1], data=data.to_numpy())

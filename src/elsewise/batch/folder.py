@@ -21,7 +21,7 @@ from elsewise.core.errors import InputError, listing
 
 FORMAT, FORMAT_VERSION = "elsewise-batch", 1
 TABLES = ("counterfactuals", "summary", "changes", "status")
-_SCRATCH = ".scratch"
+_SCRATCH = ".elsewise-scratch"
 
 
 def local_path(path: object, what: str, cure: str) -> Path:

@@ -51,11 +51,8 @@ def stored_type(column: Column) -> pa.DataType:
 def features(schema: Schema, codes: Array, types: list[pa.DataType]) -> dict[str, pa.Array]:
     arrays = {}
     for column, line, kind in zip(schema.columns, codes.T, types, strict=True):
-        values = pa.array(line, from_pandas=True)
         try:
-            arrays[str(column.name)] = (
-                values.cast(kind) if column.kind == "number" else _array(column.levels, kind).take(values.cast(_WHOLE))
-            )
+            arrays[str(column.name)] = _decoded(column, line, kind)
         except CONVERSION_ERRORS as error:
             raise InputError(
                 f"Column {column.name!r} holds a value that does not fit its type in the data, {kind}."
@@ -85,10 +82,17 @@ def tabulate(
     return {table: pa.table(columns) for table, columns in tables.items()}
 
 
+def _decoded(column: Column, codes: Array, kind: pa.DataType) -> pa.Array:
+    if column.kind == "number":
+        return pa.array(codes, from_pandas=True).cast(kind)
+    which, used = pd.factorize(codes)  # a column of IDs has a level for every row of the data
+    return _array(column.levels[used.astype(np.intp)], kind).take(pa.array(which, mask=which < 0))
+
+
 def _array(values: Any, kind: pa.DataType) -> pa.Array:
     if kind == _TEXT:
         return pa.array([None if blank else str(v) for v, blank in zip(values, pd.isna(values), strict=True)], kind)
-    return pa.array(values, from_pandas=True).cast(kind) if len(values) else pa.array([], kind)
+    return pa.array(values, kind, from_pandas=True) if len(values) else pa.array([], kind)
 
 
 def _free(name: str, taken: Collection[str]) -> str:
