@@ -171,6 +171,15 @@ def test_ctrl_c_keeps_the_finished_rows(run, loans, read, monkeypatch):
     assert set(written()) == FILES
 
 
+def test_what_is_probably_a_slip_gets_a_warning(run, loans):
+    loans[:1].assign(job="clerk.").to_csv("my rows (2).csv", index=False)
+    Path("empty.toml").touch()
+    said = run(f"{GIVEN} --rows 'my rows (2).csv' --constraints empty.toml", 2)
+    assert "Warning: empty.toml states no constraint.\n" in said.err
+    assert "Warning: my rows (2).csv, column 'job': not in the data: 'clerk.'.\n" in said.err
+    assert "unknown categories" in said.err
+
+
 def test_a_pickle_needs_trust(run, loans, linear):
     joblib.dump(linear, "model.joblib")
     line = "explain loans.csv --label risk --model model.joblib --limit 1 --out out"

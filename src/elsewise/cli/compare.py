@@ -60,12 +60,12 @@ def run(options: Options) -> None:
 
 def _measure(job: Job, name: str, rows: pd.DataFrame, metrics: list[str]) -> tuple[dict[str, Any], ...]:
     """The method's line of the table, that of real rows, and the record of its run."""
-    options, start = job.options, perf_counter()
+    start = perf_counter()
     explainer = job.explainer(name)
     # A first row loads compiled code and fits what waits for a target, which belongs to the set-up.
     for asked in (rows.head(1), rows):
         setup = perf_counter() - start
-        result = explainer.explain(asked, job.target, n=options.n, time_limit=options.time_limit)
+        result = job.explain(explainer, asked)
         if result.run["stopped"] == "interrupt":
             raise KeyboardInterrupt
     line: dict[str, Any] = dict(zip(TIMES, (result.run["cost"]["seconds"] / len(rows), setup), strict=True))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
+from warnings import warn
 
 import pandas as pd
 
@@ -18,6 +19,8 @@ from elsewise.files.names import Spellings, find_label, fold_header
 def read_constraints(options: Options, frame: pd.DataFrame) -> tuple[Constraints, set[str]]:
     """The constraints, and the columns that any of them but `immutable` names."""
     stated = Constraints.from_file(options.constraints) if options.constraints else Constraints()
+    if options.constraints and stated == Constraints():
+        warn(f"{options.constraints} states no constraint.", stacklevel=1)
     known, named = [*frame.columns, *stated.one_hot], set()
     spellings, where = Spellings(frame.columns, fold_header), str(options.constraints)
 

@@ -36,7 +36,7 @@ def run(out: Path, overwrite: bool) -> None:
     path, text = out / _DATA, patients.to_csv(index=False, lineterminator="\n")
     stated = {"label": "progression", "id": "patient", "range": ("none", "140"), "immutable": ["age", "sex"]}
     unchanged = path.is_file() and path.read_bytes() == text.encode()
-    ours = unchanged and output.read_record(out / output.RUN).get("demo", False)
+    ours = unchanged and "demo" in output.read_record(out / output.RUN)
     options = Options(command="explain", data=path, out=out, overwrite=overwrite or ours, limit=30, n=2, **stated)  # type: ignore[arg-type]
     output.check_out(options, explain.FILES)
     check_free(out, [] if unchanged else [_DATA], overwrite=overwrite)

@@ -32,7 +32,7 @@ def run(options: Options, remarks: dict[str, str] | None = None) -> None:
     asked = asked_rows(job)
     group = asked.frame[column("--group", options.group, asked.frame)].reset_index(drop=True) if options.group else None
     terminal.say(f"Explaining {counted(len(asked.frame), 'row')} with {method}")
-    result = job.explainer(method).explain(asked.named, job.target, n=options.n, time_limit=options.time_limit)
+    result = job.explain(job.explainer(method), asked.named)
     result = replace(result, run=result.run | output.provenance(job) | (remarks or {}))
     display.show_answers(result)
     with output.writing(job, FILES) as folder:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from warnings import warn
 
 import numpy as np
 import pandas as pd
@@ -57,9 +58,17 @@ def read_like(path: Path, data: Data, features: list[str], options: Options, gap
         spare = [name for name in table.frame if name not in data.frame]
         hint = f" It has {listing(spare)}, which {options.data} does not." if spare else ""
         raise InputError(f"{path} lacks the column {listing(missing)}.{hint} Give every column that the model takes.")
-    remarks = [f"{read.name}: {read.remark}" for read in table.columns if read.name in features and read.remark]
-    for note in (*table.notes, *remarks):
+    for note in table.notes:
         terminal.show(f"{path}: {note}")
+    for read in table.columns:
+        if read.name in features and read.remark:
+            line = f"{path}, column {read.name!r}: {read.remark}."
+            if (
+                read.kind == "text"
+            ):  # A category that the data lacks is often a slip, which the model would not mention.
+                warn(line, stacklevel=1)
+            else:
+                terminal.show(line)
     return table
 
 

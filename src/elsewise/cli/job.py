@@ -1,5 +1,6 @@
 """What every command starts from: the data, the model, the target and the constraints, checked against each other."""
 
+import sys
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from elsewise.files.models import load_model
 from elsewise.files.names import find_label
 from elsewise.models.model import Model
 from elsewise.reference import Reference
+from elsewise.result import Result
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ class Job:
     def explainer(self, method: str) -> Explainer:
         return Explainer(
             self.model, self.data.frame[self.features], method=method, n_jobs=self.options.jobs, **self.settings
+        )
+
+    def explain(self, explainer: Explainer, rows: pd.DataFrame) -> Result:
+        options = self.options
+        return explainer.explain(
+            rows, self.target, n=options.n, time_limit=options.time_limit, progress=sys.stderr.isatty()
         )
 
     @property

@@ -7,11 +7,14 @@ from typing import TextIO
 
 _LONGEST_CELL = 200
 _PIPE_WIDTH = 160
+_HARMLESS = "\xa0\u202f\u3000\u200c\u200d"  # the spaces and joiners of ordinary writing
 
 
 def printable(text: object) -> str:
     """Control codes, line breaks and marks that turn the direction of writing are spelt out."""
-    return "".join(letter if letter.isprintable() or letter == "\xa0" else repr(letter)[1:-1] for letter in str(text))
+    return "".join(
+        letter if letter.isprintable() or letter in _HARMLESS else repr(letter)[1:-1] for letter in str(text)
+    )
 
 
 def show(line: str = "") -> None:

@@ -83,6 +83,7 @@ def train(
     booster = (HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier)(
         categorical_features=list(range(len(coded))) or None,
         max_depth=4,
+        l2_regularization=1.0,
         min_samples_leaf=int(np.clip(len(rows) // 10, 1, 20)),
         early_stopping=bool(rarest >= _ROWS_TO_STOP_EARLY),
         validation_fraction=_HELD_OUT,

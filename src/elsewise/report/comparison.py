@@ -21,7 +21,7 @@ def draw_comparison(table: pd.DataFrame, better: Mapping[str, str], rows: int) -
     methods, panels = table.drop(index=REAL_ROWS, errors="ignore"), [*better, *TIMES]
     down = -(-len(panels) // _PANELS_ACROSS)
     figure = Figure(figsize=(11, 0.6 + down * (1.1 + 0.3 * len(methods))), layout="constrained")
-    axes = figure.subplots(down, _PANELS_ACROSS, sharey=True, squeeze=False).ravel()
+    axes = figure.subplots(down, _PANELS_ACROSS, sharey=True, squeeze=False, gridspec_kw={"hspace": 0.1}).ravel()
     for ax, name in zip(axes, panels, strict=False):
         name_bars(ax, list(methods.index))
         if name in TIMES:
@@ -30,7 +30,7 @@ def draw_comparison(table: pd.DataFrame, better: Mapping[str, str], rows: int) -
             ax.margins(x=0.2)
         else:
             _draw_metric(ax, table.filter([name, f"{name}_low", f"{name}_high"]))
-        ax.xaxis.set_major_locator(MaxNLocator(5))
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         finish(ax, TIMES.get(name, name), f"{better.get(name, 'lower')} is better")
     for ax in axes[len(panels) :]:
         ax.remove()
