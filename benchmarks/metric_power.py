@@ -47,7 +47,6 @@ def spoiled(real, others, train, rng):
 
 def power(folder, quick):
     """The chance that a spoiled row scores worse than a held-out real row of the target class."""
-    columns = {}
     for name in ["diabetes"] if quick else TARGETS:
         model, train, known, real, others = trained(folder, name, quick)
         kinds = {"real": real.head(500)} | spoiled(real.head(500), others.head(500), train, np.random.default_rng(0))
@@ -56,18 +55,19 @@ def power(folder, quick):
         rows = others[model.predict(others) != TARGETS[name]].sample(len(answers), replace=True, random_state=0)
         options = {"metrics": CHEAP if quick else CHEAP + DEAR, "labels": known, "permutations": 0}
         scores = ew.evaluate(model, train, rows, answers, TARGETS[name], **options).scores
+        columns = {}
         for spoilt in list(kinds)[1:]:
             both = np.isin(kind, ["real", spoilt])
-            columns[name, spoilt] = {m: roc_auc_score(kind[both] == spoilt, scores[m][both]) for m in scores}
-        print(f"{name}: {len(kinds['real'])} real rows, {len(kinds['wrong class'])} of the wrong class")
-    return pd.DataFrame(columns).round(2).to_string()
+            columns[spoilt] = {m: roc_auc_score(kind[both] == spoilt, scores[m][both]) for m in scores}
+        yield f"{name}: {len(kinds['real'])} real rows, {len(kinds['wrong class'])} of the wrong class"
+        yield pd.DataFrame(columns).round(2).to_string()
 
 
 def timing(folder, quick):
     """CPU seconds for 1,000 Adult counterfactuals, set-up included, beside those of training the model."""
     start = time.process_time()
     model, train, _, real, others = trained(folder, "adult", quick)
-    training, lines = time.process_time() - start, []
+    training = time.process_time() - start
     rows = others.head(50 if quick else 1_000)
     borrowed = ["education", "education_num", "capital_gain", "hours_per_week"]
     answers = rows.assign(**{name: real[name].array[: len(rows)] for name in borrowed})
@@ -76,8 +76,7 @@ def timing(folder, quick):
         start = time.process_time()
         ew.evaluate(model, train, rows, answers, TARGETS["adult"], metrics=metrics).summary()
         seconds = time.process_time() - start
-        lines.append(f"{metrics}: {seconds:.1f} s for {len(rows):,}; {seconds / training:.1f} × reading and training")
-    return "\n".join(lines)
+        yield f"{metrics}: {seconds:.1f} s for {len(rows):,}; {seconds / training:.1f} × reading and training"
 
 
 def memory(folder, quick):
@@ -88,7 +87,7 @@ def memory(folder, quick):
     start = time.process_time()
     ew.evaluate(model, data, rows, rows * np.where(np.arange(20), 1, -1), metrics="default" if quick else "all")
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return f"{len(data):,} reference rows: peak {megabytes:,.0f} MB, {time.process_time() - start:.0f} s"
+    yield f"{len(data):,} reference rows: peak {megabytes:,.0f} MB, {time.process_time() - start:.0f} s"
 
 
 def calibration(folder, quick):
@@ -106,11 +105,10 @@ def calibration(folder, quick):
         ),
         "correlation 0.7 against 0, 100 and 100 rows": lambda: (normal(100, 0.7, 2), normal(100, 0, 2)),
     }
-    lines, trials = [], 20 if quick else 1_000
+    trials = 20 if quick else 1_000
     for name, draw in cases.items():
         rejected = sum(ew.stats.ks_multivariate(*draw(), random_state=i).pvalue <= 0.05 for i in range(trials))
-        lines.append(f"{name}: {rejected / trials:.1%} of {trials:,}")
-    return "\n".join(lines)
+        yield f"{name}: {rejected / trials:.1%} of {trials:,}"
 
 
 PARTS = {"memory": memory, "time": timing, "power": power, "calibration": calibration}  # the peak is read first
@@ -125,7 +123,8 @@ def main():
     for name, part in PARTS.items():
         if name in (arguments.part or PARTS):
             print(f"\n{name}: {part.__doc__}")
-            print(part(arguments.data, arguments.quick), flush=True)
+            for line in part(arguments.data, arguments.quick):
+                print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,8 @@ def test_missing_and_invalid_answers_are_counted(mixed):
     assert found.summary().loc["validity", "mean"] == pytest.approx(10 / 12)
     assert found.summary().loc[["validity", "lof"], "count"].tolist() == [12, 11]
     assert found.scores.iloc[1:].notna().all(axis=None) and answers.equals(before)
+    listed = ew.evaluate(mixed.model, mixed.data, mixed.rows, [None, *answers.iloc[1:].to_dict("records")])
+    assert listed.scores.equals(found.scores)
     nothing = ew.evaluate(mixed.model, mixed.data, mixed.rows, answers.iloc[[0] * 12])
     assert nothing.scores["validity"].tolist() == [0] * 12 and "no counterfactuals" in nothing.skipped["lof"]
 
@@ -133,6 +135,7 @@ def test_regression_targets(numeric):
         (lambda case: {"counterfactuals": np.zeros((12, 3))}, "3 columns"),
         (lambda case: {"counterfactuals": case.answers.assign(debt="a lot")}, "'debt'.*'a lot'"),
         (lambda case: {"counterfactuals": case.answers.assign(income=np.inf)}, "'income'.*infinite"),
+        (lambda case: {"counterfactuals": case.answers.assign(debt=1e200)}, "'debt'.*too far"),
         (lambda case: {"rows": case.rows.head(0), "counterfactuals": case.rows.head(0)}, "empty"),
         (lambda case: {"labels": np.arange(300) < 4}, "Too few target-class rows: by `labels`, the data has 4 rows"),
         (lambda case: {"metrics": ["lof", "implausability"]}, "Did you mean 'implausibility'"),

@@ -1,5 +1,6 @@
 """Reads other tools' counterfactuals as they come, changing no value."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,10 +9,11 @@ import pandas as pd
 
 from elsewise.core.arrays import Array
 from elsewise.core.column import Column
-from elsewise.core.errors import InputError
+from elsewise.core.errors import InputError, listing
 from elsewise.core.frames import Container, rows_to_pandas
 from elsewise.core.schema import Schema
 
+_FARTHEST = 1e50  # standard deviations; squares and their ratios must stay finite
 _DUST = 8 * np.finfo(float).eps  # what scaling a number and scaling it back can leave
 
 
@@ -24,6 +26,8 @@ class Pairs(NamedTuple):
 
 
 def read_pairs(schema: Schema, rows: Any, counterfactuals: Any) -> Pairs:
+    if isinstance(counterfactuals, list) and all(isinstance(line, Mapping | None) for line in counterfactuals):
+        counterfactuals = [dict.fromkeys(schema.names) if line is None else line for line in counterfactuals]
     asked, given = rows_to_pandas(rows, "rows"), rows_to_pandas(counterfactuals, "counterfactuals")
     if len(asked) != len(given):
         raise InputError(
@@ -54,7 +58,13 @@ def _encode(schema: Schema, frame: pd.DataFrame, what: str) -> tuple[Schema, Arr
     columns = [_widened(column, given) for column, given in zip(schema.columns, values, strict=True)]
     if floats := [new.name for new, old in zip(columns, schema.columns, strict=True) if new is not old]:
         schema = replace(schema, columns=columns, container=_with_floats(schema.container, floats))
-    return schema.encode(pd.concat(values, axis=1).set_axis(schema.names, axis=1), what)
+    schema, codes = schema.encode(pd.concat(values, axis=1).set_axis(schema.names, axis=1), what)
+    if (absurd := (np.abs(codes - schema.mean) > _FARTHEST * schema.scale).any(axis=0)).any():
+        raise InputError(
+            f"Column {listing(schema.names[absurd])} of `{what}` is more than {_FARTHEST:g} standard deviations from "
+            "the data, too far to measure. Correct the value, or leave the line blank."
+        )
+    return schema, codes
 
 
 def _respelt(column: Column, values: pd.Series) -> pd.Series:

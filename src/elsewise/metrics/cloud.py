@@ -40,8 +40,7 @@ class Cloud:
         return _total_distance(*self._arguments(points, own)) / (len(self.points) - (own >= 0))
 
     def _arguments(self, points: Array, own: Array) -> tuple[Array, Array, Array, Array, Array, int]:
-        # Clipped, so that the sum for an absurd point stays finite and it still has neighbours.
-        queries = np.array(np.clip(points, -1e150, 1e150), dtype=float, order="C")
+        queries = np.array(points, dtype=float, order="C")
         return queries, np.array(own, dtype=np.int64), self._values, self._members, self.categorical, self.norm
 
     def _split(self, members: Array) -> list[Array]:
