@@ -80,7 +80,7 @@ def determinant(points: Tensor, norm: int, diagonal: float = _DIAGONAL) -> Tenso
 
 
 def _hinge(lanes: Lanes, logits: Tensor) -> Tensor:
-    return (1 + lanes.edge() - lanes.log_odds(logits)).relu()
+    return lanes.hinge(1 + lanes.edge() - lanes.log_odds(logits))
 
 
 def _walked_back(problem: Problem, found: Proposals) -> Array:

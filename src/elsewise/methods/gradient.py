@@ -99,7 +99,7 @@ class Wachter(Generic):
 
 @dataclass(frozen=True, kw_only=True)
 class ClaPROAR(Generic):
-    """Altmeyer et al. (2023): `Generic`, plus `model_loss` × the cross-entropy that training on the answer would see."""
+    """Altmeyer et al. (2023): `Generic`, plus `model_loss` × the cross-entropy of the answer as a training row."""
 
     model_loss: float = 0.5
 

@@ -59,7 +59,7 @@ class Revise(GradientMethod):
 class Diffeomorphic(GradientMethod):
     """Dombrowski et al. (2022): Adam on the code of a flow of `couplings` layers, with no distance term.
 
-    It stops once the target's probability passes `confidence`, or else at the end of a round that met the target.
+    It stops once the target's probability passes `confidence`, or meets the target and no longer rises.
     """
 
     confidence: float = 0.99

@@ -36,6 +36,7 @@ class Prototypes(GradientMethod):
     latent: int | None = None
     epochs: int = 100
     rate: float = 0.01
+    steps: int = 50
 
     def __post_init__(self) -> None:
         super().__post_init__()

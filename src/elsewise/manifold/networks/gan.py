@@ -8,7 +8,7 @@ from elsewise.manifold.networks.layers import Decoder, Perceptron, normal
 from elsewise.manifold.networks.training import Learner, finished, seeded, train
 from elsewise.manifold.onehot import OneHotSpace
 
-_WIDTH, _BATCH, _MOST_STEPS = 64, 64, 1_000
+_WIDTH, _MOST_STEPS = 64, 1_000
 _CRITIC_STEPS, _PENALTY, _CODE_WEIGHT = 5, 10.0, 0.1
 _RATE, _DECAY = 5e-3, (0.5, 0.9)
 _JUDGED_DRAWS = 256
@@ -59,7 +59,6 @@ def fit_gan(space: OneHotSpace, points: Array, seed: int, epochs: int, latent: i
         seed=seed,
         epochs=epochs,
         update=update,
-        batch=_BATCH,
         most_steps=_MOST_STEPS,
     )
     train(gan.encode, points, gan.inversion_loss, what="the GAN's inverter", seed=seed, epochs=2 * epochs)

@@ -12,18 +12,22 @@ _STUDENT_WIDTH, _STUDENT_EPOCHS = 64, 40
 _MEMBER_WIDTH = 80
 
 
-def fit_student(points: Array, logits: Array, seed: int) -> Perceptron:
-    """One network whose outputs follow `logits`, but for a constant."""
-    axes, scale = points.shape[1], float(logits.std(axis=0).max()) or 1.0
-    network = Perceptron([axes, _STUDENT_WIDTH, _STUDENT_WIDTH, logits.shape[1]], seeded(seed))
+def fit_student(points: Array, outputs: Array, seed: int, chances: bool) -> Perceptron:
+    """One network whose outputs follow `outputs` but for a constant, or are their centred logits if they are `chances`.
+
+    Chances are learnt by cross-entropy, which leaves a slope even where the model is flatly certain.
+    """
+    axes, scale = points.shape[1], 1.0 if chances else float(outputs.std(axis=0).max()) or 1.0
+    network = Perceptron([axes, _STUDENT_WIDTH, _STUDENT_WIDTH, outputs.shape[1]], seeded(seed))
+    error = nn.functional.cross_entropy if chances else nn.functional.mse_loss
 
     def loss(lines: Tensor, _: torch.Generator) -> Tensor:
-        return nn.functional.mse_loss(network(lines[:, :axes]), lines[:, axes:])
+        return error(network(lines[:, :axes]), lines[:, axes:])
 
-    table = np.hstack([points, (logits - logits.mean(axis=0)) / scale])
+    table = np.hstack([points, outputs if chances else (outputs - outputs.mean(axis=0)) / scale])
     train(network, table, loss, what="a network to imitate the model", seed=seed, epochs=_STUDENT_EPOCHS)
     for last in finished(network).layers[-1]:
-        last *= scale
+        last.copy_(last - last.mean(1, keepdim=True) if chances else last * scale)
     return network
 
 

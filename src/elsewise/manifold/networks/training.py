@@ -1,11 +1,12 @@
 """One training loop for every network: seeded, with a progress bar, and stopped early on held-out rows."""
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from elsewise.core.arrays import Array, blocks
+from elsewise.core.arrays import Array
 from elsewise.core.progress import progress_bar
 from elsewise.manifold.networks.adam import Adam
 
@@ -44,7 +45,6 @@ def train(
     epochs: int,
     rate: float = 5e-3,
     update: Callable[[Tensor, torch.Generator], None] | None = None,
-    batch: int = _BATCH,
     most_steps: int = _MOST_STEPS,
 ) -> None:
     """Lowers `loss` on the lines of `table`, or calls `update` to do so, and keeps the weights of the best epoch."""
@@ -52,7 +52,7 @@ def train(
     lines = torch.tensor(table, dtype=torch.float32)[torch.randperm(len(table), generator=generator)]
     spare = int(_HELD_OUT * len(lines)) if len(lines) >= _FEWEST_TO_HOLD_OUT else 0
     held_out, lines = lines[:spare] if spare else lines, lines[spare:]
-    batches = list(blocks(len(lines), -(-len(lines) // -(-len(lines) // batch))))
+    batches = torch.arange(len(lines)).tensor_split(math.ceil(len(lines) / _BATCH))
     epochs = min(epochs, max(most_steps // len(batches), 1))
     best, best_epoch, best_weights = float("inf"), 0, _weights(module)
     with progress_bar(epochs, f"Training {what}", " epochs", None) as bar:

@@ -7,6 +7,7 @@ from elsewise.core.arrays import Array
 from elsewise.manifold.onehot import OneHotSpace
 
 LONGEST_STEP = 0.5  # standard deviations; a steep model would otherwise throw a row to its bounds at once
+_DUST = 1e-9  # last bits vary with the batch, and must not decide whether a point is on a bound
 
 
 class Box:
@@ -74,7 +75,7 @@ class Box:
         """`slope` without what pushes against a bound. A level's is taken relative to the present mix."""
         mixed = self.mixed[at]
         slope = slope - mixed * self.total(slope * points * mixed)
-        blocked = ((points <= self.low[at]) & (slope > 0)) | ((points >= self.high[at]) & (slope < 0))
+        blocked = ((points <= self.low[at] + _DUST) & (slope > 0)) | ((points >= self.high[at] - _DUST) & (slope < 0))
         return np.where(blocked, 0.0, slope)
 
     def step(self, at: Array, points: Array, move: Array, amounts: Array) -> Array:

@@ -54,7 +54,8 @@ def trace(function: Function, at: Array) -> tuple[Array, Callable[[Array], Array
     def pull(upstream: Array) -> Array:
         if not values.requires_grad:
             return np.zeros(at.shape)
-        (slope,) = torch.autograd.grad(values, leaf, tensor(upstream), allow_unused=True)
+        with recording():
+            (slope,) = torch.autograd.grad((values * tensor(upstream)).sum(), leaf, allow_unused=True)
         return np.zeros(at.shape) if slope is None else np.nan_to_num(slope.numpy(), posinf=0, neginf=0)
 
     return values.detach().numpy(), pull

@@ -11,26 +11,36 @@ from elsewise.reference import Reference
 from elsewise.search.gradient.logits import ask_logits
 
 _REACH = 0.05  # standard deviations either side: wide enough for a model in single precision
-_STALE_DISTANCE, _STALE_STEPS = 0.1, 5
+_OFTEN, _SELDOM, _SURPRISE = 5, 50, 0.01
 _CELLS_AT_ONCE = 2_000_000
 _PROBE_ROWS, _PROBE_AXES, _PROBE_REACH, _SMOOTH_SHARE = 32, 200, 1e-3, 0.75
 
 
 class Differences:
-    """The slopes of each lane on the `wanted` axes, taken again once it has moved and a few steps have passed."""
+    """The slopes of each lane on the `wanted` axes.
+
+    They are costly, so a lane that has moved takes them again only every few steps, and less often still while they
+    foretell what the model answers.
+    """
 
     def __init__(self, problem: Problem, space: OneHotSpace, wanted: Array) -> None:
-        self._problem, self._space, self._wanted = problem, space, wanted
+        self._problem, self._space, self._wanted, self._step = problem, space, wanted, 0
         self._slopes = np.zeros((*wanted.shape, max(len(problem.reference.predictor.classes), 1)))
-        self._taken_at = np.full(wanted.shape, np.inf)
-        self._age = np.full(len(wanted), _STALE_STEPS)
+        self._taken_at, self._logits = np.zeros(wanted.shape), np.zeros(self._slopes[:, 0].shape)
 
-    def __call__(self, at: Array, codes: Array, upstream: Array) -> Array:
+    def __call__(self, at: Array, codes: Array, logits: Array, upstream: Array) -> Array:
+        if not self._step % _OFTEN:
+            self._refresh(at, codes, logits)
+        self._step += 1
+        return np.einsum("lac,lc->la", self._slopes[at], upstream)
+
+    def _refresh(self, at: Array, codes: Array, logits: Array) -> None:
         problem, points = self._problem, self._space.encode(codes)
-        moved = np.abs(points - self._taken_at[at]).max(axis=1) > _STALE_DISTANCE
-        stale = np.flatnonzero(moved & (self._age[at] >= _STALE_STEPS))
-        self._taken_at[at[stale]], self._age[at[stale]] = points[stale], 0
-        self._age[at] += 1
+        shift, rise = points - self._taken_at[at], logits - self._logits[at]
+        error = np.abs(np.einsum("lac,la->lc", self._slopes[at], shift) - rise).max(axis=1)
+        due = (error > _SURPRISE * np.abs(rise).max(axis=1)) | (not self._step % _SELDOM)
+        stale = np.flatnonzero(due & (np.abs(shift).max(axis=1) > _REACH) | (not self._step))
+        self._taken_at[at[stale]], self._logits[at[stale]] = points[stale], logits[stale]
         for reach in (_REACH, np.inf):  # where a probability has rounded to 1, only a long step shows a slope
             if len(stale):
                 wanted = self._wanted[at[stale]]
@@ -39,7 +49,6 @@ class Differences:
                 )
                 self._slopes[at[stale]] = found
                 stale = stale[~found.any(axis=(1, 2)) & wanted[:, self._space.numeric].any(axis=1)]
-        return np.einsum("lac,lc->la", self._slopes[at], upstream)
 
 
 def slopes(

@@ -1,6 +1,5 @@
 """FISTA on a hinge, an elastic net and a guiding term, with a search for the hinge's weight: guided prototypes."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,6 +9,7 @@ from elsewise.search.gradient.calculus import Function, Tensor, gradient
 from elsewise.search.gradient.lanes import Lanes
 
 _GROWTH = 10.0
+_LEAK = 1e-3  # of the log odds' slope, since a probability near 0 has none for any weight to magnify
 
 
 def fista(
@@ -26,7 +26,7 @@ def fista(
     """Keeps the valid row of least elastic net, and returns the last iterates. `guide` is a loss on all the points."""
     box, at = lanes.box, lanes.at
     weights, failed, worked = np.full(len(at), float(weight)), np.zeros(len(at)), np.full(len(at), np.inf)
-    hinge: Callable[[Tensor], Tensor] = partial(_hinge, lanes, margin)
+    hinge = partial(_hinge, lanes, margin)
     for _ in range(rounds):
         points = ahead = box.project(at, box.origin)
         succeeded = np.zeros(len(at), bool)
@@ -45,10 +45,10 @@ def fista(
 
 def _hinge(lanes: Lanes, margin: float, logits: Tensor) -> Tensor:
     """How far the likeliest other class leads the target, or the target falls short of a raised edge."""
-    targets, edge = lanes.targets(), lanes.edge()
+    targets, lead = lanes.targets(), lanes.log_odds(logits) - lanes.edge()
     chances = logits.softmax(1)
     own, rival = (chances * targets).sum(1), chances.masked_fill(targets, 0).amax(1)
     if not lanes.problem.goal.by_decision or lanes.problem.goal.habits.threshold:
-        own = (lanes.log_odds(logits) - edge).sigmoid()
+        own = lead.sigmoid()
         rival = 1 - own
-    return (rival - own + margin).relu()
+    return lanes.hinge(rival - own + margin - _LEAK * (lead - lead.detach()))

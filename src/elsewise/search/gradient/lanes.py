@@ -17,15 +17,14 @@ from elsewise.search.gradient.fitting import space_of
 from elsewise.search.gradient.logits import ask_logits
 from elsewise.search.gradient.sources import Source
 
-NOISE, HOLDING = 1, 2  # random streams
-_HELD_SHARE = 1 / 3
+_NOISE, _HOLDING = 1, 2  # random streams
 
 
 class Lanes:
     """`count` searches for each row, side by side. `at` lists those still running; arrays cover all of them."""
 
     def __init__(self, problem: Problem, source: Source, count: int, *, hold: bool = False) -> None:
-        """With `hold`, each lane but a row's first leaves a random third of the features alone, to find other ways."""
+        """With `hold`, the lanes after a row's first come in pairs, which leave opposite halves of the features alone."""
         self.problem, self.source, self.count = problem, source, count
         self.owner = owner = np.repeat(np.arange(len(problem.rows)), count)
         self.at = np.arange(len(owner))
@@ -40,14 +39,14 @@ class Lanes:
         self.valid = np.zeros(len(owner), bool)
         self.pace = np.ones((len(owner), 1))  # halves each time that a prediction jumps over its range
         self.found = np.zeros(len(owner), bool)
-        self._answers, self._cost, self._miss = self.rows.copy(), *np.full((2, len(owner)), np.inf)
+        self._answers, self.cost, self._miss = self.rows.copy(), *np.full((2, len(owner)), np.inf)
         self._slope: Array | None = None
         self._side = np.zeros(len(owner))
 
     def noise(self, width: int) -> Array:
         """(lanes, width) of standard normal draws, from each row's own stream."""
         rows = range(len(self.problem.rows))
-        return np.vstack([self.problem.rng(row, NOISE).standard_normal((self.count, width)) for row in rows])
+        return np.vstack([self.problem.rng(row, _NOISE).standard_normal((self.count, width)) for row in rows])
 
     def visit(self, points: Array) -> None:
         """Projects the points of the running lanes, and asks the model about the rows that are new."""
@@ -76,9 +75,9 @@ class Lanes:
     def keep(self, cost: Array | float = 0.0) -> None:
         """Each running lane's row becomes its answer, if it is valid and costs no more than the last."""
         cost = np.broadcast_to(np.round(cost, 9), self.at.shape)
-        better = self.valid[self.at] & (cost <= self._cost[self.at])
+        better = self.valid[self.at] & (cost <= self.cost[self.at])
         at = self.at[better]
-        self._answers[at], self._cost[at], self.found[at] = self.codes[at], cost[better], True
+        self._answers[at], self.cost[at], self.found[at] = self.codes[at], cost[better], True
 
     def retire(self, done: Array) -> Array:
         """Stops the running lanes marked `done`, and gives the mask of the others."""
@@ -90,7 +89,7 @@ class Lanes:
         return self.pull(gradient(loss, self.logits[self.at]))
 
     def pull(self, upstream: Array) -> Array:
-        slope = self._pull(self.at, self.codes[self.at], upstream) * self.box.movable[self.at]
+        slope = self._pull(self.at, self.codes[self.at], self.logits[self.at], upstream) * self.box.movable[self.at]
         if self._slope is None:
             self._slope = np.zeros(self.box.origin.shape)
         telling = slope.any(axis=1)
@@ -123,6 +122,10 @@ class Lanes:
         inset = np.minimum(high - low, spread) / 2
         return (logits[:, 0] - tensor(np.where(goal.toward[owner] > 0, low + inset, high - inset))).abs() / spread
 
+    def hinge(self, shortfall: Tensor) -> Tensor:
+        """max(0, `shortfall`), but with its slope kept for as long as the model refuses the row, as it may on a tie."""
+        return shortfall.relu().where(tensor(self.valid[self.at]), shortfall)
+
     def proposals(self) -> Proposals:
         """Each row's answers, nearest first, then the closest attempts of the lanes that found none."""
         size = distance(self.problem.rulebook, self.rows, self._answers).round(9)
@@ -140,6 +143,9 @@ class Lanes:
         return gains
 
     def _held(self) -> Array:
-        shape, rows = (self.count, self.rows.shape[1]), range(len(self.problem.rows))
-        draws = np.vstack([self.problem.rng(row, HOLDING).random(shape) for row in rows])
-        return (draws < _HELD_SHARE) & self.later[:, None]
+        held = np.zeros((len(self.problem.rows), self.count, self.rows.shape[1]), bool)
+        for row, free in enumerate(self.problem.limits.free):
+            rng = self.problem.rng(row, _HOLDING)
+            for lane in range(1, self.count):
+                held[row, lane, free] = rng.permutation(free.sum()) % 2 if lane % 2 else ~held[row, lane - 1, free]
+        return held.reshape(self.rows.shape)

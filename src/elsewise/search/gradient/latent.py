@@ -9,6 +9,8 @@ from elsewise.search.gradient.calculus import Function, evaluate, trace
 from elsewise.search.gradient.descent import GROWTH, Schedule
 from elsewise.search.gradient.lanes import Lanes
 
+_HARDLY = 0.9
+
 
 def descend_latent(
     lanes: Lanes,
@@ -18,11 +20,13 @@ def descend_latent(
     distance: float = 0.0,
     confidence: float | None = None,
 ) -> None:
-    """Lowers loss + `distance` × L1, and keeps the valid row where that is least. `confidence` ends a lane early.
+    """Lowers loss + `distance` × L1, and keeps the valid row where that is least.
 
+    With `confidence`, a lane goes on until the target is that likely, or until a round hardly lowers its loss.
     The constraints act on what is decoded, so one network serves any of them.
     """
     box, codes, adam = lanes.box, start.copy(), Adam(start)
+    earlier = lanes.cost.copy()
     for step in range(schedule.steps * schedule.rounds + 1):
         decoded, pull = trace(decode, codes[lanes.at])
         points = box.project(lanes.at, np.nan_to_num(decoded))
@@ -33,7 +37,10 @@ def descend_latent(
         slope = GROWTH ** (step // schedule.steps) * lanes.slope(lanes.loss) + costs * np.sign(change.round(9))
         slope = pull(box.usable(at, points, slope))
         codes[at] -= schedule.rate * lanes.pace[at] * (adam.direction(slope, at) if schedule.adam else slope)
-        done = lanes.found[at] & (step > 0 and not step % schedule.steps)
+        done = np.zeros(len(at), bool)
+        if step and not step % schedule.steps:
+            done = lanes.found[at] & (confidence is None or lanes.cost[at] >= _HARDLY * earlier[at])
+            earlier, lanes.pace[:] = lanes.cost.copy(), 1
         if confidence is not None:
             done |= lanes.valid[at] & (expit(evaluate(lanes.log_odds, lanes.logits[at])) > confidence)
         if not lanes.retire(done).any():

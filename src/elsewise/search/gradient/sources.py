@@ -21,10 +21,9 @@ from elsewise.search.gradient.logits import as_logits, ask_logits
 
 SOURCES = ("auto", "autograd", "differences", "distilled")
 _PADDING = 64  # matrix kernels treat a ragged last tile differently, which shows in single precision
-_LARGEST_LOGIT = 10.0  # a student need not imitate certainty beyond this
 
-Pull = Callable[[Array, Array, Array], Array]
-"""From lanes, their codes and a gradient on their logits, to the gradient on their axes."""
+Pull = Callable[[Array, Array, Array, Array], Array]
+"""From lanes, their codes, their logits and a gradient on those logits, to the gradient on their axes."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Distilled(Source):
 
     def begin(self, problem: Problem, movable: Array) -> Pull:
         space = space_of(problem.reference)
-        return lambda _, codes, upstream: trace(self.logits, space.encode(codes))[1](upstream)
+        return lambda at, codes, logits, upstream: trace(self.logits, space.encode(codes))[1](upstream)
 
     def logits(self, points: Tensor) -> Tensor:
         return self.network(points)
@@ -60,11 +59,11 @@ class Autograd(Source):
         reference, schema, space = problem.reference, problem.schema, space_of(problem.reference)
         swaps = Differences(problem, space, movable & ~space.numeric) if space.blocks else None
 
-        def pull(at: Array, codes: Array, upstream: Array) -> Array:
+        def pull(at: Array, codes: Array, logits: Array, upstream: Array) -> Array:
             problem.meter.add(Meter(calls=1, evaluations=len(codes)))
             slope = trace(lambda table: self.logits(reference, table), numbers(schema, codes))[1](upstream)
             slope = (slope * schema.scale)[:, space.column] * space.numeric
-            return slope if swaps is None else slope + swaps(at, codes, upstream)
+            return slope if swaps is None else slope + swaps(at, codes, logits, upstream)
 
         return pull
 
@@ -123,7 +122,6 @@ def _distil(reference: Reference, space: OneHotSpace) -> Any:
     first, second = real[np.arange(count) % len(real)], real[rng.integers(len(real), size=count)]
     share = rng.uniform(0, 0.5, (count, 1)) * (np.arange(count) >= min(len(real), count // 2))[:, None]
     codes = np.where(rng.random(first.shape) < share, second, first)
-    logits = ask_logits(reference, reference.schema, Meter(), codes)[0]
-    if reference.predictor.output == "proba":
-        logits = logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
-    return fit_student(space.encode(codes), logits, reference.seed)
+    logits, outputs = ask_logits(reference, reference.schema, Meter(), codes)
+    chances = reference.predictor.output in ("proba", "label")
+    return fit_student(space.encode(codes), outputs if chances else logits, reference.seed, chances)
