@@ -54,13 +54,14 @@ def test_each_of_ten_thousand_rows_can_be_reached(visit):
     seen = visit(
         result,
         """first: names(), second: click("next"), back: click("previous"), last: find("id-9999"), short: find("ID-12"),
-        none: find("no such row"), cleared: find(""), unanswered: (pick("ew-not_found"), click("all")),
+        none: find("no such row"), cleared: find(""), unanswered: (pick("ew-not_found"), find("ID-2"), click("all")),
         told: the("showing").textContent, printed: (pick("ew-row"), find("ID-99"),
         dispatchEvent(new Event("beforeprint")), names()),
         restored: (dispatchEvent(new Event("afterprint")), names())""",
     )
     labels = list(result.status.index)
-    unanswered = list(result.status.query("status == 'not_found'").index)
+    unanswered = [label for label in result.status.query("status == 'not_found'").index if "ID-2" in label]
+    assert len(unanswered) > 100
     assert seen["errors"] == []
     assert seen["first"] == seen["back"] == seen["cleared"] == labels[:100]
     assert seen["second"] == labels[100:200]

@@ -27,7 +27,10 @@ import elsewise as ew
 
 
 @pytest.fixture
-def html(tmp_path):
+def html(tmp_path, monkeypatch):
+    """Laying out the two pictures is most of a small report's time, so only the tests of them do it."""
+    monkeypatch.setattr("elsewise.report.quality.svg_address", lambda draw: "data:,")
+
     def written(result, **options):
         result.to_html(tmp_path / "report.html", **options)
         return (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -57,6 +60,13 @@ def test_every_kind_of_result_gives_a_whole_page_that_needs_no_other_file(name, 
     assert not re.search(r"https?:|url\(|@import", source)
     pictures = [attributes for tag, attributes in page.tags if tag == "img"]
     assert len(pictures) == {"no answers": 0, "all met": 0, "no rows": 0, "stored": 0, "little data": 1}.get(name, 2)
+
+
+@pytest.mark.parametrize("name", ["hostile", "change", "categories"])
+@pytest.mark.filterwarnings("error")
+def test_the_pictures_are_sound_svg_with_a_description(name):
+    pictures = [attributes for tag, attributes in Page(case(name)._repr_html_()).tags if tag == "img"]
+    assert len(pictures) == 2
     for picture in pictures:
         assert picture["alt"]
         assert ElementTree.fromstring(base64.b64decode(picture["src"].split(",")[1])).tag.endswith("svg")
@@ -154,8 +164,10 @@ def test_users_text_stays_text(html):
         assert not any(text in source for text in (HOSTILE[0], HOSTILE[4]))
 
 
-def test_the_same_result_gives_the_same_file(html):
-    assert html(case("loans")) == html(case("loans"))
+def test_the_same_result_gives_the_same_file(tmp_path):
+    for name in "ab":
+        case("loans").to_html(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
 def test_a_large_batch_drops_no_row_and_states_its_sample(html):
@@ -201,7 +213,9 @@ def test_groups_from_values_keep_their_name_their_rows_and_their_blanks(html):
         page = Page(html(case("stored"), group=given))
         assert "By sex" in page.text
         assert [page.line(name)[2] for name in ("f", "m", "x", "(blank)")] == ["2 of 2", "1 of 1", "0 of 0", "0 of 1"]
-    assert "By group" in Page(html(case("stored"), group=np.array([1, 1, 2, 2, 2]))).text
+    page = Page(html(case("stored"), group=np.array(["", None, "a", "a", "a"])))
+    assert "By group" in page.text
+    assert page.line("(blank)")[1] == "2"
 
 
 def test_many_numbers_are_cut_at_quartiles_and_many_categories_pooled(html):

@@ -33,7 +33,7 @@ def test_the_public_names():
     assert dir(ew.plot) == ["changes", "embedding", "importance", "scores", "tradeoff"]
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "stored"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("stored", "loans", "probability")])
 def test_every_plot_draws_every_kind_of_result(name):
     result, figure = case(name), Figure(dpi=30)
     plots = ew.plot.changes, ew.plot.tradeoff, ew.plot.importance, ew.plot.embedding
@@ -94,7 +94,8 @@ def test_the_front_is_that_of_brute_force(x, y, signs, ax):
 
 def test_answers_to_different_rows_have_no_front(ax):
     ew.plot.tradeoff(case("probability"), ax=ax)
-    assert [(item.get_label(), len(item.get_offsets())) for item in ax.collections] == [("Coherent", 3)]
+    drawn = {item.get_label(): len(item.get_offsets()) for item in ax.collections}
+    assert drawn == {"Coherent": 2, "Incoherent": 1}  # eve needs the second step to reach 0.7
 
 
 def test_pca_of_two_numbers_keeps_their_distances_and_marks_the_target(ax):

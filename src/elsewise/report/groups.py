@@ -84,11 +84,11 @@ def _members(values: pd.Series) -> list[tuple[str, Array]]:
     if values.dtype.kind in "iuf" and values.nunique() > _MOST_NUMBERS:
         codes, names = _bands(values.to_numpy(float, na_value=np.nan))
     else:
-        codes, levels = pd.factorize(values, sort=True)
+        codes, levels = pd.factorize(values.mask(values.astype(str) == ""), sort=True)
         names = [str(level).removesuffix(".0") if isinstance(level, float) else str(level) for level in levels]
     sizes = np.bincount(codes[codes >= 0], minlength=len(names))
     kept = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_GROUPS])
-    members = [(names[code] or BLANK, codes == code) for code in kept]
+    members = [(names[code], codes == code) for code in kept]
     members += [(f"({len(names) - len(kept):,} smaller, pooled)", (codes >= 0) & ~np.isin(codes, kept))]
     return [(name, rows) for name, rows in [*members, (BLANK, codes < 0)] if rows.any()]
 

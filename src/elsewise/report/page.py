@@ -1,10 +1,10 @@
 """The report's parts, put into its templates."""
 
+import math
 from functools import cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND, Findings
@@ -69,7 +69,7 @@ def environment() -> Environment:
     )
     templates.filters |= {"score": _score, "percent": percent, "counted": counted, "capitalised": capitalised}
     templates.filters |= {"thousands": "{:,}".format}
-    templates.tests["known"] = np.isfinite
+    templates.tests["known"] = math.isfinite
     return templates
 
 

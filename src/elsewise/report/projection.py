@@ -45,7 +45,7 @@ def project(
     lines = np.flatnonzero(summary["row"].isin(shown) & ((summary["rank"] == 1) | (len(shown) == 1)))
     schema, rows = reference.schema.encode(to_pandas(findings.rows, "rows").iloc[shown], "rows")
     schema, answers = schema.encode(to_pandas(findings.counterfactuals, "result").iloc[lines], "counterfactuals")
-    walks = findings.details["path"].iloc[lines] if "path" in findings.details else [None] * len(lines)
+    walks = findings.details["path"].iloc[lines] if "path" in findings.details else [()] * len(lines)
     paths = [reference.codes[np.asarray(walk if np.ndim(walk) else [], dtype=np.intp)] for walk in walks]
     data = reference.sample(_DATA_ROWS)
     parts = [data, rows, answers, *paths]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 SCORED_ANSWERS = 200
 _PLAUSIBILITY = {
-    "implausibility": ("Distance to real rows", "those that meet the target; in standard deviations"),
+    "implausibility": ("Distance to real rows", "those with the target outcome; in standard deviations"),
     "lof": ("Outlier factor", "about 1 for a typical row, more for an unusual one"),
 }
 

@@ -8,7 +8,7 @@ from elsewise.core.arrays import Array
 from elsewise.core.findings import Findings
 from elsewise.core.sentences import row_name
 from elsewise.core.wording import counted
-from elsewise.report.drawing.style import BLUE, INK, LINE, ORANGE, SOFT, finish, legend, shortened
+from elsewise.report.drawing.style import BLUE, INK, LINE, ORANGE, SOFT, dots, finish, legend, shortened
 from elsewise.report.features import coherent_answers
 
 # Each column of `summary` that can be an axis: its name, and 1 if less is better.
@@ -28,14 +28,11 @@ def draw_tradeoff(ax: Axes, findings: Findings, row: int | None, x: str, y: str)
     points = answers[[x, y]].to_numpy(float)
     size, alpha = (48, 1.0) if len(points) <= 30 else (18, 0.5)
     for kind, colour, marker, label in ((coherent, BLUE, "o", "Coherent"), (~coherent, ORANGE, "D", "Incoherent")):
-        if kind.any():
-            ax.scatter(*points[kind].T, size, colour, marker=marker, alpha=alpha, linewidths=0, label=label, zorder=3)
+        dots(ax, points[kind], size, label, color=colour, marker=marker, alpha=alpha, linewidths=0, zorder=3)
     if row is not None:  # answers to different rows are not alternatives, so they have no front
         front = points[_front(points * [AXES[x][1], AXES[y][1]])]
         ax.plot(*front.T, drawstyle="steps-post", color=SOFT, linewidth=1, zorder=2)
-        ax.scatter(
-            *front.T, size * 3.5, facecolors="none", edgecolors=SOFT, linewidths=1, label="On the front", zorder=2
-        )
+        dots(ax, front, size * 3.5, "On the front", facecolors="none", edgecolors=SOFT, linewidths=1, zorder=2)
     if row is not None and len(points) <= _MOST_NUMBERED:
         for point, ranks in answers.groupby([x, y])["rank"]:
             text = ", ".join(map(str, ranks))

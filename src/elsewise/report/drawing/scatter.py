@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from elsewise.core.wording import counted
-from elsewise.report.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, PALE_BLUE, finish, legend, shortened
+from elsewise.report.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, PALE_BLUE, dots, finish, legend, shortened
 from elsewise.report.projection import Projection
 
 
@@ -14,15 +14,10 @@ def _brief(goal: str) -> str:
 
 
 def draw_embedding(ax: Axes, view: Projection) -> Axes:
+    dots(ax, view.data[view.meets], 14, f"Real rows: {shortened(_brief(view.goal), 36)}", color=PALE_BLUE, linewidths=0)
+    # Hollow, because the two pale colours alone are alike in print.
     others = "Other real rows" if view.goal else "Real rows"
-    for kind, colour, label in (
-        (view.meets, PALE_BLUE, f"Real rows: {shortened(_brief(view.goal), 36)}"),
-        (~view.meets, GREY, others),
-    ):
-        if kind.any():
-            # Hollow and filled, because the two pale colours alone are alike in print.
-            face = colour if kind is view.meets else "none"
-            ax.scatter(*view.data[kind].T, s=11, facecolors=face, edgecolors=colour, linewidths=0.6, label=label)
+    dots(ax, view.data[~view.meets], 11, others, facecolors="none", edgecolors=GREY, linewidths=0.6)
     straight = [
         (view.rows[owner], answer)
         for owner, answer, path in zip(view.owner, view.answers, view.paths, strict=True)
@@ -35,10 +30,9 @@ def draw_embedding(ax: Axes, view: Projection) -> Axes:
             walk = np.vstack([view.rows[owner], path, answer])
             ax.plot(*walk.T, color=GREEN, linewidth=1.2, marker="o", markersize=2.8, label=label)
             label = ""
-    for points, colour, marker, name in ((view.rows, ORANGE, "o", "Asked row"), (view.answers, BLUE, "D", "Answer")):
-        if len(points):
-            size = 56 if marker == "o" else 22  # a row still shows under an answer that lands on it
-            ax.scatter(*points.T, size, colour, marker=marker, edgecolors="white", linewidths=0.6, label=name, zorder=3)
+    # The larger, so that a row still shows under an answer that lands on it.
+    dots(ax, view.rows, 56, "Asked row", color=ORANGE, edgecolors="white", linewidths=0.6, zorder=3)
+    dots(ax, view.answers, 22, "Answer", color=BLUE, marker="D", edgecolors="white", linewidths=0.6, zorder=3)
     ax.set(xticks=[], yticks=[])
     legend(ax)
     which = "" if len(view.rows) == view.asked else f" ({len(view.rows)} of {counted(view.asked, 'row')})"

@@ -7,6 +7,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from elsewise.core.arrays import Array
+
 INK, SOFT, LINE = "#1c2733", "#566372", "#dbe1e8"
 BLUE, PALE_BLUE, ORANGE, GREY, GREEN = "#1f5fa8", "#abc8e8", "#d9730d", "#aab4c0", "#1b7f5c"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # or a name with two dollar signs would be a formula
@@ -44,6 +46,12 @@ def legend(ax: Axes, columns: int = 2) -> None:
     )
     for text in box.get_texts():
         text.set(color=INK, **LITERAL)
+
+
+def dots(ax: Axes, points: Array, size: float, label: str, **look: Any) -> None:
+    """Nothing for no points, so that the legend names only what is there."""
+    if len(points):
+        ax.scatter(points[:, 0], points[:, 1], s=size, label=label, **look)
 
 
 def as_percent(axis: Axis) -> None:
