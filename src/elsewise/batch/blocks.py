@@ -4,6 +4,7 @@ Parquet cannot be entered in the middle of a row group, and a Dask partition wou
 """
 
 import pickle
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b, sha256
@@ -67,7 +68,7 @@ def digest_rows(schema: Schema, codes: Array, ids: pd.Series | None) -> int:
     values, texts = np.where(np.isnan(codes), np.inf, codes) + 0.0, [""] * len(codes)
     if ids is not None:
         texts = ["" if blank else repr(str(value)) for value, blank in zip(ids, ids.isna(), strict=True)]
-    for position in np.flatnonzero(~schema.numeric):
+    for position in np.flatnonzero(~schema.numeric).tolist():
         column = schema.columns[position]
         for row in np.flatnonzero(codes[:, position] >= column.known_levels):
             values[row, position] = -1
@@ -95,8 +96,8 @@ def common_id_type(blocks: Sequence[Block]) -> pa.DataType:
 
 
 def chunks(blocks: Sequence[Block], starts: Sequence[int], size: int, id_type: pa.DataType) -> Iterator[Chunk]:
-    edges = np.array([0, *accumulate(block.rows for block in blocks)])
+    edges = [0, *accumulate(block.rows for block in blocks)]
     for start in starts:
-        touched = range(edges.searchsorted(start, "right") - 1, min(edges.searchsorted(start + size), len(blocks)))
+        touched = range(bisect_right(edges, start) - 1, min(bisect_left(edges, start + size), len(blocks)))
         cuts = [(blocks[i].name, slice(max(start - edges[i], 0), start + size - edges[i])) for i in touched]
         yield Chunk(start, cuts, id_type)

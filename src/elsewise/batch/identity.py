@@ -122,7 +122,7 @@ def _numbers(function: Any) -> list[float]:
     if not inspect.isfunction(function):
         return []
     outer = inspect.getclosurevars(function)
-    values = [function.__code__, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    values: list[Any] = [function.__code__, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     values += [value for _, value in sorted((dict(outer.globals) | dict(outer.nonlocals)).items())]
     for value in values:  # grows as it goes
         values += value.co_consts if isinstance(value, CodeType) else value if isinstance(value, tuple) else ()
