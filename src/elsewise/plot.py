@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from elsewise.core.errors import InputError, suggestion
+from elsewise.explaining.record import recorded_target
 from elsewise.reference import Reference
 from elsewise.report.drawing import bars, distribution, front, scatter
 from elsewise.report.drawing.style import MOST_BARS, nothing
 from elsewise.report.projection import project
-from elsewise.report.record import check_same_data, recorded_target
+from elsewise.report.record import check_same_data
 from elsewise.result import Result
 
 if TYPE_CHECKING:

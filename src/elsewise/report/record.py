@@ -1,4 +1,4 @@
-"""The run record, read back: as lines for an auditor, and as the target and data that it names."""
+"""The run record, read back: as lines for an auditor, and as a check of the data that it names."""
 
 import shlex
 from collections.abc import Iterator
@@ -9,24 +9,14 @@ import numpy as np
 from elsewise.core.errors import InputError
 from elsewise.core.findings import Findings
 from elsewise.core.sentences import capitalised
-from elsewise.core.targets import Change, Probability, Range, Target
+from elsewise.core.targets import Change
 from elsewise.core.wording import number
-from elsewise.explaining.record import _data_digest
+from elsewise.explaining.record import _data_digest, recorded_target
 from elsewise.reference import Reference
 
 _NAMES = {"version": "Version of elsewise", "n": "Options asked for", "categorical": "Numbers read as categories"}
 _LISTED = ("constraints", "model", "data", "files")  # each of their entries gets a line
 _SAID_ELSEWHERE = ("measure", "stopped")
-
-
-def recorded_target(run: dict[str, Any]) -> Target:
-    target = run["target"]
-    if not isinstance(target, dict):
-        return target
-    if target["kind"] == "Probability":
-        return Probability(target["label"], target["at_least"])
-    low, high = (None if target[side] is None else float(target[side]) for side in ("low", "high"))
-    return (Range if target["kind"] == "Range" else Change)(low, high)
 
 
 def check_same_data(run: dict[str, Any], reference: Reference) -> None:
