@@ -64,6 +64,12 @@ def loans(run, applicants, linear_bytes, tmp_path):
 
 
 @pytest.fixture
+def no_report(monkeypatch):
+    """Drawing the report is half the cost of a small run."""
+    monkeypatch.setattr("elsewise.result.Result.to_html", lambda *_, **__: None)
+
+
+@pytest.fixture
 def read():
     """Reads a CSV file of ours with pandas alone."""
     return lambda path: pd.read_csv(path, dtype={"case": str}).replace("'=1+1", "=1+1")

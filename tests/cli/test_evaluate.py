@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.usefixtures("no_report")
 SHARED = "loans.csv --label risk --model linear.skops --target good"
 EVALUATE = f"evaluate {SHARED} --out scores --overwrite --metric sparsity --metric validity --metric violations"
 FEATURES = ["income", "debt", "age", "job"]

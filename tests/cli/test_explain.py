@@ -46,7 +46,7 @@ def test_answers_are_valid_keyed_and_repeatable(run, loans, linear, read):
     assert all(content == first[name] for name, content in written().items() if name.endswith(".csv"))
 
 
-def test_a_trained_model_copes_with_messy_columns_and_loads_again(run, loans, read):
+def test_a_trained_model_copes_with_messy_columns_and_loads_again(run, loans, read, no_report):
     messy = pd.concat([loans] * 4, ignore_index=True).assign(
         case=[f"c{number}" for number in range(800)],
         town=[f"town {number % 300}" for number in range(800)],
@@ -90,13 +90,13 @@ def test_typed_parquet_columns_can_be_learnt(run, loans, read):
         ("--range none 1500", lambda table: (table["after"] <= 1500) & (table["before"] > 1500)),
     ],
 )
-def test_regression_targets(flag, holds, run, loans, read):
+def test_regression_targets(flag, holds, run, loans, read, no_report):
     loans.assign(risk=loans["income"] - 20 * loans["debt"]).to_csv("loans.csv", index=False)
     assert "Held-out R² 0.9" in run(f"explain loans.csv --label risk {flag} --limit 2 --out out").out
     assert list(holds(read("out/summary.csv"))) == [True, True]
 
 
-def test_without_a_target_each_row_goes_to_the_other_class(run, loans, linear, read):
+def test_without_a_target_each_row_goes_to_the_other_class(run, loans, linear, read, no_report):
     run(f"{GIVEN} --limit 6")
     answers = read("out/counterfactuals.csv")
     assert set(linear.predict(loans[:6])) == {"good", "bad"}
@@ -112,7 +112,7 @@ def test_one_json_row_with_an_id_and_a_group_that_the_data_lacks(run, loans, lin
     assert "far north" in Path("out/report.html").read_text()
 
 
-def test_a_constraints_file_in_another_letter_case(run, loans, read):
+def test_a_constraints_file_in_another_letter_case(run, loans, read, no_report):
     Path("rules.toml").write_text(
         'immutable = ["AGE", "Case"]\nincrease = ["Income"]\nrules = ["DEBT >= 1e1 and `INCOME` <= 4900"]\n'
         '[allowed]\nJob = ["CLERK"]\n'
@@ -125,15 +125,21 @@ def test_a_constraints_file_in_another_letter_case(run, loans, read):
     assert ((answers["age"] == rows["age"]) & ((answers["job"] == rows["job"]) | (answers["job"] == "clerk"))).all()
 
 
-def test_numbered_classes_can_be_named_and_codes_can_be_categories(run, loans, read, monkeypatch):
+def test_numbered_classes_can_be_named_and_codes_can_be_categories(run, loans, read, monkeypatch, no_report):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     loans.assign(job=[10, 20, 35, 99] * 50)[["job", "risk"]].to_csv("loans.csv", index=False)
-    Path("by_code.py").write_text("import numpy as np\ndef model(rows): return np.eye(2)[1 * (rows['job'] == 35)]")
+    Path("by_code.py").write_text(
+        "import numpy as np\nlabel = lambda rows: 1 * (rows['job'] == 35)\nmodel = lambda rows: np.eye(2)[label(rows)]"
+    )
     line = "explain loans.csv --label risk --model by_code:model --categorical JOB --target good --limit 1 --out out"
     assert "--class" in run(line, 2).err
     run(f"{line} --class bad --class good")
     assert list(read("out/counterfactuals.csv")["job"]) == [35]
     assert json.loads(Path("out/run.json").read_text())["categorical"] == ["job"]
+    line += " --model by_code:label --overwrite"
+    assert "returns only labels" in run(f"{line} --class bad --class good", 2).err
+    assert "predictions stand in" in run(f"{line} --class 0 --class 1 --target 1").err
+    assert list(read("out/counterfactuals.csv")["job"]) == [35]
 
 
 def test_users_text_is_no_markup_control_code_or_formula(run, loans, monkeypatch):
@@ -180,7 +186,7 @@ def test_what_is_probably_a_slip_gets_a_warning(run, loans):
     assert "unknown categories" in said.err
 
 
-def test_a_pickle_needs_trust(run, loans, linear):
+def test_a_pickle_needs_trust(run, loans, linear, no_report):
     joblib.dump(linear, "model.joblib")
     line = "explain loans.csv --label risk --model model.joblib --limit 1 --out out"
     assert "--trust-model" in run(line, 2).err
@@ -213,6 +219,7 @@ def test_a_pickle_needs_trust(run, loans, linear):
         ("--label risk --model linear.skops --id age", "--id"),
         ("--label risk --scheduler tcp://127.0.0.1:1", "--rows"),
         ("--label risk --out loans.csv", "not a folder"),
+        ("--label risk --model ''", "--model is empty"),
         ("", "--label"),
     ],
 )
@@ -228,13 +235,14 @@ def test_results_never_replace_an_input(run, loans):
     assert "would replace the data file" in run("explain status.csv --label risk --out . --overwrite", 2).err
 
 
-def test_the_demo_runs_twice_but_spares_other_results(run, read):
+def test_the_demo_runs_twice_but_spares_other_results(run, read, request):
     assert "Efron" in run("demo").out
     assert set(written("elsewise-demo")) == FILES | {"model.skops", "diabetes.csv"}
     answers, patients = read("elsewise-demo/counterfactuals.csv"), read("elsewise-demo/diabetes.csv")
     assert load_model("elsewise-demo/model.skops", patients).model.predict(answers).max() <= 140
     assert answers[["age", "sex"]].equals(patients[["age", "sex"]].iloc[answers["row"]].reset_index(drop=True))
-    run("demo")
+    request.getfixturevalue("no_report")
+    assert run("demo").out.endswith("-n 2 --overwrite\n")
     Path("elsewise-demo/run.json").write_text("{}")
     assert "--overwrite" in run("demo", 2).err
 

@@ -6,12 +6,12 @@ from elsewise.files.models import load_model
 
 
 def test_a_job_resumes_with_the_model_that_it_trained(run, loans, address):
-    loans[:30].to_parquet("rows", partition_cols=["risk"])
+    loans[:26].to_parquet("rows", partition_cols=["risk"])
     line = f"explain loans.csv --label risk --target good --id CASE --rows rows --scheduler {address} --out out"
-    assert "30 rows:" in run(line).out
+    assert "26 rows:" in run(line).out
     answers = ew.batch.load("out/batch").read("counterfactuals")
     assert set(load_model("out/model.skops", loans).model.predict(answers)) == {"good"}
-    assert set(answers["case"]) <= set(loans["case"][:30])
+    assert set(answers["case"]) <= set(loans["case"][:26])
 
     first, last = sorted(Path("out/batch/parts").iterdir())
     kept = first.stat().st_mtime_ns

@@ -331,3 +331,15 @@ def test_categories_that_differ_only_in_spaces(read):
     data = pd.DataFrame({"n": [1, 2], "job": ["cook", "cook "]})
     assert_frame_equal(read(data.to_parquet(), like=data).frame, data)
     assert "'cook' also with spaces" in read(data.to_csv(index=False), like=data).columns[1].remark
+
+
+def test_an_identifier_stays_as_written_and_may_be_absent(read):
+    like = pd.DataFrame({"ref": [1.5], "a": [1]})
+    assert read("REF,a\n1.10,1\n7,2\n", identifier="ref", like=like).frame["REF"].tolist() == ["1.10", "7"]
+    assert list(read("a,b\n1,2\n", identifier="ref").frame) == ["a", "b"]
+
+
+def test_gaps_keep_rows_of_empty_cells_but_not_empty_lines(read):
+    frame = read("a,b\n1,x\n,\n\n3,y\n,\n\n", gaps=True).frame
+    assert frame["a"].fillna(0).tolist() == [1, 0, 3, 0]
+    assert read("a,b\n", gaps=True).frame.shape == (0, 2)

@@ -24,6 +24,8 @@ from elsewise.models.model import Model
 from elsewise.reference import Reference
 from elsewise.result import Result
 
+_PROBE_ROWS = 100
+
 
 @dataclass(frozen=True)
 class Job:
@@ -60,6 +62,8 @@ class Job:
 def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     """Whatever can be refused without a model is refused before one is trained."""
     target = stated_target(options)
+    if options.model == "":
+        raise InputError("--model is empty. Give a file, or leave the flag out to train a model.")
     if options.classes and options.model is None:
         raise InputError("--class names the classes of a model that you bring. Add --model, or leave it out.")
     data = read_data(options)
@@ -78,6 +82,8 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     if not source:
         model, held_out = training.train(data, features, categorical, regression, options.seed)
     reference = Reference(model, data.frame[features], constraints=constraints, categorical=categorical)
+    if options.classes:
+        _check_class_names(reference)
     classes = reference.predictor.classes
     labels = _labels(data, classes)
     hint = " To name the model's classes, give --class once for each, in order." if labels is None and classes else ""
@@ -102,15 +108,24 @@ def _load(source: str | Path, data: Data, options: Options) -> tuple[Any, list[s
         raise
     model = loaded.model
     if options.classes:
-        model = replace(model if isinstance(model, Model) else Model(model), classes=_named_classes(options, data))
+        classes = [_class(typed, data) for typed in options.classes]
+        model = replace(model if isinstance(model, Model) else Model(model), classes=classes)
     return model, loaded.features or data.candidates
 
 
-def _named_classes(options: Options, data: Data) -> list[Hashable]:
+def _class(typed: str, data: Data) -> Hashable:
     try:
-        return [find_label(typed, data.labels) for typed in options.classes or ()]
-    except InputError as error:
-        raise InputError(f"--class: {error}") from error
+        return find_label(typed, data.labels)
+    except InputError:  # The data may lack a class, or spell them all otherwise.
+        return int(typed) if typed.isdecimal() else typed
+
+
+def _check_class_names(reference: Reference) -> None:
+    if (reference.ask(reference.sample(_PROBE_ROWS))[1] < 0).any():
+        raise InputError(
+            f"The model returns only labels, and not those of --class ({listing(reference.predictor.classes)}). "
+            "Spell them as the model does."
+        )
 
 
 def _on_features(constraints: Constraints, named: Collection[str], data: Data, features: list[str]) -> Constraints:

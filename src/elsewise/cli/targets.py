@@ -41,8 +41,8 @@ def among_classes(target: Target, classes: Sequence[Hashable], hint: str = "") -
         return target
     if not classes:
         raise InputError(
-            f"The model gives one number per row, so give {NUMBER_FLAGS}. If those numbers are classes, name them in "
-            'order with --class, or give ew.Model(model, output="label") as module:object.'
+            f"The model gives one number per row, so give {NUMBER_FLAGS}. If those numbers are classes, name them, "
+            "as in --class 0 --class 1."
         )
     if target is None:
         if len(classes) != 2:

@@ -76,8 +76,9 @@ def train(
         raise InputError(f"No class of {data.label!r} has 3 rows. Give more rows, or for a quantity {NUMBER_FLAGS}.")
     taught = labels.drop(held_out.index)
     rows = data.frame.loc[taught.index, features]
-    coded = [name for name in features if name in categorical or rows[name].dtype.kind not in "iuf"]
-    numbers = [name for name in features if name not in coded and rows[name].notna().any()]
+    filled = [name for name in features if rows[name].notna().any()]
+    coded = [name for name in filled if name in categorical or rows[name].dtype.kind not in "iuf"]
+    numbers = [name for name in filled if name not in coded]
     encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=_MOST_CATEGORIES)
     rarest = len(taught) if regression else taught.value_counts().min()
     booster = (HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier)(

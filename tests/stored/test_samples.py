@@ -1,0 +1,49 @@
+"""Folders that release 0.1.0 wrote. They are never written again: every later release must open them."""
+
+import datetime as dt
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+import elsewise as ew
+
+SAMPLES = Path(__file__).parent / "format-1"
+
+
+def test_pandas(tmp_path):
+    result = ew.load(SAMPLES / "pandas")
+    expected = pd.DataFrame(
+        {
+            "income": np.float32([50.1, 50.1]),
+            "children": pd.array([None, 1], dtype="Int64"),
+            "degree": pd.Categorical(["none", "BSc"], ["none", "BSc", "MSc"], ordered=True),
+            "town": pd.Series(["Köln", None], dtype=object),
+            7: pd.to_datetime(["2024-10-27 01:30Z"] * 2).as_unit("us").tz_convert("Europe/Berlin"),
+        }
+    ).set_index(pd.Index(["A0", "A1"], name="case", dtype=object))
+    pd.testing.assert_frame_equal(result.counterfactuals, expected, check_exact=True)
+    assert result.counterfactuals["town"].iloc[1] is None
+    assert result.rows["income"].tolist() == [0, 2.5, 97.5]
+    assert result.status["status"].to_dict() == {"A0": "found", "A1": "found", "A39": "already_met"}
+    assert result.summary[["row", "rank", "before", "after"]].to_numpy().tolist() == [[0, 1, 0, 1], [1, 1, 0, 1]]
+    assert result.changes.loc[1, ["feature", "old", "new", "coherent"]].tolist() == ["income", "2.5", "50.1", True]
+    assert result.details["path"].tolist() == [[[1.5, "a"], [2, None]], {"day": dt.date(2024, 1, 31)}]
+    assert (result.run["version"], result.run["target"]) == ("0.1.0", True)
+    assert "income from 2.5 to 50.1" in result.describe()
+    result.to_html(tmp_path / "report.html")
+    assert "A39" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_numpy():
+    result = ew.load(SAMPLES / "numpy")
+    np.testing.assert_array_equal(result.counterfactuals, np.float32([[10, 3]]), strict=True)
+    assert result.changes["feature"].tolist() == [0]
+    assert result.run["target"] == {"kind": "Range", "low": 20, "high": None}
+
+
+def test_polars():
+    answers = ew.load(SAMPLES / "polars").counterfactuals
+    assert answers.rows() == [(10, "b")]
+    assert answers.dtypes == [pl.Int64, pl.Enum(["b", "a"])]
