@@ -128,5 +128,6 @@ def _checked_graph(graph: object) -> dict[Hashable, tuple[Hashable, ...]]:
 
 def _changes(schema: Schema, old: Array, new: Array) -> dict[str, Any]:
     """The new values by column name, as JSON can hold them."""
-    values = {str(schema.names[at]): schema.columns[at].value(new[at]) for at in np.flatnonzero(differs(old, new))}
+    changed = np.flatnonzero(differs(old, new)).tolist()
+    values = {str(schema.names[at]): schema.columns[at].value(new[at]) for at in changed}
     return {name: value if isinstance(value, int | float) else str(value) for name, value in values.items()}

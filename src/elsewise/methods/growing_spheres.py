@@ -73,7 +73,7 @@ def _place(problem: Problem, centres: Array, owner: Array, offsets: Array) -> Ar
     """A category has one axis, on which every other level is 1 away: an offset nearer to 1 than to 0 changes it."""
     limits, steps = problem.limits, offsets / problem.rulebook.domain.weights
     codes = centres[owner] + np.where(problem.schema.numeric, steps * problem.schema.scale, 0.0)
-    for position in np.flatnonzero(problem.schema.categorical & limits.free.any(axis=0)):
+    for position in np.flatnonzero(problem.schema.categorical & limits.free.any(axis=0)).tolist():
         open_to = limits.open_levels(position)
         moved = np.flatnonzero(np.abs(steps[:, position]) > 0.5)
         lottery = np.abs(steps[moved, position]) * 2**20 % 1  # the offset's low digits are uniform, and pick the level

@@ -57,7 +57,7 @@ class ActionSearch:
     def _grid(self) -> Array:
         """Every combination of the features' values if the budget allows; else each value alone, and random sets."""
         free = np.flatnonzero(self._problem.limits.free[0])
-        options = [np.append(self._row[position], self._values(position)) for position in free]
+        options = [np.append(self._row[position], self._values(int(position))) for position in free]
         counts = np.array([len(values) for values in options])
         if np.log(counts).sum() <= np.log(self._budget):
             picks = np.indices(tuple(counts)).reshape(len(free), -1).T
