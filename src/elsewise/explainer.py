@@ -12,12 +12,15 @@ import pandas as pd
 from elsewise import methods
 from elsewise.constraints.rulebook import Rulebook, checked
 from elsewise.constraints.spec import Constraints
+from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
+from elsewise.core.findings import NOT_FOUND
 from elsewise.core.frames import Table, rows_to_pandas
 from elsewise.core.progress import progress_bar
 from elsewise.core.targets import Target, is_number
 from elsewise.explaining.chunks import solve_all
-from elsewise.explaining.record import record
+from elsewise.explaining.diagnosis import Diagnosis
+from elsewise.explaining.record import record, recorded_target
 from elsewise.explaining.tables import tabulate
 from elsewise.explaining.verification import Verified
 from elsewise.methods.base import Method, check_served
@@ -117,13 +120,30 @@ class Explainer:
         findings = tabulate(problem, parts, index, _UNREACHED[stopped], run)
         return Result(**vars(findings), _origin=Origin(self._reference, target, spec))
 
+    def diagnose(self, rows: Any, target: Target = None, *, constraints: Constraints | None = None) -> pd.DataFrame:
+        """One line for each row with no answer: the smallest relaxation that gives it one, and the changes then."""
+        frame = rows_to_pandas(rows, "rows")
+
+        def explain(positions: Array, spec: Constraints) -> Result:
+            result = self.explain(frame.iloc[positions], target, constraints=spec, progress=False)
+            if result.run["stopped"]:
+                raise KeyboardInterrupt  # an unfinished search would name the wrong cause
+            return result
+
+        problem, _ = self._problem(frame, target, constraints)
+        status = explain(np.arange(len(frame)), problem.rulebook.spec).status["status"]
+        return Diagnosis(problem, explain, "weights" in self._method.serves).table(np.flatnonzero(status == NOT_FOUND))
+
     def evaluate(self, result: Result, metrics: Iterable[str] | None = None, **settings: Any) -> "Evaluation":
         """Score a result's counterfactuals, as `ew.evaluate` does. Fitted parts are reused between calls."""
         from elsewise.evaluation import evaluate_findings
 
-        if result._origin is None:
-            raise NotImplementedError
-        target, constraints = result._origin.target, result._origin.constraints
+        if not isinstance(result, Result):
+            raise InputError(
+                "`explainer.evaluate` takes a Result. For another tool's counterfactuals, use ew.evaluate."
+            )
+        origin = result._origin or Origin(self._reference, recorded_target(result.run), self._constraints)
+        target, constraints = origin.target, origin.constraints
         return evaluate_findings(self._reference, result, target, constraints, metrics, **settings)
 
     def __repr__(self) -> str:

@@ -19,7 +19,7 @@ class Rulebook:
     """A *feature* is a column, or a whole `one_hot` group. `feature` gives each column's."""
 
     def __init__(self, spec: Constraints, schema: Schema, data: Array) -> None:
-        self.spec, self.schema = spec, schema
+        self.spec, self.schema, self._data = spec, schema, data
         self.domain = domain = Domain(spec, schema)
         self.groups = compile_groups(domain, data)
         sample = data[:: max(len(data) // _SAMPLE_ROWS, 1)]
@@ -38,6 +38,10 @@ class Rulebook:
         self.is_dummy = np.isin(np.arange(len(lead)), domain.positions(spec.one_hot, "`one_hot`"))
         self.numeric = schema.numeric & ~self.is_dummy
         self.max_changes = spec.max_changes or len(self.lead)
+
+    def __reduce__(self) -> tuple[type, tuple[Constraints, Schema, Array]]:
+        """Compiled formulas are closures, which cannot be pickled, so they are compiled again."""
+        return Rulebook, (self.spec, self.schema, self._data)
 
     def changed(self, rows: Array, codes: Array) -> Array:
         """(rows, features): which features differ."""

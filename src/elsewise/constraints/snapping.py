@@ -53,6 +53,7 @@ def snapped(cells: Array, layout: Array, table: Array, row: int, column: int, va
                 if 0 <= level < count and low <= table[start + level] <= high:
                     return float(level)
         return origin
+    value = min(max(value, min(low, origin)), max(high, origin))  # from infinitely far, all values are equally near
     nearest = min(max(on_grid(layout, table, column, min(max(value, low), high), 0), low), high)
     return origin if stays and abs(value - origin) <= abs(value - nearest) else nearest
 

@@ -14,6 +14,7 @@ from elsewise.core.errors import InputError
 FEW_VALUES = 20  # a number column with at most this many distinct values keeps to them
 REPEATS_PER_VALUE = 4  # ... if they recur often enough to be a set, not a small sample
 FINEST_DIGITS = 6  # a change is never finer than a millionth of the column's spread
+STRAY_SHARE = 0.002  # of a column's distinct values may have more decimals than it is given
 ROWS_TO_SPOT_AN_ID = 20
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}
 _TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
@@ -97,13 +98,15 @@ def _numeric(values: pd.Series, whole: bool) -> Column:
 
 
 def _decimals(distinct: Array, spread: float, float_bits: int) -> int:
-    """The fewest decimals that spell every value; -2 if many values are all whole hundreds."""
+    """The fewest decimals that spell the values; -2 if many values are all whole hundreds."""
     size = float(np.abs(distinct).max()) or 1.0
     finest = min(FINEST_DIGITS - int(np.floor(np.log10(spread or size))), 14 - int(np.floor(np.log10(size))))
     coarsest = -int(np.floor(np.log10(size))) if len(distinct) > FEW_VALUES else 0
     # Arithmetic leaves dust in the last bits: 0.1 + 0.2 still has one decimal.
     dust = 4 * np.finfo(f"float{min(float_bits, 64)}").eps * np.abs(distinct)
     for decimals in range(min(coarsest, 0), max(finest, 0)):
-        if all(np.all(np.abs(np.round(distinct[s], decimals) - distinct[s]) <= dust[s]) for s in np.s_[:64, :]):
+        # One mean put in for the blanks, or one slip of the pen, does not make a column finer.
+        strays = np.ceil(STRAY_SHARE * len(distinct)) if decimals >= 0 and len(distinct) > 2 * FEW_VALUES else 0
+        if np.count_nonzero(np.abs(np.round(distinct, decimals) - distinct) > dust) <= strays:
             return decimals
     return max(finest, 0)

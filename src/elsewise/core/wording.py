@@ -25,7 +25,7 @@ def number_pair(old: float, new: float, digits: int = 4) -> tuple[str, str]:
 
 def class_name(label: object) -> str:
     """A label as it reads in a sentence."""
-    return repr(label) if isinstance(label, str) else f"class {label}"
+    return f"'{label}'" if isinstance(label, str) else f"class {label}"
 
 
 def joined(parts: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from elsewise.constraints.spec import Constraints
-from elsewise.core.targets import Target
+from elsewise.core.targets import Change, Probability, Range, Target
 from elsewise.core.version import VERSION
 from elsewise.methods.base import Method
 from elsewise.reference import Reference
@@ -38,9 +38,19 @@ def record(reference: Reference, method: Method, target: Target, constraints: Co
         "data": {
             "rows": len(reference.codes),
             "columns": plain(list(reference.schema.names)),
-            "digest": reference.fitted("data digest", lambda: _data_digest(reference)),
+            "digest": reference.fitted("data digest", lambda: data_digest(reference)),
         },
     }
+
+
+def recorded_target(run: Mapping[str, Any]) -> Target:
+    stated = run["target"]
+    if not isinstance(stated, Mapping):
+        return stated
+    if stated["kind"] == "Probability":
+        return Probability(stated["label"], stated["at_least"])
+    bounds = (None if stated[end] is None else float(stated[end]) for end in ("low", "high"))
+    return (Range if stated["kind"] == "Range" else Change)(*bounds)
 
 
 def plain(value: Any) -> Any:
@@ -59,7 +69,7 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
-def _data_digest(reference: Reference) -> str:
+def data_digest(reference: Reference) -> str:
     digest = sha256(np.ascontiguousarray(reference.codes).data)
     for column in reference.schema.columns:
         digest.update(repr((str(column.name), column.kind, [str(level) for level in column.levels])).encode())

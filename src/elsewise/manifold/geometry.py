@@ -9,7 +9,7 @@ from elsewise.core.schema import Schema
 from elsewise.manifold.diffusion import DiffusionMap
 from elsewise.manifold.neighbours import Neighbourhood, NeighbourIndex
 
-SUPPORT_NEIGHBOURS = 10
+SUPPORT_NEIGHBOURS = 20
 ON_DATA_SHARE = 0.95  # of real rows count as on the data
 _SUPPORT_ROWS = 10_000
 _DIFFUSION_ROWS = 4_000

@@ -11,7 +11,7 @@ from elsewise.core.findings import Findings
 from elsewise.core.sentences import capitalised
 from elsewise.core.targets import Change
 from elsewise.core.wording import number
-from elsewise.explaining.record import _data_digest, recorded_target
+from elsewise.explaining.record import data_digest, recorded_target
 from elsewise.reference import Reference
 
 _NAMES = {"version": "Version of elsewise", "n": "Options asked for", "categorical": "Numbers read as categories"}
@@ -20,7 +20,7 @@ _SAID_ELSEWHERE = ("measure", "stopped")
 
 
 def check_same_data(run: dict[str, Any], reference: Reference) -> None:
-    if _data_digest(reference) != run["data"]["digest"]:
+    if data_digest(reference) != run["data"]["digest"]:
         raise InputError(
             "The explainer's data is not the data that this result was made from. "
             "Give it the same rows, in the same order, with the same `categorical` and `labels`."

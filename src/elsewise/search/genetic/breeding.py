@@ -33,18 +33,19 @@ class Move(IntEnum):
     DONOR = 3  # a real row that meets the target
     TOWARDS_DONOR = 4  # its changes, scaled
     PART_OF_DONOR = 5  # the most useful of them, scaled
-    RANDOM = 6
+    CORNER = 6  # some of its changes, each only as far as the last jump before it
+    RANDOM = 7
     # From a parent:
-    REFIT = 7  # a near miss, corrected by its true score
-    DROP = 8
-    ADD = 9
-    SWAP = 10
-    CROSS = 11
-    NUDGE = 12  # one number, with the rest making up for it
-    BORROW = 13  # one value from a real row
-    BLEND = 14  # part of the way to a real row
-    WILD = 15  # any value in one column, with no fit
-    SHRINK = 16  # towards the row, with no fit
+    REFIT = 8  # a near miss, corrected by its true score
+    DROP = 9
+    ADD = 10
+    SWAP = 11
+    CROSS = 12
+    NUDGE = 13  # one number, with the rest making up for it
+    BORROW = 14  # one value from a real row
+    BLEND = 15  # part of the way to a real row
+    WILD = 16  # any value in one column, with no fit
+    SHRINK = 17  # towards the row, with no fit
 
 
 # Fields of `plans[row]`: where its parents lie, valid ones first; how many changes it may make; the base's score;
@@ -93,14 +94,14 @@ def breed(
             offset = parent_scores[parent] - totals(sheet)[0] if parent >= 0 else plan[BASE_SCORE]
 
             mate = parents[_parent(state, plan, False)] if move == Move.CROSS else base[row]
-            if move in (Move.DONOR, Move.TOWARDS_DONOR, Move.PART_OF_DONOR, Move.BORROW, Move.BLEND):
+            if Move.DONOR <= move <= Move.CORNER or move in (Move.BORROW, Move.BLEND):
                 mate = (
                     donors[row, turn % donors.shape[1]]
                     if move <= Move.RANDOM
                     else donors[row, _pick(state, donors.shape[1])]
                 )
             pinned = _mutate(sheet, starts, points, cells, layout, table, row, state, move, mate, int(plan[ROOM]))
-            fitted = move not in (Move.DONOR, Move.RANDOM, Move.WILD, Move.SHRINK)
+            fitted = move not in (Move.DONOR, Move.CORNER, Move.RANDOM, Move.WILD, Move.SHRINK)
             for answer in range(earlier.shape[1]):
                 _bar_one(sheet, state, earlier[row, answer])
             if coherent and fitted and _uniform(state) < 0.95:

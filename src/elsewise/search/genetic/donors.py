@@ -15,7 +15,7 @@ def donors(problem: Problem, base: Array) -> Array:
     landmarks = reference.geometry.landmarks
     outputs, decisions = landmark_outputs(reference)
     if goal.predictor.is_regressor:
-        meets = np.where(goal.toward[:, None] > 0, outputs.T >= goal.low[:, None], outputs.T <= goal.high[:, None])
+        meets = np.where(goal.toward[:, None] > 0, goal.low[:, None] <= outputs.T, goal.high[:, None] >= outputs.T)
     else:
         _, first, which = np.unique(goal.position, return_index=True, return_inverse=True)
         meets = np.array([goal.outlook(np.full(len(landmarks), row), outputs, decisions).valid for row in first])[which]

@@ -9,7 +9,7 @@ from elsewise.search.genetic.judge import Judge
 from elsewise.search.genetic.pool import Pool
 
 _SHARES = np.array([0.25, 0.5, 0.75])  # of the way from a number back to where it is known to fail
-_FINE_ENOUGH = 5e-4  # of a change's size
+_FINE_ENOUGH = 1e-4  # of a change's size
 _UNDO, _COMBINED = -1, -2  # trials that shorten no single column
 
 

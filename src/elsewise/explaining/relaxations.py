@@ -1,0 +1,125 @@
+"""The ways in which constraints can be loosened, one at a time."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from elsewise.constraints.formulas import name_of
+from elsewise.constraints.rulebook import Rulebook
+from elsewise.constraints.spec import Constraints
+from elsewise.core.arrays import Array
+from elsewise.core.wording import joined
+from elsewise.objectives.distance import step_sizes
+
+DATA_RANGE = "ranges: the data's own"
+Need = tuple[float, str]  # how far an answer goes past a constraint, in standard deviations or changes; and in words
+
+
+@dataclass(frozen=True, eq=False)
+class Relaxation:
+    constraint: str
+    lift: Callable[[Constraints], Constraints]
+    need: Callable[[Array, Array], Need]  # from the codes of a row and of its answer
+    feature: Hashable | None = None  # the one that it frees
+
+
+def relaxations(rulebook: Rulebook) -> list[Relaxation]:
+    """All but those of `one_hot` and `derived`, which say what the columns mean."""
+    return [*_of_columns(rulebook), *_of_ties(rulebook), *_of_the_rest(rulebook)]
+
+
+def _without(field: str, entry: Any, spec: Constraints) -> Constraints:
+    stated = getattr(spec, field)
+    if isinstance(stated, dict):
+        rest: Any = {key: value for key, value in stated.items() if key != entry}
+    else:
+        rest = [item for item in stated if item != entry]
+    return replace(spec, **{field: rest})
+
+
+def _of_columns(rulebook: Rulebook) -> Iterator[Relaxation]:
+    verbs = {"immutable": "change", "increase": "fall", "decrease": "rise", "allowed": "take another value"}
+    for field, verb in verbs.items():
+        for name in dict.fromkeys(getattr(rulebook.spec, field)):
+            need = partial(_to_move, rulebook, name, f"let {name} {verb}")
+            yield Relaxation(f"{field}: {name}", partial(_without, field, name), need, name)
+    for name in rulebook.spec.ranges:
+        need = partial(_to_widen, rulebook, [rulebook.schema.position(name, "")])
+        yield Relaxation(f"ranges: {name}", partial(_widened, rulebook, name), need, name)
+
+
+def _of_ties(rulebook: Rulebook) -> Iterator[Relaxation]:
+    def dropping(constraint: str, field: str, entry: Any, wording: str) -> Relaxation:
+        return Relaxation(constraint, partial(_without, field, entry), lambda row, answer: (1.0, wording))
+
+    for names in rulebook.spec.together:
+        shown = [str(name) for name in names]
+        yield dropping(
+            f"together: {', '.join(shown)}", "together", names, f"allow a new combination of {joined(shown)}"
+        )
+    for follower, leader in rulebook.spec.follows.items():
+        yield dropping(f"follows: {follower}", "follows", follower, f"let {leader} rise without {follower}")
+    for rule in rulebook.spec.rules:
+        yield dropping(f"rules: {name_of(rule)}", "rules", rule, f"drop the rule {name_of(rule)}")
+
+
+def _of_the_rest(rulebook: Rulebook) -> Iterator[Relaxation]:
+    spec, schema = rulebook.spec, rulebook.schema
+
+    def more_changes(row: Array, answer: Array) -> Need:
+        count = int(rulebook.changed(row[None], answer[None]).sum())
+        return count - rulebook.max_changes, f"raise max_changes from {rulebook.max_changes} to {count}"
+
+    if spec.max_changes is not None:
+        yield Relaxation("max_changes", partial(replace, max_changes=None), more_changes)
+    unbounded = [
+        position
+        for position in np.flatnonzero(rulebook.numeric)
+        if schema.names[position] not in spec.ranges and schema.columns[position].values is None
+    ]
+    # A column that the data never has below 0 is a count or an amount, and stays so.
+    opened = {
+        schema.names[position]: (0 if schema.low[position] >= 0 else -math.inf, math.inf) for position in unbounded
+    }
+    if opened:
+        need = partial(_to_widen, rulebook, unbounded)
+        yield Relaxation(DATA_RANGE, lambda spec: replace(spec, ranges={**opened, **spec.ranges}), need)
+
+
+def _widened(rulebook: Rulebook, name: Hashable, spec: Constraints) -> Constraints:
+    """The range stretched to the data's, on each side where that is wider."""
+    column = rulebook.schema.columns[rulebook.schema.position(name, "")]
+    if column.kind != "number":
+        return _without("ranges", name, spec)
+    low, high = spec.ranges[name]
+    wider = (
+        low if low is not None and low < column.low else None,
+        high if high is not None and high > column.high else None,
+    )
+    return replace(spec, ranges={**spec.ranges, name: wider})
+
+
+def _to_move(rulebook: Rulebook, name: Hashable, wording: str, row: Array, answer: Array) -> Need:
+    position = rulebook.domain.positions([name], "")[0]
+    size = float(step_sizes(rulebook, row[None], answer[None])[0, rulebook.feature[position]])
+    column = rulebook.schema.columns[position]
+    if not rulebook.is_dummy[position]:
+        wording += f" (from {column.text(row[position])} to {column.text(answer[position])})"
+    return size, wording
+
+
+def _to_widen(rulebook: Rulebook, positions: list[int], row: Array, answer: Array) -> Need:
+    domain, size, parts = rulebook.domain, 0.0, []
+    for position in positions:
+        column = rulebook.schema.columns[position]
+        value = float(column.value(answer[position]))
+        low = min(column.low, row[position]) if np.isnan(domain.low[position]) else domain.low[position]
+        high = max(column.high, row[position]) if np.isnan(domain.high[position]) else domain.high[position]
+        if (past := max(low - value, value - high)) > 0:
+            size += past / column.scale
+            parts.append(f"{column.name} {'down' if value < low else 'up'} to {column.text(answer[position])}")
+    return size, f"widen the range of {joined(parts)}"

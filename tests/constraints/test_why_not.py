@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import elsewise as ew
+
+DATA = pd.DataFrame(np.random.default_rng(0).integers(0, 101, (500, 4)), columns=list("abcd"))
+ROW = dict.fromkeys("abcd", 50)
+
+
+def total(rows):
+    return 3.0 * rows["a"] + rows["b"] + rows["c"]
+
+
+def diagnosis(at_least, **stated):
+    explainer = ew.Explainer(total, DATA, constraints=ew.Constraints(**stated))
+    return explainer.diagnose(ROW, ew.Range(at_least, None))
+
+
+def test_the_closest_prediction_is_reported_and_the_batch_goes_on():
+    explainer = ew.Explainer(total, DATA, constraints=ew.Constraints(immutable=["a"]))
+    result = explainer.explain(pd.DataFrame([ROW, ROW | {"a": 90}, dict.fromkeys("abcd", 100)]), ew.Range(400, None))
+    assert result.status["status"].tolist() == ["not_found", "found", "already_met"]
+    assert "closest prediction reached was 350" in result.status["reason"][0]
+    assert "mpossible" not in result.status["reason"][0]
+    assert result.summary["row"].tolist() == [1]
+
+
+def test_impossible_only_once_everything_was_tried():
+    explainer = ew.Explainer(total, DATA, constraints=ew.Constraints(immutable=["a", "d"]))
+    assert explainer.explain(ROW, ew.Range(400, None)).status["reason"][0].startswith("Impossible")
+
+
+@pytest.mark.parametrize(
+    ("at_least", "stated", "constraint", "relaxation"),
+    [
+        (380, {"immutable": ["a", "d"]}, "immutable: a", "let a change (from 50 to 60)"),
+        (380, {"decrease": ["a"]}, "decrease: a", "let a rise (from 50 to 60)"),
+        (380, {"ranges": {"a": (0, 55)}}, "ranges: a", "widen the range of a up to 60"),
+        (380, {"rules": ["a <= 50"]}, "rules: a <= 50", "drop the rule a <= 50"),
+        (440, {"max_changes": 1}, "max_changes", "raise max_changes from 1 to 2"),
+        (330, {"immutable": ["a", "b"], "max_changes": 2}, "immutable: a", "let a change (from 50 to 60)"),
+    ],
+)
+def test_the_smallest_relaxation(at_least, stated, constraint, relaxation):
+    table = diagnosis(at_least, **stated)
+    assert list(table) == ["row", "constraint", "relaxation", "changes"]
+    assert table[["row", "constraint", "relaxation"]].to_numpy().tolist() == [[0, constraint, relaxation]]
+    new = {change[0]: int(change.split("→")[1]) for change in table["changes"][0].split("; ")}
+    assert total(ROW | new) >= at_least
+
+
+def test_two_constraints_that_must_both_go():
+    def both(rows):
+        return (rows["a"] > 70) & (rows["c"] > 70)
+
+    table = ew.Explainer(both, DATA, constraints=ew.Constraints(immutable=["a", "b", "c"])).diagnose(ROW, True)
+    assert table["constraint"].tolist() == ["immutable: a; immutable: c"]
+
+
+def test_the_datas_own_range_can_be_the_obstacle():
+    assert diagnosis(530)["constraint"].tolist() == ["ranges: the data's own"]
+
+
+def test_rows_with_an_answer_are_left_out_and_hopeless_ones_say_so():
+    assert diagnosis(300, immutable=["a"]).empty
+    assert diagnosis(1e9, immutable=["a"])["relaxation"].tolist() == ["No relaxation that was tried gives an answer."]
