@@ -105,7 +105,7 @@ def _walked_back(problem: Problem, found: Proposals) -> Array:
 def _small_changes(reference: Reference) -> Array:
     """Per column: the lesser of its MAD and the 10 % quantile of its distinct values' distances from their median."""
     small = np.zeros(reference.codes.shape[1])
-    for position in np.flatnonzero(reference.schema.numeric):
+    for position in np.flatnonzero(reference.schema.numeric).tolist():
         values = np.unique(reference.codes[:, position])
         if len(values := values[~np.isnan(values)]):
             near = np.quantile(np.abs(values - np.median(values)), _SMALL_QUANTILE)

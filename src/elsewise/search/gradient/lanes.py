@@ -24,7 +24,7 @@ class Lanes:
     """`count` searches for each row, side by side. `at` lists those still running; arrays cover all of them."""
 
     def __init__(self, problem: Problem, source: Source, count: int, *, hold: bool = False) -> None:
-        """With `hold`, the lanes after a row's first come in pairs, which leave opposite halves of the features alone."""
+        """With `hold`, a row's further lanes come in pairs, which leave opposite halves of the features alone."""
         self.problem, self.source, self.count = problem, source, count
         self.owner = owner = np.repeat(np.arange(len(problem.rows)), count)
         self.at = np.arange(len(owner))
