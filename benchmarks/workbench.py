@@ -1,0 +1,122 @@
+"""What the benchmarks share: data sets with fitted models, the peers behind one call, and Markdown tables."""
+
+import io
+import random
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+Answerer = Callable[[pd.DataFrame], pd.DataFrame]  # at most one counterfactual per row, under the row's label
+DICE_ROW_LIMIT = 3.0  # seconds; dice-ml has no limit of its own
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    model: Any
+    train: pd.DataFrame
+    labels: np.ndarray
+    test: pd.DataFrame
+
+    @property
+    def numbers(self) -> list[str]:
+        return list(self.train.select_dtypes("number"))
+
+
+def read(folder: str | Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """The complete rows of a data set: features, with text as objects, and the last column."""
+    bundled = name == "breast_cancer"
+    table = (
+        load_breast_cancer(as_frame=True).frame if bundled else pd.read_csv(Path(folder) / f"{name}.csv.gz").dropna()
+    )
+    features = table.iloc[:, :-1]
+    return features.astype(dict.fromkeys(features.select_dtypes(exclude="number"), object)), table.iloc[:, -1]
+
+
+def encoded(final: Any) -> Pipeline:
+    """`final` behind standardised numbers and one-hot categories."""
+    columns = make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
+        sparse_threshold=0 if isinstance(final, HistGradientBoostingClassifier) else 0.3,
+    )
+    return make_pipeline(columns, final)
+
+
+def task(folder: str | Path, name: str) -> Task:
+    """`name` is "data set/model". An 80/20 split, with the classes numbered in sorted order."""
+    data_set, kind = name.split("/")
+    features, outcome = read(folder, data_set)
+    classes = np.unique(outcome, return_inverse=True)[1]
+    train, test, labels, _ = train_test_split(features, classes, test_size=0.2, random_state=0)
+    model = {
+        "logistic": encoded(LogisticRegression(max_iter=2000)),
+        "boosted": GradientBoostingClassifier(random_state=0),  # for all-numeric data
+        "histogram": encoded(HistGradientBoostingClassifier(random_state=0)),
+    }[kind]
+    return Task(name, model.fit(train, labels), train, labels, test)
+
+
+def dice_ml_answers(task: Task, rows: pd.DataFrame, method: str = "random") -> pd.DataFrame:
+    return dice_ml(task, method)(rows)
+
+
+def dice_ml(task: Task, method: str) -> Answerer:
+    from dice_ml import Data, Dice, Model
+    from raiutils.exceptions import UserConfigValidationException
+
+    described = Data(
+        dataframe=task.train.assign(label=task.labels), continuous_features=task.numbers, outcome_name="label"
+    )
+    engine = Dice(described, Model(model=task.model, backend="sklearn"), method=method)
+
+    def answer(rows: pd.DataFrame) -> pd.DataFrame:
+        random.seed(0)  # it draws from both global generators
+        np.random.seed(0)  # noqa: NPY002
+        lines = []
+        for position, label in enumerate(rows.index):
+            with suppress(TimeoutError, UserConfigValidationException), _quietly_within(DICE_ROW_LIMIT):
+                example = engine.generate_counterfactuals(rows.iloc[[position]], total_CFs=1).cf_examples_list[0]
+                tables = [table for table in (example.final_cfs_df_sparse, example.final_cfs_df) if table is not None]
+                lines.append(tables[0].iloc[0].rename(label))
+        return pd.DataFrame(lines, columns=rows.columns).astype(dict.fromkeys(task.numbers, float))
+
+    return answer
+
+
+@contextmanager
+def _quietly_within(seconds: float) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise TimeoutError
+
+    previous = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def markdown(table: pd.DataFrame, digits: int = 2) -> str:
+    """The table without its index. Missing values are left empty."""
+
+    def cell(value: Any) -> str:
+        return "" if pd.isna(value) else f"{value:,.{digits}f}" if isinstance(value, float) else str(value)
+
+    lines = [table.columns, ["---"] * table.shape[1], *(map(cell, line) for line in table.itertuples(index=False))]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
