@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -134,17 +134,39 @@ class Explainer:
         status = explain(np.arange(len(frame)), problem.rulebook.spec).status["status"]
         return Diagnosis(problem, explain, "weights" in self._method.serves).table(np.flatnonzero(status == NOT_FOUND))
 
-    def evaluate(self, result: Result, metrics: Iterable[str] | None = None, **settings: Any) -> "Evaluation":
-        """Score a result's counterfactuals, as `ew.evaluate` does. Fitted parts are reused between calls."""
+    def evaluate(
+        self,
+        result: Result,
+        metrics: str | Iterable[str] | None = None,
+        *,
+        noise: float = 0.1,
+        also_valid_for: Sequence[Any] = (),
+        lof_neighbors: int = 20,
+        lof_scaling: str = "raw",
+        norm: float = 2,
+        nearest: int | None = None,
+        permutations: int = 999,
+    ) -> "Evaluation":
+        """Score a result's counterfactuals, with the settings of `ew.evaluate`. Fitted parts are reused."""
         from elsewise.evaluation import evaluate_findings
 
         if not isinstance(result, Result):
-            raise InputError(
-                "`explainer.evaluate` takes a Result. For another tool's counterfactuals, use ew.evaluate."
-            )
+            raise InputError("`explainer.evaluate` takes a Result. For another tool's answers, use ew.evaluate.")
         origin = result._origin or Origin(self._reference, recorded_target(result.run), self._constraints)
-        target, constraints = origin.target, origin.constraints
-        return evaluate_findings(self._reference, result, target, constraints, metrics, **settings)
+        return evaluate_findings(
+            self._reference,
+            result,
+            origin.target,
+            origin.constraints,
+            metrics,
+            noise=noise,
+            also_valid_for=also_valid_for,
+            lof_neighbors=lof_neighbors,
+            lof_scaling=lof_scaling,
+            norm=norm,
+            nearest=nearest,
+            permutations=permutations,
+        )
 
     def __repr__(self) -> str:
         rows, columns = self._reference.codes.shape

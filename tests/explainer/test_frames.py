@@ -157,6 +157,12 @@ def test_blanks_that_the_model_cannot_take():
         explainer.explain(rows.assign(loan=np.nan))
 
 
+def test_an_imputed_mean_does_not_make_a_column_finer():
+    data = loans()[0].astype({"income": float})
+    data.loc[:20, "income"] = data["income"].mean()
+    assert ew.Explainer(approve, data, method="nearest").explain(data[:1], True).changes["new"].tolist() == ["4001"]
+
+
 def test_values_keep_their_columns_precision():
     model, data, rows = loan_model(30)
     answers = ew.Explainer(model, data.astype({"age": float})).explain(rows, n=3).counterfactuals

@@ -87,7 +87,7 @@ def test_effects_and_coherence_equal_a_plain_loop():
         data, data["a"] * data["b"] > 0.3
     )
     rows = data.head(25)
-    result = ew.Explainer(model, data, method=ew.methods.Codice(coherence=0)).explain(rows)
+    result = ew.Explainer(model, data, constraints=ew.Constraints(ranges={"a": (0.5, 3)})).explain(rows)
     expected = []
     for answer, (label, values) in zip(result.summary.itertuples(), result.counterfactuals.iterrows(), strict=True):
         row = rows.loc[[label]]

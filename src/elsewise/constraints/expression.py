@@ -1,4 +1,4 @@
-"""Text formulas. They are parsed, checked against a short list of syntax and interpreted here, so they never run code."""
+"""Text formulas: parsed, checked against a short list of syntax and interpreted here, so they never run code."""
 
 import ast
 import re
@@ -114,7 +114,7 @@ class Expression:
         name, known = self._names.get(node.id, node.id), [str(name) for name in self.schema.names]
         if name not in known:
             raise InputError(
-                f"The formula {self.text!r} names {name!r}, which is not a column of the data. {suggestion(name, known)} "
+                f"The formula {self.text!r} names {name!r}, which is not a column. {suggestion(name, known)} "
                 "Put a name with spaces or signs between backticks, and text between quotes."
             )
         return known.index(name)
@@ -175,7 +175,7 @@ class Expression:
                 return _lookup(self.position(node), np.array([place.get(str(level), np.nan) for level in own]))
             if node.value not in place:
                 raise InputError(
-                    f"The formula {self.text!r} has the unknown category {node.value!r}. {suggestion(node.value, levels)}"
+                    f"{self.text!r} has the unknown category {node.value!r}. {suggestion(node.value, levels)}"
                 )
             return lambda codes: place[node.value]
 

@@ -16,6 +16,7 @@ from elsewise.core.profiling import looks_like_id, profile
 
 MAX_COLUMNS = 5_000
 MAX_CATEGORIES = 10_000
+_FARTHEST = 1e60  # standard deviations; the square must stay finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Schema:
 
     def encode(self, frame: pd.DataFrame, what: str) -> tuple["Schema", Array]:
         """The codes of `frame`, and the schema that decodes them: this one, widened for new levels and blanks."""
-        frame = self._matched(frame, what)
+        frame = self.matched(frame, what)
         codes = np.empty((len(frame), len(self.columns)))
         columns = list(self.columns)
         for position, column in enumerate(self.columns):
@@ -109,7 +110,8 @@ class Schema:
 
     def standardise(self, codes: Array) -> Array:
         """Numbers as z-scores, a blank at the mean; categories as their codes, a blank as -1."""
-        return np.where(np.isnan(codes), np.where(self.numeric, 0.0, -1.0), (codes - self.mean) / self.scale)
+        scores = np.clip((codes - self.mean) / self.scale, -_FARTHEST, _FARTHEST)
+        return np.where(np.isnan(codes), np.where(self.numeric, 0.0, -1.0), scores)
 
     @cached_property
     def numeric(self) -> Array:
@@ -156,7 +158,7 @@ class Schema:
         plain = isinstance(dtype, np.dtype) and dtype.kind != "O" and self.numeric.all()
         return dtype if plain and all(column.dtype == dtype for column in self.columns) else None
 
-    def _matched(self, frame: pd.DataFrame, what: str) -> pd.DataFrame:
+    def matched(self, frame: pd.DataFrame, what: str) -> pd.DataFrame:
         """`frame` with the data's column names. Where either side has no names, columns are matched by position."""
         nameless = self.container.array_dtype is not None or isinstance(frame.columns, pd.RangeIndex)
         missing = [name for name in self.names if name not in frame.columns]

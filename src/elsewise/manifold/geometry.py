@@ -57,7 +57,7 @@ class Geometry:
         return distances
 
     def support(self, codes: Array) -> Array:
-        """How sparse the data is at each point, against how sparse it is at that point's neighbours. About 1 is typical."""
+        """How sparse the data is at each point, against how sparse it is at its neighbours. About 1 is typical."""
         return (
             self.sparseness(*self.index.nearest(self.mixed(codes), SUPPORT_NEIGHBOURS)) if len(codes) else np.zeros(0)
         )

@@ -22,7 +22,7 @@ from elsewise.search.genetic.fitting import (
     scale,
     totals,
 )
-from elsewise.search.genetic.sweep import CATEGORY, EFFECT, GAIN, SMOOTH, VALUE
+from elsewise.search.genetic.sweep import CATEGORY, EFFECT, GAIN, SMOOTH, STEPPED, VALUE
 
 
 class Move(IntEnum):
@@ -95,11 +95,7 @@ def breed(
 
             mate = parents[_parent(state, plan, False)] if move == Move.CROSS else base[row]
             if Move.DONOR <= move <= Move.CORNER or move in (Move.BORROW, Move.BLEND):
-                mate = (
-                    donors[row, turn % donors.shape[1]]
-                    if move <= Move.RANDOM
-                    else donors[row, _pick(state, donors.shape[1])]
-                )
+                mate = donors[row, turn % donors.shape[1] if move < Move.CORNER else _pick(state, donors.shape[1])]
             pinned = _mutate(sheet, starts, points, cells, layout, table, row, state, move, mate, int(plan[ROOM]))
             fitted = move not in (Move.DONOR, Move.CORNER, Move.RANDOM, Move.WILD, Move.SHRINK)
             for answer in range(earlier.shape[1]):
@@ -194,6 +190,8 @@ def _mix(
     chance, way = 1.0, 1.0
     if move == Move.CROSS:
         chance = 0.5
+    elif move == Move.CORNER:
+        chance = (1.5 + 3 * share) / min(len(sheet), 16)
     elif move == Move.BLEND:
         chance, way = (1.0, 1.2 * share * share) if _uniform(state) < 0.5 else (0.3, share)
     elif move == Move.SHRINK:
@@ -208,7 +206,11 @@ def _mix(
             or (only_changed and not is_changed(sheet, j))
         ):
             continue
-        if sheet[j, KIND] != CATEGORY:
+        if move == Move.CORNER and sheet[j, KIND] == STEPPED:
+            for point in range(starts[j], starts[j + 1]):
+                if (points[point, VALUE] - sheet[j, NOW]) * (mate[j] - points[point, VALUE]) >= 0:
+                    put(sheet, starts, points, j, points[point, VALUE])
+        elif sheet[j, KIND] != CATEGORY:
             put(sheet, starts, points, j, snapped(cells, layout, table, row, j, now + way * (mate[j] - now)))
         elif _uniform(state) < way:
             put(sheet, starts, points, j, snapped(cells, layout, table, row, j, mate[j]))

@@ -24,7 +24,7 @@ def space_sizes(limits: Limits) -> Array:
 
 
 def whole_space(limits: Limits, row: int) -> Array:
-    """Every permitted candidate of one row, before its derived columns are recomputed, and some that are not permitted."""
+    """Every permitted candidate of one row, and some that are not, before derived columns are recomputed."""
     own = limits.rows[row]
     units = [(group.columns, group.combinations[open_to[row]]) for group, open_to in _groups(limits)]
     units += [(np.array([position]), _options(limits, row, position)[:, None]) for position in _lone_columns(limits)]

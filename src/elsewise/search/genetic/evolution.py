@@ -31,8 +31,8 @@ def _schedule(**shares: int) -> Array:
 _SEEDS = np.append(
     [Move.GREEDY, Move.STRONGEST], _schedule(greedy=5, single=8, donor=3, towards_donor=6, part_of_donor=8)
 )
-_MOVES = _schedule(refit=2, drop=4, add=3, swap=3, cross=2, nudge=4, borrow=3, blend=5, wild=1, shrink=1)
-_NEAREST_MOVES = _schedule(refit=4, drop=5, add=5, swap=5, cross=3, nudge=5, greedy=1, single=1, wild=2, shrink=1)
+_MOVES = _schedule(refit=2, drop=4, add=3, swap=3, cross=2, nudge=4, borrow=3, blend=5, wild=1, shrink=1, corner=1)
+_NEAREST_MOVES = _schedule(refit=4, drop=5, add=5, swap=5, cross=3, nudge=5, greedy=1, single=1, wild=2, shrink=1, corner=4)
 _BLIND_MOVES = _schedule(shrink=8, wild=5, cross=3, nudge=3, drop=3, blend=2, random=2, add=1, donor=1)
 _RESCUE_MOVES = _schedule(wild=10, random=6, swap=2, cross=1, strongest=1, single=1, refit=1, donor=1, shrink=1)
 
@@ -70,7 +70,7 @@ class Evolution:
         self._plans[:, breeding.AIM] = 3 * safety_margin(problem.goal)
 
     def run(self, rows: Array, space_sizes: Array, rescue: bool) -> Pool:
-        """Each row's survivors, valid ones first. With `rescue`, rows with no valid candidate get a far longer search."""
+        """Each row's survivors, valid ones first. With `rescue`, rows with none get a far longer search."""
         effort, weights = self.effort, self.judge.weights
         self._enumerate(rows[space_sizes[rows] <= effort.enumerate_up_to])
         active = rows[~self.exhausted[rows]]

@@ -40,7 +40,7 @@ def front(search: Search, n: int) -> Pool:
 
 
 def _spread(losses: Array, n: int) -> Array:
-    """Positions, in order, of up to `n` non-dominated lines: the first, then each time the farthest from those taken."""
+    """Positions, in order, of up to `n` non-dominated lines: the first, then always the farthest from those taken."""
     no_worse = (losses[:, None] <= losses[None] + 1e-9).all(axis=2)  # [a, b]: a is no worse than b in anything
     beaten = no_worse & (~no_worse.T | np.tri(len(losses), k=-1, dtype=bool).T)  # of equals, the first stays
     kept = np.flatnonzero(~beaten.any(axis=0))
