@@ -36,7 +36,7 @@ def read_pairs(schema: Schema, rows: Any, counterfactuals: Any) -> Pairs:
         )
     if not len(asked):
         raise InputError("`rows` is empty, so there is nothing to evaluate. Give at least one row.")
-    asked, given = schema.matched(asked, "rows"), schema._matched(given, "counterfactuals")
+    asked, given = schema.matched(asked, "rows"), schema.matched(given, "counterfactuals")
     present = given[list(schema.names)].notna().any(axis=1).to_numpy()
     schema, origins = _encode(schema, asked, "rows")
     schema, codes = _encode(schema, given[present], "counterfactuals")
