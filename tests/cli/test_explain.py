@@ -186,11 +186,16 @@ def test_what_is_probably_a_slip_gets_a_warning(run, loans):
     assert "unknown categories" in said.err
 
 
-def test_a_pickle_needs_trust(run, loans, linear, no_report):
-    joblib.dump(linear, "model.joblib")
-    line = "explain loans.csv --label risk --model model.joblib --limit 1 --out out"
+def test_a_pickled_booster_needs_trust_and_gets_its_categories(run, loans, read, no_report):
+    typed = loans[["income", "debt", "job"]].astype({"job": "category"})
+    model = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=20, n_jobs=1, verbose=-1)
+    joblib.dump(model.fit(typed, loans["risk"]), "model.joblib")
+    loans[:3].to_csv("rows.csv", index=False)
+    line = "explain loans.csv --label risk --model model.joblib --rows rows.csv --out out"
     assert "--trust-model" in run(line, 2).err
-    assert "1 answered" in run(f"{line} --trust-model").out
+    run(f"{line} --trust-model")
+    answers = read("out/counterfactuals.csv")[typed.columns].astype(typed.dtypes)
+    assert (model.predict(answers) != model.predict(typed[:3])).all()
 
 
 @pytest.mark.parametrize(
@@ -220,6 +225,7 @@ def test_a_pickle_needs_trust(run, loans, linear, no_report):
         ("--label risk --scheduler tcp://127.0.0.1:1", "--rows"),
         ("--label risk --out loans.csv", "not a folder"),
         ("--label risk --model ''", "--model is empty"),
+        ("--label risk --model linear.skops --class a --class b --class c", "one per class"),
         ("", "--label"),
     ],
 )
@@ -228,6 +234,23 @@ def test_bad_input_is_refused_before_any_training(flags, message, run, loans):
     assert message in said.err
     assert "Training" not in said.err
     assert not Path("out").exists()
+
+
+def test_limits_and_faulty_constraints_are_refused_before_any_training(run, loans, monkeypatch):
+    Path("rules.toml").write_text('rules = ["debt <"]')
+    faulty = run("explain loans.csv --label risk --constraints rules.toml --out out", 2).err
+    monkeypatch.setattr("elsewise.core.schema.MAX_CATEGORIES", 2)
+    too_many = run("explain loans.csv --label risk --out out", 2).err
+    assert "is not a formula" in faulty
+    assert "'job' has 3 categories" in too_many
+    assert "Training" not in faulty + too_many
+
+
+def test_a_failing_report_loses_no_table_and_shows_no_traceback(run, loans, monkeypatch):
+    monkeypatch.delenv("ELSEWISE_DEBUG")
+    monkeypatch.setattr("elsewise.result.Result.to_html", lambda *_, **__: 1 / 0)
+    assert "Failed with ZeroDivisionError" in run(f"{GIVEN} --limit 1", 1).err
+    assert set(written()) == FILES - {"report.html"}
 
 
 def test_results_never_replace_an_input(run, loans):

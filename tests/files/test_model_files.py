@@ -152,17 +152,14 @@ def test_xgboost(tmp_path, task, name):
     assert_same(load_model(tmp_path / name, DATA), DATA, answers(model, TYPED))
 
 
-def test_numbered_classes_can_be_named(tmp_path):
+def test_a_file_without_labels_numbers_its_classes(tmp_path):
     import xgboost
 
     xgboost.XGBClassifier(n_estimators=1, n_jobs=1).fit(NUMBERS.to_numpy(), TARGETS["two"]).save_model(
         tmp_path / "m.json"
     )
     loaded = load_model(tmp_path / "m.json", NUMBERS)
-    assert (loaded.numbered_classes, loaded.features) == (True, None)
-    assert load_model(tmp_path / "m.json", NUMBERS, classes=["bad", "good"]).model.classes == ["bad", "good"]
-    with pytest.raises(InputError, match="2 classes, but 3"):
-        load_model(tmp_path / "m.json", NUMBERS, classes=["a", "b", "c"])
+    assert (loaded.model.classes, loaded.features) == ([0, 1], None)
     with pytest.raises(InputError, match="takes 2 columns"):
         loaded.model.model(DATA)
 

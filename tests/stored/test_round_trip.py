@@ -103,7 +103,10 @@ def test_every_dtype(name, count, tmp_path):
 @pytest.mark.parametrize("rows", [slice(None), [0, 0, 2], []], ids=["all", "repeated", "none"])
 def test_every_index_and_column_name(name, rows, tmp_path):
     frame = pd.DataFrame(np.arange(9).reshape(3, 3), index=LABELS[name], columns=LABELS[name])
-    assert_round_trip(findings(frame.iloc[rows]), tmp_path)
+    frame = frame.iloc[rows]
+    if name == "levels":
+        frame.index = frame.index.remove_unused_levels()
+    assert_round_trip(findings(frame), tmp_path)
 
 
 @pytest.mark.parametrize("count", [2, 0])

@@ -3,18 +3,17 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pyarrow import ArrowException, dataset
 
 from elsewise import batch
+from elsewise.batch.folder import Folder
 from elsewise.cli import display, output, terminal
 from elsewise.cli.inputs import column
 from elsewise.cli.job import prepare
 from elsewise.cli.options import Options
 from elsewise.core.errors import InputError
 from elsewise.explaining.record import record
-from elsewise.files.models import save_model
 
 PARTS = "batch"
 
@@ -25,36 +24,33 @@ def run(options: Options, method: str) -> None:
     unserved = {"--limit": options.limit, "--group": options.group, "--time-limit": options.time_limit}
     if given := [flag for flag, value in unserved.items() if value is not None] + ["--jobs"] * (options.jobs != 1):
         raise InputError(f"{given[0]} does not go with --scheduler, which explains every row and writes no report.")
-    parts, earlier = options.out / PARTS, _earlier_record(options.out / output.RUN)
-    begun = earlier is not None and (parts / "job").is_dir()
-    resuming = begun and not options.overwrite
-    output.check_out(replace(options, overwrite=options.overwrite or earlier is not None), [output.RUN])
-    identifier = _id_in(options.rows, options.id) if options.id else None
-    trained = options.out / output.MODEL
-    job = prepare(options, trained if resuming and trained.exists() and "held_out" in (earlier or ()) else None)
+    source, identifier = options.rows, _id_in(options.rows, options.id) if options.id else None
+    parts, earlier = options.out / PARTS, output.read_record(options.out / output.RUN)
+    ours, begun = "--scheduler" in earlier.get("command", ()), Folder(parts).manifest() is not None
+    resuming = ours and begun and not options.overwrite
+    # A run that ended before its job began, as at a wrong address, has left nothing to lose.
+    if ours and not begun:
+        options = replace(options, overwrite=True)
+    if not resuming:
+        output.check_out(options, output.EXPLAINED)
+    job = prepare(options, options.out / output.MODEL if resuming and "held_out" in earlier else None)
     explainer = job.explainer(method)
     if not resuming:
-        if begun:
+        if begun and options.overwrite:
             shutil.rmtree(parts)
-        if job.held_out:
-            save_model(job.model, trained)
         stated = record(explainer._reference, explainer._method, job.target, job.constraints, options.n)
-        output.write_record(stated | output.provenance(job), job, options.out / output.RUN)
+        with output.writing(job, output.EXPLAINED) as folder:
+            output.write_record(stated | output.provenance(job), job, folder / output.RUN)
     terminal.say(f"{'Resuming' if resuming else 'Starting'} the job on {options.scheduler}")
     try:
         done = batch.explain(
-            explainer, options.rows, parts, job.target, n=options.n, client=options.scheduler, id_column=identifier
+            explainer, source, parts, job.target, n=options.n, client=options.scheduler, id_column=identifier
         )
     except KeyboardInterrupt:
         terminal.say("Interrupted. The finished parts are kept, and the same command resumes the job.")
         raise
     display.show_counts(done.found, done.already_met, done.not_found, done.counterfactuals)
     terminal.show(f"The tables are Parquet files in {parts}. In Python, ew.batch.load opens that folder.")
-
-
-def _earlier_record(path: Path) -> dict[str, Any] | None:
-    earlier = output.read_record(path)
-    return earlier if "--scheduler" in earlier.get("command", ()) else None
 
 
 def _id_in(source: Path, typed: str) -> str:

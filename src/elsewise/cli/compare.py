@@ -30,7 +30,7 @@ def run(options: Options) -> None:
     names = list(dict.fromkeys(map(fold, options.methods or ())))
     for name in names:
         methods.get(name)
-    metrics = chosen(["validity", *map(fold_header, options.metrics or _METRICS)])
+    metrics = list(chosen(["validity", *map(fold_header, options.metrics or _METRICS)]))
     output.check_out(options, FILES)
     job = prepare(options)
     rows = asked_rows(job).frame

@@ -38,11 +38,11 @@ def run(out: Path, overwrite: bool) -> None:
     unchanged = path.is_file() and path.read_bytes() == text.encode()
     ours = unchanged and "demo" in output.read_record(out / output.RUN)
     options = Options(command="explain", data=path, out=out, overwrite=overwrite or ours, limit=30, n=2, **stated)  # type: ignore[arg-type]
-    output.check_out(options, explain.FILES)
+    output.check_out(options, output.EXPLAINED)
     check_free(out, [] if unchanged else [_DATA], overwrite=overwrite)
     write_text(text, path)
     for line in _STORY:
         terminal.show(line)
     explain.run(options, {"demo": _STORY[0]})
-    terminal.show(f"Open {out / explain.REPORT} in a browser.")
+    terminal.show(f"Open {out / output.REPORT} in a browser.")
     terminal.show(f"This was: elsewise {shlex.join(options.arguments())}")

@@ -32,8 +32,8 @@ def run(options: Options) -> None:
     if not len(owner):
         raise InputError(f"{options.counterfactuals} holds no counterfactual, and no row needs one.")
     terminal.say(f"Scoring {counted(len(owner), 'line')}")
-    data, rows = job.data.frame[job.features], asked.frame[job.features].iloc[owner]
-    evaluation = evaluate(job.model, data, rows, answers, job.target, metrics=metrics, **job.settings)
+    rows = asked.frame[job.features].iloc[owner]
+    evaluation = evaluate(job.model, job.table, rows, answers, job.target, metrics=metrics, **job.settings)
     shown = evaluation._shown()
     terminal.show()
     terminal.show_table(["Metric", *map(str.capitalize, shown)], list(shown.itertuples()))

@@ -17,9 +17,6 @@ from elsewise.files.names import fold
 from elsewise.files.writing import write_csv
 from elsewise.result import Result
 
-REPORT = "report.html"
-FILES = ("counterfactuals.csv", "changes.csv", "summary.csv", "status.csv", REPORT, output.RUN)
-
 
 def run(options: Options, remarks: dict[str, str] | None = None) -> None:
     methods.get(method := fold(options.method))
@@ -27,7 +24,7 @@ def run(options: Options, remarks: dict[str, str] | None = None) -> None:
         from elsewise.cli import cluster
 
         return cluster.run(options, method)
-    output.check_out(options, FILES)
+    output.check_out(options, output.EXPLAINED)
     job = prepare(options)
     asked = asked_rows(job)
     group = asked.frame[column("--group", options.group, asked.frame)].reset_index(drop=True) if options.group else None
@@ -35,11 +32,17 @@ def run(options: Options, remarks: dict[str, str] | None = None) -> None:
     result = job.explain(job.explainer(method), asked.named)
     result = replace(result, run=result.run | output.provenance(job) | (remarks or {}))
     display.show_answers(result)
-    with output.writing(job, FILES) as folder:
+    failure: BaseException | None = None
+    with output.writing(job, output.EXPLAINED) as folder:
         for name, table in _tables(result, job, asked).items():
             write_csv(table, folder / f"{name}.csv")
         output.write_record(result.run, job, folder / output.RUN)
-        result.to_html(folder / REPORT, group=group)
+        try:
+            result.to_html(folder / output.REPORT, group=group)
+        except (Exception, KeyboardInterrupt) as error:  # The tables took long to find, and are kept regardless.
+            failure = error
+    if failure is not None:
+        raise failure
     if result.run["stopped"] == "interrupt":
         raise typer.Exit(130)
     return None

@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from warnings import warn
 
+import numpy as np
 import pandas as pd
 
 from elsewise.cli import display, terminal, training
@@ -14,8 +16,10 @@ from elsewise.cli.constraints import read_constraints
 from elsewise.cli.inputs import Data, column, read_data, read_rows
 from elsewise.cli.options import Options
 from elsewise.cli.targets import among_classes, stated_target
+from elsewise.constraints.rulebook import Rulebook
 from elsewise.constraints.spec import Constraints
-from elsewise.core.errors import InputError, listing
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.targets import Change, Range, Target
 from elsewise.explainer import Explainer
 from elsewise.files.models import load_model
@@ -32,6 +36,7 @@ class Job:
     options: Options
     data: Data
     features: list[str]
+    table: pd.DataFrame  # the features, as the model takes them
     rows: pd.DataFrame | None
     model: Any
     held_out: dict[str, Any] | None  # the score of a model that was trained just now
@@ -42,9 +47,7 @@ class Job:
     reference: Reference
 
     def explainer(self, method: str) -> Explainer:
-        return Explainer(
-            self.model, self.data.frame[self.features], method=method, n_jobs=self.options.jobs, **self.settings
-        )
+        return Explainer(self.model, self.table, method=method, n_jobs=self.options.jobs, **self.settings)
 
     def explain(self, explainer: Explainer, rows: pd.DataFrame) -> Result:
         options = self.options
@@ -79,9 +82,23 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     categorical = [name for name in categorical if name in features]
     display.show_columns(data, features, constraints.immutable, categorical)
     rows = read_rows(data, features, options)
+    # With a stand-in, the limits on the data and any fault in the constraints show before the training.
+    refer, table = partial(Reference, constraints=constraints, categorical=categorical), data.frame[features]
+    reference = refer(_no_model, table)
+    Rulebook(constraints, reference.schema, reference.codes)
     if not source:
         model, held_out = training.train(data, features, categorical, regression, options.seed)
-    reference = Reference(model, data.frame[features], constraints=constraints, categorical=categorical)
+    try:
+        reference = reference.with_model(model)
+    except ModelError as refusal:
+        # LightGBM and XGBoost estimators take text only in the category dtype, which a text file cannot state.
+        table = table.astype(
+            {name: "category" for name in features if table[name].dtype.kind == "O" or name in categorical}
+        )
+        try:
+            reference = refer(model, table)
+        except ModelError:
+            raise refusal from None
     if options.classes:
         _check_class_names(reference)
     classes = reference.predictor.classes
@@ -94,7 +111,13 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
             f"{listing(classes) or 'numbers'}, so its predictions stand in for the true outcomes.{hint}",
             stacklevel=1,
         )
-    return Job(options, data, features, rows, model, held_out, target, constraints, categorical, labels, reference)
+    return Job(
+        options, data, features, table, rows, model, held_out, target, constraints, categorical, labels, reference
+    )
+
+
+def _no_model(rows: pd.DataFrame) -> Array:
+    return np.zeros(len(rows))
 
 
 def _load(source: str | Path, data: Data, options: Options) -> tuple[Any, list[str]]:

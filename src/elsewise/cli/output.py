@@ -22,7 +22,8 @@ from elsewise.files.models import save_model
 from elsewise.files.names import fold_header
 from elsewise.files.writing import atomic_files, check_free, write_text
 
-MODEL, RUN = "model.skops", "run.json"
+MODEL, REPORT, RUN = "model.skops", "report.html", "run.json"
+EXPLAINED = ("counterfactuals.csv", "changes.csv", "summary.csv", "status.csv", REPORT, RUN)
 
 
 def check_out(options: Options, names: Iterable[str]) -> None:

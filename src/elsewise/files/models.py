@@ -3,7 +3,6 @@
 import importlib
 import re
 import sys
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -28,23 +27,17 @@ _FORMATS = "skops, LightGBM text, XGBoost JSON or UBJ, CatBoost cbm, ONNX, or mo
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """`model` is for `Explainer`. `features` are the data's columns that it takes, in its order, if it names them.
-
-    `numbered_classes` says that the file stores no labels, so that the classes are 0, 1, ...
-    """
+    """`model` is for `Explainer`. `features` are the data's columns that it takes, in its order, if it names them."""
 
     model: Any
     format: str
     features: list[Any] | None
-    numbered_classes: bool = False
 
 
-def load_model(
-    spec: str | Path, data: pd.DataFrame, *, trust: bool = False, classes: Sequence[Hashable] | None = None
-) -> LoadedModel:
+def load_model(spec: str | Path, data: pd.DataFrame, *, trust: bool = False) -> LoadedModel:
     """Load a model file or `module:object`, for use on the columns of `data` (without the label).
 
-    `trust` admits files that can run code. `classes` names the classes of a file that only numbers them.
+    `trust` admits files that can run code.
     """
     path, reference = Path(spec), _OBJECT.fullmatch(str(spec))
     try:
@@ -64,7 +57,7 @@ def load_model(
                 )
             return _of_object(joblib.load(path), kind, data)
         boosters = {"LightGBM": LightGBM, "XGBoost": XGBoost, "CatBoost": CatBoost}
-        return _of_stored(boosters[kind](path) if kind in boosters else Onnx(path, data), kind, data, classes)
+        return _of_stored(boosters[kind](path) if kind in boosters else Onnx(path, data), kind, data)
     except InputError as error:
         raise InputError(f"{spec}: {error}") from error
     except ModuleNotFoundError as error:
@@ -133,14 +126,10 @@ def _of_object(model: Any, kind: str, data: pd.DataFrame) -> LoadedModel:
     return LoadedModel(model, kind, features)
 
 
-def _of_stored(stored: StoredModel, kind: str, data: pd.DataFrame, classes: Sequence[Hashable] | None) -> LoadedModel:
+def _of_stored(stored: StoredModel, kind: str, data: pd.DataFrame) -> LoadedModel:
     features = None if stored.names is None else list(match_features(stored.names, tuple(data.columns)))
     if stored.output in ("value", "label"):
         return LoadedModel(Model(stored, stored.output), kind, features)
-    numbers = list(range(len(stored.classes) if stored.classes else stored.n_classes))
-    if stored.classes not in (None, numbers) or classes is None:
-        labels = stored.classes or numbers
-        return LoadedModel(Model(stored, stored.output, classes=labels), kind, features, labels == numbers)
-    if len(classes) != len(numbers):
-        raise InputError(f"The model has {len(numbers)} classes, but {len(classes)} are named: {listing(classes)}.")
-    return LoadedModel(Model(stored, stored.output, classes=list(classes)), kind, features)
+    return LoadedModel(
+        Model(stored, stored.output, classes=stored.classes or list(range(stored.n_classes))), kind, features
+    )
