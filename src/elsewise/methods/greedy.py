@@ -74,7 +74,9 @@ class Greedy(Method):
         box, at, numeric = lanes.box, lanes.at, lanes.space.numeric
         slope = box.usable(at, points[at], slope)
         gain = np.where(numeric, np.abs(slope) * box.span, -slope) * (box.total(used[at]) < self.moves)
-        axis = gain.argmax(axis=1)
+        # One feature may be every lane's best, so further lanes open with a lesser move in order to end elsewhere.
+        place = (at % lanes.count + 1) // 2 * ~used[at].any(axis=1) % np.maximum((gain > 0).sum(axis=1), 1)
+        axis = np.argsort(-gain, axis=1, kind="stable")[np.arange(len(at)), place]
         able = gain.max(axis=1) > 0
         at, axis, way = at[able], axis[able], -np.sign(slope[able, axis[able]])
         swapped = ~numeric[axis]  # a whole level at once, which spends all of that feature's moves
