@@ -1,9 +1,10 @@
 """What the benchmarks share: data sets with fitted models, the peers behind one call, and Markdown tables."""
 
+import argparse
 import io
 import random
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -120,3 +121,17 @@ def markdown(table: pd.DataFrame, digits: int = 2) -> str:
 
     lines = [table.columns, ["---"] * table.shape[1], *(map(cell, line) for line in table.itertuples(index=False))]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def run_parts(description: str | None, parts: Sequence[Callable[[Path, bool], Any]], digits: int = 3) -> None:
+    """The command line of a benchmark whose parts each give the lines of a table."""
+    by_name = {part.__name__.replace("_", "-"): part for part in parts}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="holds the data sets of docs/data.md")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(by_name)}; all by default")
+    parser.add_argument("--quick", action="store_true", help="a few rows, only to show that it runs")
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(by_name):
+        parser.error(f"there is no part {unknown.pop()!r}")
+    for name in given.parts or by_name:
+        print(f"\n## {name}\n\n{markdown(pd.DataFrame(by_name[name](given.folder, given.quick)), digits)}", flush=True)

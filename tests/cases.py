@@ -4,13 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_transformer
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingRegressor, RandomForestClassifier
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -61,18 +59,33 @@ def as_floats(frame):
 
 
 def as_text(frame):
-    return frame.astype(object).fillna("blank").astype(str)
+    return pd.DataFrame(frame.to_numpy(object, na_value="blank").astype(str), frame.index, frame.columns, object)
+
+
+class Encode(TransformerMixin, BaseEstimator):
+    """Scaled numbers with blanks at the mean, and dummies. ColumnTransformer would take most of the tests' time."""
+
+    def fit(self, data, labels=None):
+        numbers = as_floats(data[[c for c in data if kind(c) in NUMBER_KINDS]])
+        self.moments_ = {name: (values.mean(), values.std() or 1) for name, values in numbers.items()}
+        return self
+
+    def transform(self, rows):
+        parts = []
+        for name, values in rows.items():
+            if name in self.moments_:
+                mean, spread = self.moments_[name]
+                parts.append((values.to_numpy(float, na_value=mean) - mean) / spread)
+            elif kind(name) == "flag":
+                parts.append(values.to_numpy(float))
+            elif kind(name) != "date":
+                parts.append(values.to_numpy(object, na_value="")[:, None] == np.array(LEVELS, object))
+        return np.column_stack(parts).astype(float)
 
 
 def random_model(rng, data):
     """A fitted model, a target for it, and what to ask for the decision."""
-    numbers = [c for c in data if kind(c) in NUMBER_KINDS]
-    others = [c for c in data if c not in numbers and kind(c) != "date"]
-    encode = make_column_transformer(
-        (make_pipeline(FunctionTransformer(as_floats), SimpleImputer(), StandardScaler()), numbers),
-        (make_pipeline(FunctionTransformer(as_text), OneHotEncoder(handle_unknown="ignore")), others),
-        sparse_threshold=0,
-    )
+    encode = Encode()
     points = encode.fit_transform(data)
     signal = points @ rng.normal(size=points.shape[1]) + np.sin(2 * points[:, 0]) + 0.3 * rng.normal(size=len(data))
     choice = rng.integers(9)

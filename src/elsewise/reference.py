@@ -24,7 +24,7 @@ from elsewise.models.recognition import recognise
 
 _PROBE_ROWS = 256
 _OBSERVED_ROWS = 2_000
-_GEOMETRY_ROWS = 50_000
+_MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000  # of the data, looked at during set-up
 Fitted = TypeVar("Fitted")
 
 
@@ -89,7 +89,7 @@ class Reference:
         rows = np.union1d(np.arange(min(_PROBE_ROWS, len(blank))), blank.argmax(axis=0))
         predictor = recognise(model, lambda: self.schema.decode(self.codes[self.shuffled[rows]]))
         if predictor.output == "label":  # its classes are known only from its answers, and one may be rare
-            return recognise(model, lambda: self.schema.decode(self.sample(_GEOMETRY_ROWS)))
+            return recognise(model, lambda: self.schema.decode(self.sample(self._affordable_rows)))
         return predictor
 
     def fitted(self, key: Hashable, fit: Callable[[], Fitted]) -> Fitted:
@@ -109,7 +109,11 @@ class Reference:
 
     @cached_property
     def geometry(self) -> Geometry:
-        return Geometry(self.schema, self.sample(_GEOMETRY_ROWS))
+        return Geometry(self.schema, self.sample(self._affordable_rows))
+
+    @property
+    def _affordable_rows(self) -> int:
+        return max(min(_MOST_ROWS, _MOST_CELLS // self.codes.shape[1]), _OBSERVED_ROWS)
 
     @property
     def has_labels(self) -> bool:

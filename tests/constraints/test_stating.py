@@ -118,6 +118,11 @@ def test_toml_and_json_files(tmp_path):
         assert ew.Constraints.from_file(tmp_path / name) == ew.Constraints(**stated)
 
 
+def test_plain_slips_of_spelling_mean_the_same():
+    typed = ew.Constraints(immutable="sex", directions={"age": "UP "}, max_changes=2.0)
+    assert typed == ew.Constraints(immutable=["sex"], directions={"age": "up"}, max_changes=2)
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [

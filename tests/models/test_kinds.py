@@ -170,6 +170,7 @@ def failing(frame):
         (pipeline(), "not fitted"),
         (LogisticRegression(), "not fitted"),
         ("model.pkl", "cannot predict"),
+        (ew.Model(lambda rows: 1 * (rows["age"] > 40), classes=["no", "yes"]), "List every label"),
         (failing, "RuntimeError: no connection"),
         (lambda rows: np.zeros(3), "one line per row"),
         (lambda rows: np.where(rows["age"] > 60, np.nan, 1.0), "NaN"),

@@ -10,7 +10,7 @@ import pandas as pd
 
 from elsewise.cli.inputs import column
 from elsewise.cli.options import Options
-from elsewise.constraints.expression import _KEYWORDS, _QUOTED
+from elsewise.constraints.expression import KEYWORDS, TOKEN
 from elsewise.constraints.spec import Constraints
 from elsewise.core.errors import InputError
 from elsewise.files.names import Spellings, find_label, fold_header
@@ -33,14 +33,14 @@ def read_constraints(options: Options, frame: pd.DataFrame) -> tuple[Constraints
 
     def word(match: re.Match[str]) -> str:
         typed, in_number = match[1] or match[0], re.fullmatch(r"[\d.]", match.string[match.start() - 1 : match.start()])
-        found = None if in_number or match[0] in _KEYWORDS else spellings.get(typed)
+        found = None if in_number or match[0] in KEYWORDS else spellings.get(typed)
         if found is None:
             return match[0]
         named.add(found)
         return match[0] if found == typed else f"`{found}`"
 
     def formula(text: Any) -> str:
-        return _QUOTED.sub(word, text)
+        return TOKEN.sub(word, text)
 
     def keyed(kind: str) -> dict[str, Any]:
         entries = {name(key): value for key, value in getattr(stated, kind).items()}

@@ -31,8 +31,8 @@ _COMPARISONS: dict[type, np.ufunc] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`([^`]*)`|[^\W\d]\w*""")
-_KEYWORDS = {"and", "or", "not", "True", "False"}
+TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`([^`]*)`|[^\W\d]\w*""")
+KEYWORDS = {"and", "or", "not", "True", "False"}
 Compute = Callable[[Array], Any]
 
 
@@ -45,7 +45,7 @@ class Expression:
         self.text, self.schema, self._ranks = text, schema, ranks
         self._names: dict[str, str] = {}
         try:
-            self.tree = ast.parse(_QUOTED.sub(self._placeholder, " ".join(text.splitlines())).strip(), mode="eval").body
+            self.tree = ast.parse(TOKEN.sub(self._placeholder, " ".join(text.splitlines())).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise self._refusal("is not a formula") from error
 
@@ -122,7 +122,7 @@ class Expression:
     def _placeholder(self, match: re.Match[str]) -> str:
         """Plain names for columns, since a column may be called `class` or `net income`."""
         word, before = match[0], match.string[match.start() - 1 : match.start()]
-        if word[0] in "'\"" or word in _KEYWORDS or before.isdigit() or before == ".":  # as the e of 1e3
+        if word[0] in "'\"" or word in KEYWORDS or before.isdigit() or before == ".":  # as the e of 1e3
             return word
         key = f"_{len(self._names)}"
         self._names[key] = word if match[1] is None else match[1]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from elsewise.constraints.domain import Domain
 from elsewise.core.arrays import Array, first_of_each
 from elsewise.core.errors import InputError
+from elsewise.core.kernels import kernel
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _keys(codes: Array) -> Array:
     return plain.view(f"V{plain.itemsize * plain.shape[1]}").ravel()
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def nearest_combination(
     options: Array, open_to: Array, scale: Array, origins: Array, owner: Array, wanted: Array
 ) -> Array:

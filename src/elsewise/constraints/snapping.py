@@ -5,15 +5,15 @@ values, in order; for a category it gives each level's rank, or NaN for a level 
 """
 
 import numpy as np
-from numba import njit
 
 from elsewise.core.arrays import Array
+from elsewise.core.kernels import inner_kernel, kernel
 
 ORIGIN, LOW, HIGH, FREE, STAYS = range(5)  # FREE: it may change. STAYS: it may also keep its value.
 CATEGORY, DECIMALS, UNIT, SINGLE, START, STOP = range(6)  # UNIT is 10 to the power of |DECIMALS|.
 
 
-@njit(cache=True, nogil=True)
+@inner_kernel
 def on_grid(layout: Array, table: Array, column: int, value: float, way: int) -> float:
     """The column's nearest value: at or above `value` if `way` is 1, at or below if -1. Infinite if there is none."""
     start, stop = int(layout[column, START]), int(layout[column, STOP])
@@ -38,7 +38,7 @@ def on_grid(layout: Array, table: Array, column: int, value: float, way: int) ->
     return rounded + 0.0  # never -0.0
 
 
-@njit(cache=True, nogil=True)
+@inner_kernel
 def snapped(cells: Array, layout: Array, table: Array, row: int, column: int, value: float) -> float:
     origin, low, high = cells[row, column, ORIGIN], cells[row, column, LOW], cells[row, column, HIGH]
     stays = cells[row, column, STAYS] != 0
@@ -58,7 +58,7 @@ def snapped(cells: Array, layout: Array, table: Array, row: int, column: int, va
     return origin if stays and abs(value - origin) <= abs(value - nearest) else nearest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def snap_cells(cells: Array, layout: Array, table: Array, owner: Array, column: Array, values: Array) -> Array:
     result = np.empty(len(values))
     for i in range(len(values)):
@@ -66,7 +66,7 @@ def snap_cells(cells: Array, layout: Array, table: Array, owner: Array, column: 
     return result
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def snap_rows(cells: Array, layout: Array, table: Array, owner: Array, codes: Array) -> Array:
     result = codes.copy()
     for i in range(len(codes)):
@@ -76,7 +76,7 @@ def snap_rows(cells: Array, layout: Array, table: Array, owner: Array, codes: Ar
     return result
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def grid_values(layout: Array, table: Array, column: Array, values: Array, way: Array) -> Array:
     result = np.empty(len(values))
     for i in range(len(values)):

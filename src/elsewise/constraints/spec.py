@@ -51,6 +51,9 @@ class Constraints:
         if not isinstance(groups, Iterable) or not all(_is_list(group) for group in groups):
             raise InputError('`together` is a list of groups of columns, such as [["city", "region"]].')
         object.__setattr__(self, "together", tuple(_items(group, "together") for group in groups))
+        object.__setattr__(self, "directions", {key: str(way).strip().lower() for key, way in self.directions.items()})
+        if isinstance(self.max_changes, float) and self.max_changes.is_integer():
+            object.__setattr__(self, "max_changes", int(self.max_changes))
         self._check_values()
         self._check_consistent()
 

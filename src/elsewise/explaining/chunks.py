@@ -13,7 +13,7 @@ from elsewise.methods.base import Method
 from elsewise.models.meter import Meter, TimeUp
 from elsewise.problem import Problem
 
-_CELLS_PER_CHUNK = 8_000
+_CELLS_PER_CHUNK = 32_000
 _CHUNK_SECONDS = 3.0
 _TYPICAL_EVALUATIONS = 500  # per row
 _WORTH_STARTING_WORKERS = 3.0  # seconds of work left

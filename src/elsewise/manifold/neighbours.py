@@ -5,9 +5,9 @@ features that it changes, so its cost does not grow with the number of features 
 """
 
 import numpy as np
-from numba import njit
 
 from elsewise.core.arrays import Array, blocks
+from elsewise.core.kernels import inner_kernel, kernel
 
 _LANES = 64
 
@@ -48,7 +48,7 @@ class Neighbourhood:
         )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _squared_distances(by_feature: Array, categorical: Array, anchors: Array) -> Array:
     features, size = by_feature.shape
     padded = (size + _LANES - 1) // _LANES * _LANES
@@ -67,13 +67,13 @@ def _squared_distances(by_feature: Array, categorical: Array, anchors: Array) ->
     return squared
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _single(value: float) -> np.float32:
     """Clipped, so that its square stays finite in single precision."""
     return np.float32(min(max(value, -1e15), 1e15))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _nearest(
     by_feature: Array,
     points: Array,
@@ -114,7 +114,7 @@ def _nearest(
     return gaps, near
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _smallest(values: Array, positions: Array, smallest: Array) -> None:
     """Fills in the smallest values and their positions. Minima over strided lanes rule out most lanes unread."""
     lanes = np.full(_LANES, np.inf, np.float32)
@@ -135,7 +135,7 @@ def _smallest(values: Array, positions: Array, smallest: Array) -> None:
                     _insert(smallest, positions, values[i], i)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inner_kernel
 def _insert(smallest: Array, positions: Array, value: float, position: int) -> None:
     slot = len(smallest) - 1
     while slot > 0 and smallest[slot - 1] > value:

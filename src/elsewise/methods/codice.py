@@ -35,7 +35,7 @@ class Codice(Method):
     sparsity: float = 1.0
     coherence: float = 0.5
     nearness: float = 1.5
-    support: float = 4.0
+    support: float = 10.0
     l1_mad: float = 0.0
     distance: float = 0.0
     noise: float = 0.0
@@ -104,10 +104,10 @@ class Codice(Method):
 
 
 _STANDARD = Effort(
-    stations=120, children=28, parents=6, generations=5, patience=2, enumerate_up_to=256, polish_rounds=4
+    stations=120, children=28, parents=6, generations=8, patience=2, enumerate_up_to=256, polish_rounds=4
 )
 _THOROUGH = Effort(
-    stations=500, children=96, parents=12, generations=24, patience=5, enumerate_up_to=4096, polish_rounds=12
+    stations=500, children=160, parents=12, generations=24, patience=5, enumerate_up_to=4096, polish_rounds=12
 )
 
 

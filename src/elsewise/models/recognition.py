@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError, ModelError
+from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.frames import Table
 from elsewise.models.model import Model
 from elsewise.models.predictor import Call, Output, Predictor, ask
@@ -124,7 +124,9 @@ def _check_answers(predictor: Predictor, sample: Callable[[], Table]) -> None:
             "The model's outputs are not probabilities that sum to 1. For unnormalised class scores pass "
             'ew.Model(model, output="logits"); for several regression outputs, a function that returns one.'
         )
-    if predictor.own_decision is not None and (predictor.decide(sample()) < 0).any():
+    if (predictor.decide(sample()) < 0).any():
+        given = np.unique(ask(predictor.own_decision or predictor.call, sample()).astype(str))
         raise ModelError(
-            "The model's `predict` gives labels that are not its classes. Pass ew.Model(model, classes=[...])."
+            f"The model decides {listing(given)}, but its classes are {listing(predictor.classes)}. "
+            "List every label, as the model spells it, in ew.Model(model, classes=[...])."
         )

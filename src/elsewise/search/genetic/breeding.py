@@ -6,17 +6,19 @@ import numpy as np
 
 from elsewise.constraints.snapping import FREE, HIGH, LOW, START, STOP, snapped
 from elsewise.core.arrays import Array
+from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.search.genetic.fitting import (
+    FEE,
     GAINED,
     KIND,
     LIKING,
     NOW,
     OWN,
+    RATE,
     cut_back,
     grow,
     is_changed,
     keep_at_most,
-    kernel,
     predicted,
     put,
     scale,
@@ -46,6 +48,7 @@ class Move(IntEnum):
     BLEND = 15  # part of the way to a real row
     WILD = 16  # any value in one column, with no fit
     SHRINK = 17  # towards the row, with no fit
+    HOP = 18  # one change cut short and a few small ones made, with no fit: for features that only help together
 
 
 # Fields of `plans[row]`: where its parents lie, valid ones first; how many changes it may make; the base's score;
@@ -97,7 +100,7 @@ def breed(
             if Move.DONOR <= move <= Move.CORNER or move in (Move.BORROW, Move.BLEND):
                 mate = donors[row, turn % donors.shape[1] if move < Move.CORNER else _pick(state, donors.shape[1])]
             pinned = _mutate(sheet, starts, points, cells, layout, table, row, state, move, mate, int(plan[ROOM]))
-            fitted = move not in (Move.DONOR, Move.CORNER, Move.RANDOM, Move.WILD, Move.SHRINK)
+            fitted = move not in (Move.DONOR, Move.CORNER, Move.RANDOM, Move.WILD, Move.SHRINK, Move.HOP)
             for answer in range(earlier.shape[1]):
                 _bar_one(sheet, state, earlier[row, answer])
             if coherent and fitted and _uniform(state) < 0.95:
@@ -121,7 +124,7 @@ def breed(
     return children, expected
 
 
-@kernel
+@inner_kernel
 def _mutate(
     sheet: Array,
     starts: Array,
@@ -156,6 +159,8 @@ def _mutate(
     elif move == Move.WILD:
         column = _any_column(sheet, cells, row, state, sheet[:, NOW], _uniform(state) < 0.3)
         value = _any_value(sheet, starts, points, cells, layout, row, state, column) if column >= 0 else 0.0
+    elif move == Move.HOP:
+        _hop(sheet, starts, points, cells, row, state)
     elif move == Move.RANDOM:
         for _ in range(1 + _pick(state, min(room, size)) if share < 0.5 else min(room, size)):
             j = _any_column(sheet, cells, row, state, mate, False)
@@ -172,7 +177,7 @@ def _mutate(
     return column
 
 
-@kernel
+@inner_kernel
 def _mix(
     sheet: Array,
     starts: Array,
@@ -199,6 +204,8 @@ def _mix(
     only_changed = move == Move.BLEND and _uniform(state) < 0.3
     for j in range(len(sheet)):
         now = sheet[j, NOW]
+        if starts[j + 1] == starts[j] and move not in (Move.DONOR, Move.CROSS, Move.SHRINK):
+            continue  # the fit knows nothing of a column that was not swept
         if (
             mate[j] == now
             or np.isnan(mate[j])
@@ -216,14 +223,47 @@ def _mix(
             put(sheet, starts, points, j, snapped(cells, layout, table, row, j, mate[j]))
 
 
-@kernel
+@inner_kernel
+def _hop(sheet: Array, starts: Array, points: Array, cells: Array, row: int, state: Array) -> None:
+    cut = _any_column(sheet, cells, row, state, sheet[:, NOW], True)
+    if cut < 0 or starts[-1] == starts[0]:
+        return
+    before = _cost(sheet, cut, sheet[cut, NOW])
+    value = (
+        points[starts[cut] + _pick(state, starts[cut + 1] - starts[cut]), VALUE]
+        if starts[cut + 1] > starts[cut]
+        else np.nan
+    )
+    put(sheet, starts, points, cut, value if _cost(sheet, cut, value) < before else sheet[cut, OWN])
+    saved, left = before - _cost(sheet, cut, sheet[cut, NOW]), 1 + _pick(state, 4)
+    for _ in range(40):
+        point, j = _any_point(starts, state)
+        extra = _cost(sheet, j, points[point, VALUE]) - _cost(sheet, j, sheet[j, NOW])
+        if left and j != cut and 0 < extra < saved and points[point, GAIN] >= sheet[j, GAINED]:
+            put(sheet, starts, points, j, points[point, VALUE])
+            saved, left = saved - extra, left - 1
+
+
+@inner_kernel
+def _cost(sheet: Array, column: int, value: float) -> float:
+    return sheet[column, RATE] * abs(value - sheet[column, OWN]) + sheet[column, FEE] * (value != sheet[column, OWN])
+
+
+@inner_kernel
+def _any_point(starts: Array, state: Array) -> tuple[int, int]:
+    """A point of the sweep at random, and its column."""
+    point, column = starts[0] + _pick(state, starts[-1] - starts[0]), 0
+    while starts[column + 1] <= point:
+        column += 1
+    return point, column
+
+
+@inner_kernel
 def _helpful_change(sheet: Array, starts: Array, points: Array, state: Array) -> tuple[int, float]:
     """The best for its size of a few swept changes drawn at random; of a smooth one, any part."""
     best, column, value = 0.0, -1, 0.0
     for _ in range(6 if starts[-1] > starts[0] else 0):
-        point, j = starts[0] + _pick(state, starts[-1] - starts[0]), 0
-        while starts[j + 1] <= point:
-            j += 1
+        point, j = _any_point(starts, state)
         merit = (points[point, GAIN] - sheet[j, GAINED]) * sheet[j, LIKING] * _uniform(state)
         if merit > best:
             best, column, value = merit, j, points[point, VALUE]
@@ -232,7 +272,7 @@ def _helpful_change(sheet: Array, starts: Array, points: Array, state: Array) ->
     return column, value
 
 
-@kernel
+@inner_kernel
 def _any_column(sheet: Array, cells: Array, row: int, state: Array, values: Array, differing: bool) -> int:
     """A free column at random, if `differing` one where `values` are not the base's; -1 if there is none."""
     seen, chosen = 0, -1
@@ -243,7 +283,7 @@ def _any_column(sheet: Array, cells: Array, row: int, state: Array, values: Arra
     return chosen
 
 
-@kernel
+@inner_kernel
 def _any_value(
     sheet: Array, starts: Array, points: Array, cells: Array, layout: Array, row: int, state: Array, column: int
 ) -> float:
@@ -256,7 +296,7 @@ def _any_value(
     return low + (high - low) * (1.3 * _uniform(state) - 0.15)  # past the ends, so that the bounds come up often
 
 
-@kernel
+@inner_kernel
 def _bar_one(sheet: Array, state: Array, columns: Array) -> None:
     """Usually keeps the child from one of an earlier answer's columns."""
     seen, chosen = 0, -1
@@ -268,7 +308,7 @@ def _bar_one(sheet: Array, state: Array, columns: Array) -> None:
         sheet[chosen, NOW], sheet[chosen, GAINED], sheet[chosen, LIKING] = sheet[chosen, OWN], 0.0, 0.0
 
 
-@kernel
+@inner_kernel
 def _parent(state: Array, plan: Array, near_miss: bool) -> int:
     """One of the row's parents, the better ones more often."""
     first, last = plan[FIRST], plan[FIRST_MISS]
@@ -277,12 +317,12 @@ def _parent(state: Array, plan: Array, near_miss: bool) -> int:
     return int(first + (last - first) * _uniform(state) ** 2)
 
 
-@kernel
+@inner_kernel
 def _pick(state: Array, count: int) -> int:
     return int(_uniform(state) * count)
 
 
-@kernel
+@inner_kernel
 def _uniform(state: Array) -> float:
     """SplitMix64. Each row carries its own state, so that its draws do not depend on its batch."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)

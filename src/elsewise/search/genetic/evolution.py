@@ -32,7 +32,9 @@ _SEEDS = np.append(
     [Move.GREEDY, Move.STRONGEST], _schedule(greedy=5, single=8, donor=3, towards_donor=6, part_of_donor=8)
 )
 _MOVES = _schedule(refit=2, drop=4, add=3, swap=3, cross=2, nudge=4, borrow=3, blend=5, wild=1, shrink=1, corner=1)
-_NEAREST_MOVES = _schedule(refit=4, drop=5, add=5, swap=5, cross=3, nudge=5, greedy=1, single=1, wild=2, shrink=1, corner=4)
+_NEAREST_MOVES = _schedule(
+    refit=4, drop=5, add=5, swap=5, cross=3, nudge=5, greedy=1, single=1, wild=2, shrink=1, corner=4, hop=48
+)
 _BLIND_MOVES = _schedule(shrink=8, wild=5, cross=3, nudge=3, drop=3, blend=2, random=2, add=1, donor=1)
 _RESCUE_MOVES = _schedule(wild=10, random=6, swap=2, cross=1, strongest=1, single=1, refit=1, donor=1, shrink=1)
 
@@ -99,7 +101,7 @@ class Evolution:
             self._generation(generation, broods)
             new_cost, new_miss = self._standing()
             progress = (new_cost < cost * (1 - _WORTHWHILE)) | (~solved & (new_miss < miss * (1 - _WORTHWHILE)))
-            stalled, improved_for = np.where(progress, 0, stalled + 1), improved_for + (solved | ~rescue)
+            stalled, improved_for = np.where(progress, 0, stalled + 1), improved_for + (solved | (not rescue))
         return self.pool
 
     def _standing(self) -> tuple[Array, Array]:

@@ -4,36 +4,34 @@ A child is a `sheet`: one line per column, with the fields below. `points` and `
 """
 
 import numpy as np
-from numba import njit
 
 from elsewise.constraints.snapping import HIGH, LOW, on_grid, snapped
 from elsewise.core.arrays import Array
+from elsewise.core.kernels import inner_kernel
 from elsewise.search.genetic.sweep import CATEGORY, EFFECT, GAIN, SMOOTH, VALUE, looked_up
 
 # The child's value, the base's, and the predicted gain of the difference. Then the column's kind; the rough cost of
 # each unit of change and of changing at all; its group, or -1; and a random liking for it, 0 if it is barred.
 NOW, OWN, GAINED, KIND, RATE, FEE, GROUP, LIKING = range(8)
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 
-
-@kernel
+@inner_kernel
 def predicted(sheet: Array, starts: Array, points: Array, column: int, value: float, field: int) -> float:
     kind, own = int(sheet[column, KIND]), sheet[column, OWN]
     return looked_up(points, starts[column], starts[column + 1], kind, own, value, field)
 
 
-@kernel
+@inner_kernel
 def put(sheet: Array, starts: Array, points: Array, column: int, value: float) -> None:
     sheet[column, NOW], sheet[column, GAINED] = value, predicted(sheet, starts, points, column, value, GAIN)
 
 
-@kernel
+@inner_kernel
 def is_changed(sheet: Array, column: int) -> bool:
     return sheet[column, NOW] != sheet[column, OWN] and not np.isnan(sheet[column, OWN])
 
 
-@kernel
+@inner_kernel
 def totals(sheet: Array) -> tuple[float, int]:
     """The predicted gain, and the number of changes."""
     gain, count = 0.0, 0
@@ -43,7 +41,7 @@ def totals(sheet: Array) -> tuple[float, int]:
     return gain, count
 
 
-@kernel
+@inner_kernel
 def least_value(
     sheet: Array, starts: Array, points: Array, layout: Array, table: Array, column: int, wanted: float
 ) -> float:
@@ -65,7 +63,7 @@ def least_value(
     return value if way * (far - value) > 0 and way * (value - own) > 0 else far
 
 
-@kernel
+@inner_kernel
 def scale(
     sheet: Array,
     starts: Array,
@@ -99,7 +97,7 @@ def scale(
             put(sheet, starts, points, j, snapped(cells, layout, table, row, j, value))
 
 
-@kernel
+@inner_kernel
 def grow(
     sheet: Array, starts: Array, points: Array, layout: Array, table: Array, need: float, room: int, thrifty: bool
 ) -> None:
@@ -139,7 +137,7 @@ def grow(
             )
 
 
-@kernel
+@inner_kernel
 def cut_back(sheet: Array, starts: Array, points: Array, layout: Array, table: Array, need: float, pinned: int) -> None:
     """Spends any gain beyond `need` on undoing or shortening changes, the worst bargains first."""
     spare = totals(sheet)[0] - need
@@ -164,7 +162,7 @@ def cut_back(sheet: Array, starts: Array, points: Array, layout: Array, table: A
         sheet[column, LIKING] = 0  # done
 
 
-@kernel
+@inner_kernel
 def keep_at_most(sheet: Array, room: int, pinned: int) -> None:
     """Undoes the changes that gain least."""
     for _ in range(totals(sheet)[1] - max(room, 0)):
@@ -176,7 +174,7 @@ def keep_at_most(sheet: Array, room: int, pinned: int) -> None:
         sheet[column, NOW], sheet[column, GAINED] = sheet[column, OWN], 0.0
 
 
-@kernel
+@inner_kernel
 def _group_is_taken(sheet: Array, column: int) -> bool:
     """A change to one column of a group moves the others, so their gains do not add."""
     if sheet[column, GROUP] >= 0:

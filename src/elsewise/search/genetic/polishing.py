@@ -1,5 +1,6 @@
 """Undoes each change that an answer does not need, and shortens the rest."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,53 +11,62 @@ from elsewise.search.genetic.pool import Pool
 
 _SHARES = np.array([0.25, 0.5, 0.75])  # of the way from a number back to where it is known to fail
 _FINE_ENOUGH = 1e-4  # of a change's size
+_CELLS_AT_ONCE = 6_000_000
+_DUST = 5e-11  # costs are rounded, so two that differ by less are equal
 _UNDO, _COMBINED = -1, -2  # trials that shorten no single column
 
 
 def polish(judge: Judge, best: Pool, base: Array, rounds: int) -> Pool:
-    """`best` has one valid candidate per row, with exact coherence.
+    """`best` has one valid candidate per row, with exact coherence. So has the result."""
+    changes = differs(best.codes, base[best.owner]).sum()
+    if len(best.owner) > 1 and changes * (len(_SHARES) + 3) * base.shape[1] > _CELLS_AT_ONCE:
+        halves = slice(len(best.owner) // 2), slice(len(best.owner) // 2, None)
+        return Pool.joined(polish(judge, best.take(half), base, rounds) for half in halves)
+    # A shortened change is nearly always still coherent. Checking that once, at the end, saves a call per round.
+    hopeful = _descend(judge, best, base, rounds, lambda pool: pool)
+    moved = hopeful.cost < best.per_row(best.cost, len(base), np.nan)[hopeful.owner]
+    checked = judge.with_exact_coherence(hopeful.take(moved))
+    misled = checked.cost > hopeful.cost[moved] + _DUST
+    careful = _descend(
+        judge, best.take(np.isin(best.owner, checked.owner[misled])), base, rounds, judge.with_exact_coherence
+    )
+    return Pool.joined([hopeful.take(~moved), checked.take(~misled), careful])
 
-    After `rounds` only undoing goes on, and a row ends on a round in which no undoing helped.
-    """
-    count = len(base)
+
+def _descend(judge: Judge, best: Pool, base: Array, rounds: int, checked: Callable[[Pool], Pool]) -> Pool:
+    """After `rounds` only undoing goes on, and a row ends on a round in which no undoing helped."""
+    count, width = base.shape
     fails, fail_score = base.copy(), np.full(base.shape, np.nan)  # per cell, the nearest value known not to do
     done, runners_up, turn = [best.take(slice(0))], best.take(slice(0)), 0
     while len(best.owner):
-        current, cutoff = best.per_row(best.codes, count, np.nan), best.per_row(best.cost, count, -np.inf)
+        current, cutoff = best.per_row(best.codes, count, np.nan), best.per_row(best.cost - _DUST, count, -np.inf)
         trials = [_undoings(judge, best, base)]
         if turn < rounds:
             trials += [_shortenings(judge, best, base, fails, fail_score), _combinations(best, runners_up)]
         owner, column, genes = map(np.concatenate, zip(*trials, strict=True))
         known = partial(_known_incoherent, judge, current, best.per_row(best.incoherent, count, False))
-        scored, kept = judge.score(owner, genes, cutoff + 1e-10, known)
-        # A tie goes to the undoing, so that nothing needless is left.
-        better = np.flatnonzero(scored.valid & (scored.cost <= cutoff[scored.owner]) & _differ(scored, current))
+        scored, kept = judge.score(owner, genes, cutoff, known)
+        better = np.flatnonzero(scored.valid & (scored.cost < cutoff[scored.owner]))
 
         score = np.full(len(owner), np.nan)
         score[kept] = scored.score
         failed = np.setdiff1d(np.flatnonzero(column >= 0), kept[better])
         _note_failures(fails, fail_score, current, owner[failed], column[failed], genes[failed], score[failed])
 
-        undoing = column[kept[better]] == _UNDO
-        shorter = better[~undoing]
-        shorter = shorter[
-            best_per_owner(scored.owner[shorter] * base.shape[1] * 2 + column[kept[shorter]], scored.cost[shorter])
-        ]
+        is_undoing = column[kept[better]] == _UNDO
+        undone, shorter = better[is_undoing], better[~is_undoing]
+        cell = scored.owner[shorter] * (width - _COMBINED) + column[kept[shorter]]
+        shorter = shorter[best_per_owner(cell, scored.cost[shorter])]
         leading = shorter[best_per_owner(scored.owner[shorter], scored.cost[shorter], count=2)]
-        exact = judge.with_exact_coherence(scored.take(np.append(better[undoing], leading)))
-        winners = exact.take((exact.cost < cutoff[exact.owner]) | (np.arange(len(exact.owner)) < undoing.sum())).best()
-        winners = winners.take(winners.cost <= cutoff[winners.owner])
+        winners = checked(scored.take(np.append(undone, leading))).best()
+        winners = winners.take(winners.cost < cutoff[winners.owner])
 
-        runners_up = scored.take(np.append(better[undoing], shorter))
+        runners_up = scored.take(np.append(undone, shorter))
         runners_up = runners_up._replace(genes=current[runners_up.owner])
         fail_score[winners.owner] += (winners.score - best.per_row(best.score, count, 0.0)[winners.owner])[:, None]
         done.append(best.take(~np.isin(best.owner, winners.owner)))
         best, turn = winners, turn + 1
     return Pool.joined(done)
-
-
-def _differ(scored: Pool, current: Array) -> Array:
-    return differs(scored.codes, current[scored.owner]).any(axis=1)
 
 
 def _known_incoherent(judge: Judge, current: Array, incoherent: Array, owner: Array, codes: Array) -> Array:

@@ -16,7 +16,7 @@ from elsewise.search.genetic.robust import Panel
 from elsewise.search.genetic.sweep import sweep
 from elsewise.search.genetic.variety import Earlier
 
-SUPPORT_QUANTILE = 0.8  # of real rows lie where the data is dense enough to cost nothing
+SUPPORT_QUANTILE = 0.85  # of real rows lie where the data is dense enough to cost nothing
 _FINALISTS = 3
 
 

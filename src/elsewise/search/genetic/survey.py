@@ -14,7 +14,7 @@ from elsewise.models.meter import Meter
 from elsewise.reference import Reference
 
 SWEPT_COLUMNS = 64  # the most that a row is swept along, so that its cost is linear in the number of columns
-_FEW_ROWS, _MANY_ROWS, _QUANTILES = 4, 48, 17
+_FEW_ROWS, _MANY_ROWS, _QUANTILES = 4, 128, 17
 _FLAT_SHARE = 0.25  # of a column's steps leave the output exactly as it was, if the model is made of thresholds
 _OPEN_INTERVALS = 4_000
 _JUMPS_PER_COLUMN = 64

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from elsewise.constraints.repair import mend_ties
 from elsewise.core.arrays import Array, best_per_owner
+from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.models.goal import Outlook
 from elsewise.objectives.coherence import effect_signs, stated_signs
 from elsewise.problem import Problem
@@ -105,7 +105,7 @@ def _stations(problem: Problem, base: Array, swept: Array, found: Survey, budget
     return owner, column[station], values[owner, station]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner_kernel
 def looked_up(points: Array, start: int, stop: int, kind: int, own: float, value: float, field: int) -> float:
     """The gain or effect of one cell at any value: interpolated if smooth, that of the last jump passed if stepped."""
     if value == own or start == stop:
@@ -125,7 +125,7 @@ def looked_up(points: Array, start: int, stop: int, kind: int, own: float, value
     return points[above - 1, field] + share * (points[above, field] - points[above - 1, field])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _incoherent(base: Array, kinds: Array, starts: Array, points: Array, owner: Array, codes: Array) -> Array:
     found = np.zeros(codes.shape, np.bool_)
     for i in range(len(codes)):
