@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,17 +32,23 @@ COLUMNS = {
 }
 HIGHER_IS_BETTER = {"validity", "coherence", "noise", "retraining"}
 MEASURED = ["sparsity", "l1_std", "l0_categorical", "coherence", "lof", "diffusion_plausibility", "unfaithfulness"]
-ROBUST = "codice, noise=0.1"
 
 
-def entrants(run: Run, name: str) -> dict[str, ew.methods.Method]:
-    methods = {
-        key: ew.methods.get(key) for key in run.size(ew.methods.names(), ["codice", "nearest", "generic", "face"])
-    }
+def retrained(made: Task, count: int, seed: int) -> list[Any]:
+    samples = np.random.default_rng(seed).integers(len(made.train), size=(count, len(made.train)))
+    return [clone(made.model).fit(made.train.iloc[drawn], made.labels[drawn]) for drawn in samples]
+
+
+def entrants(run: Run, made: Task) -> dict[str, ew.methods.Method]:
+    """Every preset, and the default's two robust settings. The other models here are not those that judge."""
+    methods = {key: ew.methods.get(key) for key in run.size(ew.methods.names(), ["codice", "nearest", "face"])}
     for key, method in methods.items():
         if isinstance(method, ew.methods.Causal):
-            methods[key] = replace(method, graph=GRAPHS[name])
-    return methods | {ROBUST: ew.methods.Codice(noise=0.1)}
+            methods[key] = replace(method, graph=GRAPHS[made.name])
+    return methods | {
+        "codice + noise": ew.methods.Codice(noise=0.1),
+        "codice + models": ew.methods.Codice(also_valid_for=retrained(made, run.size(4, 1), seed=1)),
+    }
 
 
 def warm_up(contest: Contest, methods: Sequence[ew.methods.Method]) -> None:
@@ -51,14 +58,9 @@ def warm_up(contest: Contest, methods: Sequence[ew.methods.Method]) -> None:
         enter(small, method)
 
 
-def retrained(made: Task, count: int) -> list[object]:
-    samples = np.random.default_rng(0).integers(len(made.train), size=(count, len(made.train)))
-    return [clone(made.model).fit(made.train.iloc[drawn], made.labels[drawn]) for drawn in samples]
-
-
 def judge(contest: Contest, entries: dict[str, Entry], retrainings: int) -> Scores:
     scores, made = score(contest, entries, [*MEASURED, "robustness"]), contest.task
-    features, numbers, others = made.train.shape[1], len(made.numbers), retrained(made, retrainings)
+    features, numbers, others = made.train.shape[1], len(made.numbers), retrained(made, retrainings, seed=0)
     for name, lines in scores.valid.items():
         answers = entries[name].counterfactuals
         agree = [other.predict(answers) == made.model.predict(answers) for other in others if len(answers)]
@@ -93,8 +95,8 @@ def board(entries: dict[str, Entry], scores: Scores) -> pd.DataFrame:
 
 def boards(run: Run) -> None:
     for position, name in enumerate(run.size(list(GRAPHS), ["diabetes/boosted"])):
-        made, methods = task(run.data, name), entrants(run, name)
-        contest = Contest(made, made.test.head(run.size(100, 6)))
+        made = task(run.data, name)
+        contest, methods = Contest(made, made.test.head(run.size(100, 6))), entrants(run, made)
         if position == 0 and not run.quick:
             warm_up(contest, [methods[key] for key in ("codice", "face", "growing-spheres", "revise", "diffeomorphic")])
         entries = {key: run.piece(f"{name} {key}", enter, contest, method) for key, method in methods.items()}

@@ -64,7 +64,7 @@ class Reference:
 
     def _attach(self, model: Any) -> None:
         self.shuffled = np.random.default_rng(0).permutation(len(self.codes))
-        complete = ~np.isnan(self.codes).any(axis=1)
+        complete = ~np.any(np.isnan(self.codes), axis=1)
         try:
             self.predictor = self.recognise(model)
         except ModelError:

@@ -148,7 +148,8 @@ class Domain:
     def _level_ranks(self, position: int) -> Array:
         column = self.schema.columns[position]
         levels = np.arange(len(column.levels), dtype=float)
-        open_to = np.isin(levels, self.allowed.get(position, column.values)) & ~self.outside(position, levels)
+        permitted = np.asarray(self.allowed.get(position, column.values))
+        open_to = np.isin(levels, permitted) & ~self.outside(position, levels)
         return np.where(open_to, self.ranks(position, "") if self.way[position] else levels, np.nan)
 
     def _number_choices(self, position: int) -> Array:

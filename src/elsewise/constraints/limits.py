@@ -26,7 +26,7 @@ class Limits:
         self._default_low, self._default_high = self._default_range()
         self.low, self.high = self._number_bounds()
         self.free = (self.low <= self.high) & ((self.low != rows) | (self.high != rows))
-        for position in np.flatnonzero(schema.categorical):
+        for position in np.flatnonzero(schema.categorical).tolist():
             self._bound_category(position)
         self.free &= ~np.isnan(rows) & ~domain.fixed & ~rulebook.is_derived
         self.stays = np.ones(rows.shape, bool)
@@ -70,7 +70,8 @@ class Limits:
 
     def broken(self, owner: Array, codes: Array, *, stated_only: bool = False) -> dict[str, Array]:
         """For each constraint, by a readable name, the candidates that break it."""
-        rows, found = self.rows[owner], {}
+        rows = self.rows[owner]
+        found: dict[str, Array] = {}
         for name, breaks in (*self._column_faults(rows, codes), *self._tie_faults(rows, codes)):
             found[name] = breaks | found.get(name, False)
         if not stated_only:
@@ -82,9 +83,9 @@ class Limits:
 
     def _column_faults(self, rows: Array, codes: Array) -> Iterator[tuple[str, Array]]:
         domain, names, changed = self.rulebook.domain, self.rulebook.schema.names, differs(rows, codes)
-        for position in np.flatnonzero(domain.immutable):
+        for position in np.flatnonzero(domain.immutable).tolist():
             yield f"immutable: {names[position]}", changed[:, position]
-        for position in np.flatnonzero(domain.way):
+        for position in np.flatnonzero(domain.way).tolist():
             rise = domain.height(position, codes[:, position]) - domain.height(position, rows[:, position])
             kind = "increase" if domain.way[position] > 0 else "decrease"
             yield f"{kind}: {names[position]}", changed[:, position] & ~(rise * domain.way[position] > 0)

@@ -78,7 +78,7 @@ def _of_the_rest(rulebook: Rulebook) -> Iterator[Relaxation]:
         yield Relaxation("max_changes", partial(replace, max_changes=None), more_changes)
     unbounded = [
         position
-        for position in np.flatnonzero(rulebook.numeric)
+        for position in np.flatnonzero(rulebook.numeric).tolist()
         if schema.names[position] not in spec.ranges and schema.columns[position].values is None
     ]
     # A column that the data never has below 0 is a count or an amount, and stays so.

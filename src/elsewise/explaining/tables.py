@@ -82,7 +82,7 @@ def _text(rulebook: Rulebook, position: int, codes: Array) -> str:
     columns = rulebook.schema.columns
     if not rulebook.is_dummy[position]:
         return columns[position].text(codes[position])
-    dummies = np.flatnonzero(rulebook.feature == rulebook.feature[position])
+    dummies = np.flatnonzero(rulebook.feature == rulebook.feature[position]).tolist()
     return next((str(columns[dummy].name) for dummy in dummies if columns[dummy].value(codes[dummy]) == 1), "none")
 
 

@@ -67,7 +67,7 @@ def _squared_distances(by_feature: Array, categorical: Array, anchors: Array) ->
     return squared
 
 
-@kernel
+@inner_kernel
 def _single(value: float) -> np.float32:
     """Clipped, so that its square stays finite in single precision."""
     return np.float32(min(max(value, -1e15), 1e15))

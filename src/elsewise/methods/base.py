@@ -64,7 +64,7 @@ def check_numbers(settings: object, *names: str, above_zero: bool = False, at_mo
 def check_counts(settings: object, *names: str, at_least: int = 1, at_most: int = 1_000_000) -> None:
     for name in names:
         value = getattr(settings, name)
-        if not isinstance(value, Integral) or isinstance(value, bool) or not at_least <= value <= at_most:
+        if not isinstance(value, Integral) or isinstance(value, bool) or not at_least <= int(value) <= at_most:
             raise InputError(f"`{name}` must be a whole number from {at_least} to {at_most:,}, not {value!r}.")
 
 

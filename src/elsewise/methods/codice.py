@@ -12,6 +12,7 @@ from elsewise.reference import Reference
 from elsewise.search.genetic.donors import landmark_outputs
 from elsewise.search.genetic.evolution import Effort
 from elsewise.search.genetic.front import front
+from elsewise.search.genetic.rehearsal import rehearse
 from elsewise.search.genetic.robust import Panel
 from elsewise.search.genetic.search import Search
 from elsewise.search.genetic.survey import survey
@@ -61,6 +62,7 @@ class Codice(Method):
 
     def prepare(self, reference: Reference) -> None:
         survey(reference), landmark_outputs(reference), self._others(reference)
+        rehearse()
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         search = self._search(problem)

@@ -41,7 +41,7 @@ def effects(
         alone = np.where(rulebook.feature == cells[1][:, None], codes[cells[0]], origin[cells[0]])
         effect[cells] = goal.outlook(whose, outputs(alone)).value - goal.before[whose]
     sign = effect_signs(goal, owner[:, None], effect)
-    for position in np.flatnonzero(rulebook.domain.directions):
+    for position in np.flatnonzero(rulebook.domain.directions).tolist():
         sign[:, rulebook.feature[position]] = stated_signs(rulebook, position, origin[:, position], codes[:, position])
     return Effects(effect, sign)
 

@@ -50,7 +50,7 @@ def _groups(limits: Limits) -> list[tuple[Group, Array]]:
 
 def _lone_columns(limits: Limits) -> list[int]:
     grouped = {position for group, _ in _groups(limits) for position in group.columns}
-    return [position for position in np.flatnonzero(limits.free.any(axis=0)) if position not in grouped]
+    return [position for position in np.flatnonzero(limits.free.any(axis=0)).tolist() if position not in grouped]
 
 
 def _option_counts(limits: Limits, position: int) -> Array:

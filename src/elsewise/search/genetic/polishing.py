@@ -80,7 +80,7 @@ def _undoings(judge: Judge, best: Pool, base: Array) -> tuple[Array, Array, Arra
     changed = differs(best.codes, own) & ~rulebook.is_derived
     line, column = np.nonzero(changed)
     lines, undone = [line], [np.arange(base.shape[1]) == column[:, None]]
-    for columns in (*(group.columns for group in rulebook.groups), *map(list, rulebook.follows)):
+    for columns in (*(group.columns for group in rulebook.groups), *(np.array(pair) for pair in rulebook.follows)):
         lines.append(np.flatnonzero(changed[:, columns].sum(axis=1) > 1))
         undone.append(np.tile(np.isin(np.arange(base.shape[1]), columns), (len(lines[-1]), 1)))
     line = np.concatenate(lines)

@@ -47,7 +47,7 @@ class Panel:
 
 def _worst(side_by_side: Outlook) -> Outlook:
     value, score, miss, valid = side_by_side
-    return Outlook(value[:, 0], score.min(axis=1), miss.max(axis=1), valid.all(axis=1))
+    return Outlook(value[:, 0], score.min(axis=1), miss.max(axis=1), np.all(valid, axis=1))
 
 
 def _goal_under(other: Reference, problem: Problem) -> Goal:

@@ -130,7 +130,7 @@ class _Surveyor:
     def _levels(self) -> tuple[Array, Array, Array]:
         """Each level in use, and its signal against the mean of its column's."""
         positions = np.flatnonzero(self.schema.categorical)
-        used = [np.asarray(self.schema.columns[position].values) for position in positions]
+        used = [np.asarray(self.schema.columns[position].values) for position in positions.tolist()]
         column, level = np.repeat(positions, [len(values) for values in used]), np.concatenate([np.zeros(0), *used])
         rows = min(len(self.rows), _FEW_ROWS if len(level) <= _LEVELS else 1)
         signal = self._signal(np.tile(np.arange(rows), len(level)), column.repeat(rows), level.repeat(rows))

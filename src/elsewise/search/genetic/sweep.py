@@ -60,7 +60,7 @@ def sweep(problem: Problem, assess: Callable[[Array, Array], Outlook], budget: i
     points[moved, GAIN] = outlook.score[count:] - outlook.score[owner]
     effect = outlook.value[count:] - outlook.value[owner]
     points[moved, EFFECT] = effect_signs(problem.goal, owner, effect) * np.maximum(np.abs(points[moved, GAIN]), 1e-9)
-    for position in np.flatnonzero(problem.rulebook.domain.directions):
+    for position in np.flatnonzero(problem.rulebook.domain.directions).tolist():
         here = column == position
         old = problem.rows[owner[here], position]
         points[moved[here], EFFECT] = stated_signs(problem.rulebook, position, old, value[moved[here]])

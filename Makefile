@@ -1,0 +1,40 @@
+# Each target sets up .venv by itself. It needs only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+# Without cached bytecode, each process of the tests would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint wheel-check setup
+
+demo: .venv/base
+	$(BIN)/elsewise demo
+
+test: setup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: .venv/base
+	bash .ci/wheel-check
+
+setup: .venv/dev
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/base: pyproject.toml | $(BIN)/uv
+	$(INSTALL) -e .
+	touch $@
+
+# torch is pinned and goes through pip, which honours a local or CPU-only build. NICE's own pins are too old to keep.
+.venv/dev: .venv/base
+	$(BIN)/pip install --quiet --no-compile --no-deps torch==2.13.0
+	$(INSTALL) -e '.[dev]'
+	$(INSTALL) --no-deps nicex
+	touch $@
