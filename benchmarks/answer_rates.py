@@ -1,25 +1,22 @@
-"""The share of rows that each method answers with its default settings, and what that costs.
+"""How many of 100 held-out rows each method answers with its default settings.
 
-python benchmarks/answer_rates.py DATA_FOLDER [METHOD ...] [--models logistic network boosted] [--quick]
+python benchmarks/answer_rates.py DATA_FOLDER [answered causal] [--quick]
 """
 
-import argparse
-import time
+import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import GradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+import workbench
+from tqdm import tqdm
 
 import elsewise as ew
 
-MODELS = ("logistic", "network", "boosted")
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from methods.causal_worlds import EQUATIONS, World
 
 
 class Network(torch.nn.Module):
@@ -51,61 +48,41 @@ def fit_network(train, labels, categorical):
     return network
 
 
-def task(table, kind):
-    """A model fitted on 80 % of the table, its training rows, the other rows, and the number-coded categories."""
-    table = table.dropna()
-    features, labels = table.iloc[:, :-1], pd.factorize(table.iloc[:, -1], sort=True)[0]
-    numbers = list(features.select_dtypes("number"))
-    text = [name for name in features if name not in numbers]
-    features = features.astype(dict.fromkeys(text, object))
-    if kind == "network":
-        features = features.assign(**{name: pd.factorize(features[name], sort=True)[0] for name in text})
-    train, rows, labels, _ = train_test_split(features, labels, test_size=0.2, random_state=0)
-    if kind == "network":
-        return fit_network(train, labels, text), train, rows, text
-    encoder = ColumnTransformer(
-        [("numbers", StandardScaler(), numbers), ("text", OneHotEncoder(handle_unknown="ignore"), text)]
-    )
-    last = LogisticRegression(max_iter=2000) if kind == "logistic" else GradientBoostingClassifier(random_state=0)
-    return make_pipeline(encoder, last).fit(train, labels), train, rows, []
+def contest(folder, data_set, kind):
+    """A model, its training rows, the held-out rows, and the names of number-coded categories."""
+    task = workbench.task(folder, f"{data_set}/logistic")
+    if kind == "logistic":
+        return task.model, task.train, task.test, []
+    whole, text = pd.concat([task.train, task.test]), list(task.train.columns.drop(task.numbers))
+    coded = whole.assign(**{name: pd.factorize(whole[name], sort=True)[0] for name in text})
+    train, test = coded.loc[task.train.index], coded.loc[task.test.index]
+    return fit_network(train, task.labels, text), train, test, text
 
 
-def measure(method, model, train, rows, categorical):
-    start = time.process_time()
-    explainer = ew.Explainer(model, train, method=method, categorical=categorical)
-    ready = time.process_time()
-    result = explainer.explain(rows, progress=False)
-    return {
-        "answered_%": 100 * (result.status["status"] == "found").mean(),
-        "changed": result.summary["changed"].mean(),
-        "distance": result.summary["distance"].mean(),
-        "set_up_s": ready - start,
-        "search_s": time.process_time() - ready,
-        "gradients": ", ".join(result.details.get("gradients", pd.Series()).unique()),
-    }
+def answered(folder, quick):
+    methods = ["generic"] if quick else [name for name in ew.methods.names() if not name.startswith("causal")]
+    lines = {method: {"method": f"`{method}`"} for method in methods}
+    for data_set, kind in product(["german"] if quick else ["diabetes", "german"], ["logistic", "network"]):
+        model, train, rows, categorical = contest(folder, data_set, kind)
+        for method in tqdm(methods, f"{data_set}/{kind}", disable=None):
+            explainer = ew.Explainer(model, train, method=method, categorical=categorical)
+            result = explainer.explain(rows[: 3 if quick else 100], progress=False)
+            lines[method][f"{data_set}/{kind}"] = len(result.summary)
+    return lines.values()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="holds NAME.csv.gz for each data set, with the label last")
-    parser.add_argument("methods", nargs="*", help="by default every method that needs no causal graph")
-    parser.add_argument("--data", nargs="+", default=["diabetes", "german"])
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    parser.add_argument("--quick", action="store_true", help="10 rows in place of 100, and only the first model")
-    options = parser.parse_args()
-    methods = options.methods or [name for name in ew.methods.names() if not name.startswith("causal")]
-    lines = []
-    for data in options.data:
-        for kind in options.models[: 1 if options.quick else None]:
-            model, train, rows, categorical = task(pd.read_csv(options.folder / f"{data}.csv.gz"), kind)
-            for method in methods:
-                scores = measure(method, model, train, rows.head(10 if options.quick else 100), categorical)
-                lines.append({"task": f"{data}/{kind}", "method": method, **scores})
-    report = pd.DataFrame(lines)
-    print(report.to_string(index=False, float_format="%.1f"), end="\n\n")
-    shares = report.pivot_table("answered_%", "method", "task", sort=False)
-    print(shares.to_string(float_format="%.0f"))
+def causal(folder, quick):
+    """Each cell: the rows answered, then those accepted once the action is put through the true equations."""
+    lines = {kind: {"method": f"`causal-{kind}`"} for kind in (["gp"] if quick else ["gp", "cate"])}
+    for name, kind in tqdm(list(product(["linear"] if quick else EQUATIONS, lines)), disable=None):
+        world, fixed = World(name), ew.Constraints(immutable=["gender", "age"] if name == "credit" else [])
+        method = ew.methods.Causal(graph=world.graph, kind=kind)
+        explainer = ew.Explainer(world.model, world.train, method=method, constraints=fixed)
+        result = explainer.explain(world.rows[: 3 if quick else 100], 1, progress=False)
+        accepted = world.model.predict(world.solve(result.counterfactuals.index, result.details["action"])).sum()
+        lines[kind][name] = f"{len(result.summary)}, {accepted}"
+    return lines.values()
 
 
 if __name__ == "__main__":
-    main()
+    workbench.run_parts(__doc__, [answered, causal])

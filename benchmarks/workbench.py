@@ -71,26 +71,32 @@ def task(folder: str | Path, name: str) -> Task:
     return Task(name, model.fit(train, labels), train, labels, test)
 
 
-def dice_ml_answers(task: Task, rows: pd.DataFrame, method: str = "random") -> pd.DataFrame:
-    return dice_ml(task, method)(rows)
-
-
-def dice_ml(task: Task, method: str) -> Answerer:
+def dice_ml(task: Task, method: str, immutable: Sequence[str] = (), change: Sequence[float] = ()) -> Answerer:
+    """With `change`, a regression: each row's prediction must move by between those two shares of its size."""
     from dice_ml import Data, Dice, Model
     from raiutils.exceptions import UserConfigValidationException
 
     described = Data(
         dataframe=task.train.assign(label=task.labels), continuous_features=task.numbers, outcome_name="label"
     )
-    engine = Dice(described, Model(model=task.model, backend="sklearn"), method=method)
+    model = Model(model=task.model, backend="sklearn", model_type="regressor" if change else "classifier")
+    engine = Dice(described, model, method=method)
+
+    def settings(row: pd.DataFrame) -> dict[str, Any]:
+        stated: dict[str, Any] = {"features_to_vary": list(row.columns.drop(immutable))} if immutable else {}
+        if change:
+            own = task.model.predict(row)[0]
+            stated["desired_range"] = [own + share * abs(own) for share in change]
+        return stated
 
     def answer(rows: pd.DataFrame) -> pd.DataFrame:
         random.seed(0)  # it draws from both global generators
         np.random.seed(0)  # noqa: NPY002
         lines = []
         for position, label in enumerate(rows.index):
+            row = rows.iloc[[position]]
             with suppress(TimeoutError, UserConfigValidationException), _quietly_within(DICE_ROW_LIMIT):
-                example = engine.generate_counterfactuals(rows.iloc[[position]], total_CFs=1).cf_examples_list[0]
+                example = engine.generate_counterfactuals(row, total_CFs=1, **settings(row)).cf_examples_list[0]
                 tables = [table for table in (example.final_cfs_df_sparse, example.final_cfs_df) if table is not None]
                 lines.append(tables[0].iloc[0].rename(label))
         return pd.DataFrame(lines, columns=rows.columns).astype(dict.fromkeys(task.numbers, float))

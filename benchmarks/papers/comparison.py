@@ -1,7 +1,5 @@
 """Tables 1 to 4 of Domnich & Vicente: seven methods on five data sets, a regression, and the ablation."""
 
-import random
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
-from workbench import DICE_ROW_LIMIT, Task, _quietly_within, encoded, read, task
+from workbench import Task, dice_ml, encoded, read, task
 
 import elsewise as ew
 from papers.contest import Contest, Entry, Scores, enter, score
@@ -71,25 +69,8 @@ def regression(folder: Path, count: int) -> Contest:
 
 
 def enter_dice_ml(contest: Contest) -> Entry:
-    """dice-ml's random search, with the contest's immutable columns and each row's own range."""
-    from dice_ml import Data, Dice, Model
-    from raiutils.exceptions import UserConfigValidationException
-
-    made, rows, found = contest.task, contest.rows, {}
-    table = Data(dataframe=made.train.assign(label=made.labels), continuous_features=made.numbers, outcome_name="label")
-    kind = "classifier" if contest.target is None else "regressor"
-    engine = Dice(table, Model(model=made.model, backend="sklearn", model_type=kind), method="random")
-    free = [name for name in rows if name not in contest.immutable]
-    random.seed(0)
-    for label, own in zip(rows.index, made.model.predict(rows), strict=True):
-        goal = {} if contest.target is None else {"desired_range": [own + share * abs(own) for share in (LOW, HIGH)]}
-        with suppress(TimeoutError, UserConfigValidationException), _quietly_within(DICE_ROW_LIMIT):
-            given = engine.generate_counterfactuals(rows.loc[[label]], 1, features_to_vary=free, random_seed=0, **goal)
-            example = given.cf_examples_list[0]
-            found[label] = next(t for t in (example.final_cfs_df_sparse, example.final_cfs_df) if t is not None).iloc[0]
-    return Entry(
-        pd.DataFrame(list(found.values()), list(found), rows.columns).astype(dict.fromkeys(made.numbers, float))
-    )
+    change = () if contest.target is None else (LOW, HIGH)
+    return Entry(dice_ml(contest.task, "random", contest.immutable, change)(contest.rows))
 
 
 def compare(run: Run, name: str, contest: Contest, methods: list[str]) -> Scores:

@@ -147,7 +147,7 @@ def test_without_torch_it_says_how_to_install(loans, monkeypatch, name):
 
 @pytest.mark.parametrize(
     ("make", "setting", "value"),
-    [(Generic, "rate", 0), (Generic, "stop", "never"), (Dice, "diversity", -1), (Prototypes, "neighbours", 0)],
+    [(Generic, "rate", 0), (Generic, "stop", "never"), (Dice, "diversity", -1), (Prototypes, "neighbors", 0)],
 )
 def test_bad_settings_are_named(make, setting, value):
     with pytest.raises(ew.InputError, match=setting):

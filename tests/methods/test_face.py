@@ -32,7 +32,7 @@ DATA = horseshoe()
 
 @pytest.mark.parametrize("graph", ["knn", "kde", "epsilon"])
 def test_the_path_goes_round_the_gap_at_the_least_cost(graph):
-    explainer = ew.Explainer(top_right, DATA, method=Face(graph, neighbours=12, radius=RADIUS))
+    explainer = ew.Explainer(top_right, DATA, method=Face(graph=graph, neighbors=12, radius=RADIUS))
     result = explainer.explain(START, 1)
     path, cost = result.details.path[0], result.details.cost[0]
     points = ((pd.concat([DATA, START]) - DATA.mean()) / DATA.std()).to_numpy()
@@ -99,7 +99,7 @@ def test_the_row_keeps_its_own_date():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"graph": "kdee"}, {"radius": 0}, {"neighbours": 500}, {"confidence": 2}, {"max_rows": 10**6}]
+    "settings", [{"graph": "kdee"}, {"radius": 0}, {"neighbors": 500}, {"confidence": 2}, {"max_rows": 10**6}]
 )
 def test_bad_settings_are_refused(settings):
     with pytest.raises(ew.InputError, match=next(iter(settings))):

@@ -76,9 +76,9 @@ class Limits:
             found[name] = breaks | found.get(name, False)
         if not stated_only:
             beyond = (codes < self._default_low[owner]) | (codes > self._default_high[owner])
-            found["the data's range"] = (beyond & self.rulebook.schema.numeric).any(axis=1)
+            found["the data's range"] = np.any(beyond & self.rulebook.schema.numeric, axis=1)
             found["blanks"] = (np.isnan(rows) != np.isnan(codes)).any(axis=1)
-            found["dates and IDs"] = (differs(rows, codes) & self.rulebook.domain.fixed).any(axis=1)
+            found["dates and IDs"] = np.any(differs(rows, codes) & self.rulebook.domain.fixed, axis=1)
         return found
 
     def _column_faults(self, rows: Array, codes: Array) -> Iterator[tuple[str, Array]]:

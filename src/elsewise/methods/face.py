@@ -31,17 +31,17 @@ class _Fitted(NamedTuple):
     dense: Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Face(Method):
     """Walks in short steps through real rows to the cheapest one that meets the target, and returns that row.
 
     No step is longer than `radius` standard deviations, which by default is chosen from the data. On the "knn" graph a
-    step leads to one of the `neighbours` nearest rows. An answer's class must beat the next likeliest with
+    step leads to one of the `neighbors` nearest rows. An answer's class must beat the next likeliest with
     `confidence`. The graph holds at most `max_rows` rows of the data.
     """
 
     graph: Literal["knn", "kde", "epsilon"] = "knn"
-    neighbours: int = 20
+    neighbors: int = 20
     radius: float | None = None
     confidence: float = _CONFIDENCE
     max_rows: int = 5_000
@@ -50,7 +50,7 @@ class Face(Method):
 
     def __post_init__(self) -> None:
         check_choice(self, "graph", _NAMES)
-        check_counts(self, "neighbours", at_most=MAX_EDGES)
+        check_counts(self, "neighbors", at_most=MAX_EDGES)
         check_counts(self, "max_rows", at_least=2, at_most=20_000)
         check_numbers(self, "confidence", at_most=1)
         if self.radius is not None:
@@ -67,7 +67,7 @@ class Face(Method):
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         fitted = self._fitted(problem.reference)
-        most_edges = self.neighbours if self.graph == "knn" else MAX_EDGES
+        most_edges = self.neighbors if self.graph == "knn" else MAX_EDGES
         walks = fitted.graph.walks(problem.rulebook.domain, problem.rows, most_edges)
         owner, codes, reasons = [], [], {}
         details: list[dict[str, Any]] = []
@@ -112,7 +112,7 @@ class Face(Method):
         )
 
     def _fitted(self, reference: Reference) -> _Fitted:
-        key = ("face", self.graph == "kde", self.neighbours, self.radius, self.max_rows)
+        key = ("face", self.graph == "kde", self.neighbors, self.radius, self.max_rows)
         return reference.fitted(key, lambda: self._fit(reference))
 
     def _fit(self, reference: Reference) -> _Fitted:
@@ -121,7 +121,7 @@ class Face(Method):
         features = reference.codes[positions][:, schema.numeric | schema.categorical]
         positions = positions[first_of_each(labels[positions], features)[: self.max_rows]]
         nodes = reference.codes[positions]
-        graph = RowGraph(schema, nodes, kde=self.graph == "kde", radius=self.radius, neighbours=self.neighbours)
+        graph = RowGraph(schema, nodes, kde=self.graph == "kde", radius=self.radius, neighbours=self.neighbors)
         density = np.zeros(len(nodes)) if graph.kernels is None else graph.kernels.at_nodes
         dense = density >= np.quantile(density, _SPARSEST_SHARE)
         return _Fitted(graph, positions, *reference.ask(nodes), labels[positions], dense)

@@ -18,7 +18,7 @@ _SPARE_HITS = 8  # per further answer, since sparsifying makes many hits the sam
 _LEAST_GROWTH = 0.001
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GrowingSpheres(Method):
     """Draws points in ever wider shells round the row until one meets the target, then undoes needless changes.
 

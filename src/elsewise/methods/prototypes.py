@@ -21,13 +21,13 @@ from elsewise.search.gradient.lanes import Lanes
 class Prototypes(GradientMethod):
     """Van Looveren and Klaise (2021): FISTA on c × hinge + `beta` × L1 + L2² + `gamma` × AE error + `theta` × gap².
 
-    The gap is to a prototype: the mean code of the `neighbours` nearest rows that meet the target (by default all),
-    or with `guide="kdtree"` the `neighbours`-th nearest such row itself (by default the first), with no AE term.
+    The gap is to a prototype: the mean code of the `neighbors` nearest rows that meet the target (by default all),
+    or with `guide="kdtree"` the `neighbors`-th nearest such row itself (by default the first), with no AE term.
     `c` is the hinge's first weight and `kappa` its margin.
     """
 
     guide: Literal["autoencoder", "kdtree"] = "autoencoder"
-    neighbours: int | None = None
+    neighbors: int | None = None
     theta: float = 10.0
     gamma: float = 10.0
     beta: float = 0.1
@@ -42,7 +42,7 @@ class Prototypes(GradientMethod):
         super().__post_init__()
         check_choice(self, "guide", ("autoencoder", "kdtree"))
         check_numbers(self, "theta", "gamma", "beta", "c", "kappa")
-        check_counts(self, "epochs", *(name for name in ("neighbours", "latent") if getattr(self, name) is not None))
+        check_counts(self, "epochs", *(name for name in ("neighbors", "latent") if getattr(self, name) is not None))
 
     @property
     def name(self) -> str:
@@ -99,10 +99,10 @@ class Prototypes(GradientMethod):
             # If no real row meets the target, those that come closest show the way.
             members = real[outlook.valid if outlook.valid.any() else outlook.score == outlook.score.max()]
             asking = goal.position[lanes.owner] == position
-            if self.guide == "autoencoder" and self.neighbours is None:
+            if self.guide == "autoencoder" and self.neighbors is None:
                 prototypes[asking] = members.mean(axis=0)
                 continue
-            ranks = np.arange(min(self.neighbours or 1, len(members))) + 1
+            ranks = np.arange(min(self.neighbors or 1, len(members))) + 1
             near = KDTree(members).query(own[asking], ranks[-1:] if self.guide == "kdtree" else ranks)[1]
             prototypes[asking] = members[near].mean(axis=1)
         return prototypes
