@@ -7,7 +7,7 @@ from discrete import shares
 from loans import loan_model, pipeline
 from scipy.optimize import linprog
 from scipy.spatial import KDTree
-from sklearn.datasets import make_s_curve, make_swiss_roll
+from sklearn.datasets import load_breast_cancer, make_s_curve, make_swiss_roll
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -22,7 +22,7 @@ def test_nearest_reaches_the_optimum_of_a_linear_model(features):
     rng = np.random.default_rng(features)
     data = rng.normal(size=(400, features)) * rng.uniform(0.1, 50, features)
     weights = rng.normal(size=features) / data.std(axis=0)
-    model = LogisticRegression().fit(data, data @ weights > 0)
+    model = LogisticRegression(max_iter=2000).fit(data, data @ weights > 0)
     model.coef_, rows = weights[None], data[:15]
     found = ew.Explainer(model, data, method="nearest").explain(rows).summary["distance"]
     spread, optima = data.std(axis=0, ddof=1), []
@@ -73,7 +73,8 @@ def test_a_row_gets_the_same_answers_alone_and_in_any_batch(method):
 
 
 def test_the_seed_decides_the_answers():
-    model, data, rows = loan_model()
+    data, labels = load_breast_cancer(return_X_y=True, as_frame=True)  # too wide for every seed to find one optimum
+    model, rows = pipeline().fit(data, labels), data.head(6)
     first, again, other = (ew.Explainer(model, data, random_state=s).explain(rows).counterfactuals for s in (1, 1, 2))
     assert first.equals(again)
     assert not first.equals(other)

@@ -28,8 +28,6 @@ from elsewise.models.model import Model
 from elsewise.reference import Reference
 from elsewise.result import Result
 
-_PROBE_ROWS = 100
-
 
 @dataclass(frozen=True)
 class Job:
@@ -99,8 +97,6 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
             reference = refer(model, table)
         except ModelError:
             raise refusal from None
-    if options.classes:
-        _check_class_names(reference)
     classes = reference.predictor.classes
     labels = _labels(data, classes)
     hint = " To name the model's classes, give --class once for each, in order." if labels is None and classes else ""
@@ -141,14 +137,6 @@ def _class(typed: str, data: Data) -> Hashable:
         return find_label(typed, data.labels)
     except InputError:  # The data may lack a class, or spell them all otherwise.
         return int(typed) if typed.isdecimal() else typed
-
-
-def _check_class_names(reference: Reference) -> None:
-    if (reference.ask(reference.sample(_PROBE_ROWS))[1] < 0).any():
-        raise InputError(
-            f"The model returns only labels, and not those of --class ({listing(reference.predictor.classes)}). "
-            "Spell them as the model does."
-        )
 
 
 def _on_features(constraints: Constraints, named: Collection[str], data: Data, features: list[str]) -> Constraints:

@@ -128,5 +128,5 @@ def _check_answers(predictor: Predictor, sample: Callable[[], Table]) -> None:
         given = np.unique(ask(predictor.own_decision or predictor.call, sample()).astype(str))
         raise ModelError(
             f"The model decides {listing(given)}, but its classes are {listing(predictor.classes)}. "
-            "List every label, as the model spells it, in ew.Model(model, classes=[...])."
+            "List every label, as the model spells it, in ew.Model(model, classes=[...]) or with --class."
         )
