@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from papers.coded import DROPOUT, Coded, coded, networks, refused
+from papers.coded import DROPOUT, Coded, coded, networks, refused, subsampled
 from papers.run import Run, bounds, command, interval, mean_interval, resampled
+from scipy.spatial.distance import cdist
 from scipy.stats import pearsonr, spearmanr
 
 import elsewise as ew
@@ -184,11 +185,21 @@ def target(name: str, outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def subsample_luck(run: Run, name: str) -> dict[str, Any]:
+    """Implausibility is mostly the mean distance between the classes, which depends on the rows that were drawn."""
+    data = coded(run.data, name)
+    others = [subsampled(name, data.whole, data.favourable, seed) for seed in range(1, run.size(200, 5))]
+    own, *rest = (cdist(each.sample[each.labels == 0], each.peers).mean() for each in (data, *others))
+    return {"Data": DATA_SETS[name], "Ours": own, "Other subsamples": interval(np.median(rest), rest)}
+
+
 def tables(run: Run) -> None:
     outcomes = {name: experiment(run, name) for name in run.size(list(DATA_SETS), ["adult"])}
     for number, (metric, title) in enumerate(METRICS.items(), 1):
         run.table(f"table-{number}", f"Table {number}: {title}", published_table(outcomes, metric))
     run.table("target", f"Table 1 within ±{TOLERANCE}", pd.DataFrame(target(*pair) for pair in outcomes.items()))
+    luck = pd.DataFrame(subsample_luck(run, name) for name in outcomes if name != "german")
+    run.table("subsample", "Mean distance between the classes, before any change", luck)
     tested = {DATA_SETS[name]: conclusions(name, outcome, run.size(1000, 20)) for name, outcome in outcomes.items()}
     run.table("conclusions", "The two conclusions", pd.DataFrame(tested).rename_axis("Measure").reset_index())
     run.table("generators", "Each generator minus Generic", generator_gaps(outcomes))

@@ -55,6 +55,7 @@ class Coded:
     whole: pd.DataFrame
     sample: pd.DataFrame
     labels: np.ndarray  # of the sample; 1 is the favourable class
+    favourable: np.ndarray  # of the whole table
 
     @property
     def peers(self) -> pd.DataFrame:
@@ -67,11 +68,15 @@ def coded(folder: Path, name: str) -> Coded:
     favourable = outcome >= outcome.median() if name == "california_housing" else outcome.isin(["good", ">50K"])
     for column in features.select_dtypes(exclude="number"):
         features[column] = features[column].fillna("?").map(LEVELS[column].split("|").index)
-    whole, chosen = (features - features.mean()) / features.std(), np.arange(len(table))
+    return subsampled(name, (features - features.mean()) / features.std(), favourable.to_numpy(), seed=0)
+
+
+def subsampled(name: str, whole: pd.DataFrame, favourable: np.ndarray, seed: int) -> Coded:
+    chosen = np.arange(len(whole))
     if name in _SUBSAMPLE:  # balanced, and with replacement
-        rng, half = np.random.default_rng(0), _SUBSAMPLE[name] // 2
+        rng, half = np.random.default_rng(seed), _SUBSAMPLE[name] // 2
         chosen = np.concatenate([rng.choice(chosen[favourable == side], half) for side in (False, True)])
-    return Coded(whole, whole.iloc[chosen], favourable.to_numpy(int)[chosen])
+    return Coded(whole, whole.iloc[chosen], favourable[chosen].astype(int), favourable)
 
 
 def networks(data: Coded, count: int, steps: int) -> dict[tuple[str, int], nn.Module]:

@@ -43,11 +43,11 @@ def surfaces(run: Run) -> None:
     """Figure 3. The classes meet at the median of the curve's parameter, and a dense sample stands for the surface."""
     figure, lines = Figure(figsize=(9, 6), layout="constrained"), []
     for (shape, make), axes in zip(SHAPES.items(), figure.subplots(2, len(COLOURS)), strict=True):
-        points, along = make(run.size(2500, 300), random_state=0)
+        points, along = make(run.size(2500, 1000), random_state=0)
         table, border = pd.DataFrame(points, columns=["x", "y", "z"]), np.median(along)
         train, test, labels, _ = train_test_split(table, (along > border).astype(int), test_size=0.2, random_state=0)
         model = make_pipeline(StandardScaler(), SVC(C=10, gamma=1)).fit(train, labels)
-        contest = Contest(Task(shape, model, train, labels, test), test.head(run.size(100, 4)))
+        contest = Contest(Task(shape, model, train, labels, test), test.head(run.size(100, 10)))
         dense, parameter = make(run.size(400_000, 50_000), random_state=1)
         surface = KDTree(dense / train.std().to_numpy())
         entries = {method: run.piece(f"{shape} {method}", enter, contest, method) for method in COLOURS}
@@ -105,7 +105,7 @@ def tradeoff(run: Run) -> None:
         scores = score(contest, entries, list(axes)).valid.values()
         for metric, ax in axes.items():
             table[f"{metric}, {label}"] = means = [lines[metric].mean() for lines in scores]
-            ax.plot(weights, means, "o-", color=colour, label=label)
+            ax.plot(weights, means, "o-", color=colour, label=label, markersize=5 if method.polish else 10)
             band = np.transpose([bounds(mean_draws(lines[metric])) for lines in scores])
             ax.fill_between(weights, *band, color=colour, alpha=0.15, linewidth=0)
     for title, ax in zip(["Diffusion distance", "Coherence"], axes.values(), strict=True):

@@ -74,9 +74,23 @@ MODEL = Lender()
 ROWS = people(40, seed=2).pipe(lambda rows: rows[MODEL.predict(rows) == "no"]).iloc[:6]
 
 
+# The contract holds for any settings, so the slow methods get small budgets.
+SETTINGS = {
+    "causal-gp": {"graph": {"income": ["hours"]}, "actions": 400},
+    "causal-cate": {"graph": {"income": ["hours"]}, "actions": 400},
+    "dice": {"steps": 30, "rounds": 3},
+    "diffeomorphic": {"epochs": 8, "couplings": 2, "rate": 0.2, "steps": 25, "rounds": 2},
+    "eccco": {"steps": 25, "rounds": 3},
+    "growing-spheres": {"draws": 200},
+    "nae": {"epochs": 15, "draws": 200},
+    "prototypes": {"epochs": 15, "steps": 15, "rounds": 3},
+    "prototypes-kdtree": {"steps": 15, "rounds": 3},
+    "revise": {"epochs": 40, "rate": 0.2, "steps": 30, "rounds": 3},
+}
+
+
 def settings(name):
-    method = ew.methods.get(name)
-    return replace(method, graph={"income": ["hours"]}) if isinstance(method, ew.methods.Causal) else method
+    return replace(ew.methods.get(name), **SETTINGS.get(name, {}))
 
 
 @pytest.fixture(scope="module", params=ew.methods.names())
