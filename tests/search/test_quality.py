@@ -172,3 +172,17 @@ def test_german_credit_is_answered_coherently_and_on_the_data(shared_table):
     assert (model.predict(result.counterfactuals) != model.predict(data[:100])).all()
     assert result.summary["coherence"].mean() >= 0.99
     assert result.summary["on_data"].mean() >= 0.9
+
+
+@pytest.mark.parametrize("method", ["codice", "nearest"])
+@pytest.mark.parametrize("strongest", ["b", "c", "d"])
+def test_of_equally_cheap_answers_the_one_with_the_widest_margin_wins(method, strongest):
+    data = pd.DataFrame({"plan": list("abcd") * 20, "age": np.arange(80) // 4})
+    chances = {"a": 0.2, "b": 0.6, "c": 0.6, "d": 0.6, strongest: 0.9}
+
+    def model(rows):
+        chance = rows["plan"].map(chances).to_numpy(float)
+        return np.column_stack([1 - chance, chance])
+
+    result = ew.Explainer(model, data, method=method).explain({"plan": "a", "age": 10}, 1)
+    assert result.counterfactuals.to_numpy().tolist() == [[strongest, 10]]

@@ -172,7 +172,7 @@ class Evolution:
     def _select(self, pool: Pool) -> None:
         """Keeps the cheapest valid candidates, and the invalid ones that would be cheapest once corrected."""
         parents, valid = self.effort.parents, np.flatnonzero(pool.valid)
-        valid = valid[best_per_owner(pool.owner[valid], pool.cost[valid], count=parents)]
+        valid = valid[best_per_owner(pool.owner[valid], pool.cost[valid], -pool.score[valid], count=parents)]
         last = valid[rank_within(pool.owner[valid]) == parents - 1]
         self.cutoff[pool.owner[last]] = pool.cost[last]
         solved = np.bincount(pool.owner[valid], minlength=self.count) > 0

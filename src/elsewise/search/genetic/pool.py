@@ -26,10 +26,9 @@ class Pool(NamedTuple):
         return Pool(*(part[which] for part in self))
 
     def best(self, count: int = 1) -> "Pool":
-        """Each row's cheapest valid candidates, then its nearest misses."""
-        return self.take(
-            best_per_owner(self.owner, ~self.valid, np.where(self.valid, self.cost, self.miss), count=count)
-        )
+        """Each row's cheapest valid candidates, then its nearest misses. Of equal costs, the wider margin wins."""
+        merit = np.where(self.valid, self.cost, self.miss)
+        return self.take(best_per_owner(self.owner, ~self.valid, merit, -self.score, count=count))
 
     def per_row(self, values: Array, rows: int, otherwise: float) -> Array:
         """`values`, one per candidate of a pool with at most one per row, by row."""
