@@ -249,18 +249,21 @@ def check_guarantee(case, rows, result):
 
 
 def check_nothing_needless(case, rows, result):
-    """Raises if putting back any one changed column leaves an answer valid and permitted."""
+    """Raises if putting back any one changed column leaves an answer valid, permitted and no farther."""
     answers, asked = result.counterfactuals, rows.iloc[result.summary["row"]]
-    undone, origins = [], []
+    undone, origins, whole = [], [], []
     for name in case.data.columns.difference(list(case.stated.get("derived", {}))):
         moved = (as_text(asked[[name]]) != as_text(answers[[name]]))[name].to_numpy()
         undone.append(answers[moved].assign(**{name: asked[name].array[moved]}))
         origins.append(asked[moved])
-    undone, origins = pd.concat(undone), pd.concat(origins)
-    for name, formula in case.stated.get("derived", {}).items():
+        whole.append(answers[moved])
+    undone, origins, whole = (pd.concat(parts, ignore_index=True) for parts in (undone, origins, whole))
+    no_farther = np.ones(len(undone), bool)
+    for name, formula in case.stated.get("derived", {}).items():  # undoing a change may move one of these more
         undone[name] = undone.select_dtypes("number").eval(formula)
+        no_farther &= (undone[name] - origins[name]).abs() <= (whole[name] - origins[name]).abs()
     if len(undone):
-        assert not (meets(case, origins, undone) & ~faults(case, origins, undone).any(axis=1)).any()
+        assert not (no_farther & meets(case, origins, undone) & ~faults(case, origins, undone).any(axis=1)).any()
 
 
 def run_case(seed, variations=4, rows_each=3):
