@@ -76,10 +76,6 @@ class Container:
             )
         return cls()
 
-    @property
-    def is_pandas(self) -> bool:
-        return self.array_dtype is None and self.polars_schema is None
-
     def wrap(self, frame: pd.DataFrame) -> Table:
         if self.array_dtype is not None:
             return np.array(frame.to_numpy(), dtype=str if self.array_dtype.kind == "U" else None, order="C")
