@@ -10,6 +10,7 @@ import pytest
 from batch.loans import Borrow, applicants, approve, assert_same, cells, explainer, marked_rows, noted, stamps
 
 import elsewise as ew
+from elsewise.core.schema import Schema
 
 SAMPLE = Path(__file__).parent / "format_1"
 
@@ -133,21 +134,29 @@ def test_storage_that_a_worker_cannot_see_is_named(tmp_path):
         ew.batch.explain(explainer(model=unmounting), applicants(5, 1), tmp_path, 1)
 
 
-def test_threads_take_turns_with_the_model(tmp_path):
+def test_threads_take_turns_with_the_model_and_the_categories(tmp_path, monkeypatch):
+    import dask.dataframe as dd
     from distributed import Client
 
-    def unsafe(rows):
+    def alone():
         shared = threading.current_thread.__dict__  # one dict for every copy of this function
         assert not shared.get("busy")
         shared["busy"] = True
         time.sleep(0.005)
         del shared["busy"]
+
+    def unsafe(rows):
+        alone()
         return approve(rows)
 
+    # pandas fills an index's lookup table at its first use, and a second thread then finds it half built.
+    encode = Schema.encode
+    monkeypatch.setattr(Schema, "encode", lambda *given, **named: alone() or encode(*given, **named))
     rows = applicants(40, 1)
+    source = dd.from_pandas(rows, npartitions=8)
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with Client(n_workers=1, threads_per_worker=2, processes=False, set_as_default=False, **local) as client:
-        job = ew.batch.explain(explainer(model=unsafe), rows, tmp_path / "out", 1, client=client, chunk_size=5)
+        job = ew.batch.explain(explainer(model=unsafe), source, tmp_path / "out", 1, client=client, chunk_size=5)
     assert_same(job, explainer().explain(rows, 1))
 
 

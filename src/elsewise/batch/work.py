@@ -3,7 +3,8 @@
 import re
 import threading
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,8 +23,14 @@ from elsewise.core.targets import Target
 from elsewise.explainer import Explainer
 
 _ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 5_000, 1_000_000
-# A user's model need not be safe in threads, and a torch module is switched to evaluation and back at each call.
-_ONE_THREAD_AT_A_TIME = threading.RLock()
+_TURN = threading.RLock()
+
+
+@contextmanager
+def _one_thread_at_a_time() -> Iterator[None]:
+    """A user's model need not be safe in threads, and the pandas indexes of the schema's categories are not."""
+    with _TURN:
+        yield
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Work:
     def types(self) -> list[pa.DataType]:
         return [tables.stored_type(column) for column in self.schema.columns]
 
+    @_one_thread_at_a_time()
     def take_in(self, piece: FramePiece | ParquetPiece) -> list[Block]:
         width, position, taken = len(self.schema.columns), piece.first, []
         for frame in piece.read(min(_ROWS_PER_BLOCK, _CELLS_PER_BLOCK // width)):
@@ -74,9 +82,10 @@ class Work:
                 return True
             raise
 
+    @_one_thread_at_a_time()
     def _explain(self, chunk: Chunk) -> bool:
         rows, ids = blocks.fetch(self.folder, chunk) if chunk.cuts else self.no_rows()
-        with _ONE_THREAD_AT_A_TIME, warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Interrupted with")  # it says that finished rows are kept
             try:
                 result = self.explainer.explain(rows, self.target, n=self.n, progress=False)
@@ -99,8 +108,7 @@ class Work:
         schema, codes = self.schema.encode(rows, "source")
         if not self.resuming:
             tables.features(schema, codes, self.types)
-            with _ONE_THREAD_AT_A_TIME:
-                self.explainer._reference.ask(codes, schema)
+            self.explainer._reference.ask(codes, schema)
         return schema, codes
 
     def _located(self, error: InputError, rows: pd.DataFrame, first: int, name: str) -> InputError:
