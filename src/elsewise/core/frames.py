@@ -54,6 +54,8 @@ def _from_polars(table: Table) -> pd.DataFrame:
         # pandas would turn these into floats, which loses the last digits of long whole numbers.
         if dtype.is_integer() and table[name].null_count():
             frame[name] = pd.array(table[name].to_list(), dtype=str(dtype))
+        elif isinstance(dtype, sys.modules["polars"].Enum):  # polars 1 hands it over without its order
+            frame[name] = pd.Categorical(table[name].to_list(), dtype.categories.to_list(), ordered=True)
     return frame
 
 
