@@ -1,6 +1,6 @@
 """Throughput and peak memory of a batch job on a local Dask cluster of two workers.
 
-    python benchmarks/million_rows.py [ROWS] [--method NAME]
+    python benchmarks/million_rows.py [ROWS] [--method NAME] [--dask-profiler]
 
 The source is one Parquet file with a single row group, which is the hardest shape. Every row misses the target.
 """
@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import dask
 import numpy as np
 import pandas as pd
 from distributed import Client
@@ -68,7 +69,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="?", type=int, default=1_000_000)
     parser.add_argument("--method", default="codice")
+    parser.add_argument("--dask-profiler", action="store_true", help="leave it on; its history fills workers' memory")
     options = parser.parse_args()
+    dask.config.set({"distributed.worker.profile.enabled": options.dask_profiler})
     data = applicants(5_000, seed=0)
     model = fitted_model(data)
     explainer = ew.Explainer(model, data, method=options.method, constraints=ew.Constraints(immutable=["age"]))
