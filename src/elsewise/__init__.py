@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from elsewise.core.errors import InputError
     from elsewise.core.targets import Change, Probability, Range
     from elsewise.evaluation import Evaluation, evaluate
-    from elsewise.explainer import Explainer
+    from elsewise.explaining.explainer import Explainer
     from elsewise.manifold.diffusion import DiffusionMap
     from elsewise.models.model import Model
     from elsewise.result import Result, load
@@ -42,7 +42,7 @@ _HOMES = {
     "Constraints": "constraints.spec",
     "DiffusionMap": "manifold.diffusion",
     "Evaluation": "evaluation",
-    "Explainer": "explainer",
+    "Explainer": "explaining.explainer",
     "InputError": "core.errors",
     "Model": "models.model",
     "Probability": "core.targets",

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from elsewise.core.errors import InputError, suggestion
-from elsewise.explaining.record import recorded_target
 from elsewise.reference import Reference
 from elsewise.report.drawing import bars, distribution, front, scatter
 from elsewise.report.drawing.style import MOST_BARS, nothing
 from elsewise.report.projection import project
 from elsewise.report.record import check_same_data
 from elsewise.result import Result
+from elsewise.results.record import recorded_target
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from elsewise.evaluation import Evaluation
-    from elsewise.explainer import Explainer
+    from elsewise.explaining.explainer import Explainer
 
 __all__ = ["changes", "embedding", "importance", "scores", "tradeoff"]
 
@@ -56,14 +56,14 @@ def embedding(
     if explainer is not None:
         reference = getattr(explainer, "_reference", explainer)
         if not isinstance(reference, Reference):
-            raise InputError(f"`explainer` is a {type(explainer).__name__}. Give ew.Explainer(model, data).")
+            raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give ew.Explainer(model, data).")
         check_same_data(result.run, reference)
     elif result._origin is not None:
         reference = result._origin.reference
     else:
         raise InputError(
-            "A loaded result does not hold the data to draw it on. "
-            "Pass explainer=ew.Explainer(model, data), with the model and data that it was made from."
+            "A loaded result does not hold the data to draw it on.",
+            "Pass explainer=ew.Explainer(model, data), with the model and data that it was made from.",
         )
     target = recorded_target(result.run) if result._origin is None else result._origin.target
     view = project(result, reference, target, coordinates, row)
@@ -84,7 +84,7 @@ def tradeoff(
     y = y or ("diffusion" if summary["diffusion"].any() else "distance")
     for name in (x, y):
         if name not in front.AXES:
-            raise InputError(f"There is no axis named {name!r}. {suggestion(name, front.AXES)}")
+            raise InputError(f"There is no axis named {name!r}.", suggestion(name, front.AXES))
     if row is not None:
         _ranks(result, row)
     elif summary.empty:
@@ -110,7 +110,7 @@ def scores(evaluation: "Evaluation", *, metric: str | None = None, ax: "Axes | N
         raise InputError(f"Give what explainer.evaluate(result) returns, not a {type(evaluation).__name__}.")
     names, baseline = list(evaluation.scores.columns), evaluation.baseline
     if metric is not None and metric not in names:
-        raise InputError(f"The evaluation has no metric {metric!r}. {suggestion(metric, names)}")
+        raise InputError(f"The evaluation has no metric {metric!r}.", suggestion(metric, names))
     if evaluation.scores.empty:
         return nothing(_axes(ax))
     metric = metric or next((name for name in names if name in baseline), names[0])
@@ -132,8 +132,8 @@ def _check(result: Any, row: Any) -> None:
         raise InputError(f"Give what explainer.explain(...) returns, not a {type(result).__name__}.")
     if row is not None and not (isinstance(row, Integral) and 0 <= int(row) < len(result.status)):
         raise InputError(
-            f"`row` must be a position among the {len(result.status):,} asked rows, counted from 0, not {row!r}. "
-            "result.status.index.get_loc(label) gives a label's position."
+            f"`row` must be a position among the {len(result.status):,} asked rows, counted from 0, not {row!r}.",
+            "result.status.index.get_loc(label) gives a label's position.",
         )
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from elsewise.constraints.limits import Limits
+from elsewise.constraints.bounds import RowBounds
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.repair import repair, trim
-from elsewise.constraints.rulebook import Rulebook
 from elsewise.core.arrays import Array
 from elsewise.core.schema import Schema
-from elsewise.manifold.geometry import Surroundings
-from elsewise.models.goal import Goal, Outlook
-from elsewise.models.meter import Meter
+from elsewise.manifold.geometry import LocalGeometry
+from elsewise.models.budget import EvaluationBudget
+from elsewise.models.goal import Goal, Predictions
 from elsewise.reference import Reference
 
 _DIGITS = 9  # a model's last bits vary with the batch, and must not steer a search
@@ -41,21 +41,26 @@ class Problem:
     """
 
     reference: Reference
-    rulebook: Rulebook
+    constraints: CompiledConstraints
     rows: Array
     goal: Goal
-    meter: Meter
+    budget: EvaluationBudget
 
     @property
     def schema(self) -> Schema:
-        return self.rulebook.schema
+        return self.constraints.schema
+
+    @property
+    def meter(self) -> EvaluationBudget:
+        """The name under which release 0.1 documents `budget`."""
+        return self.budget
 
     @cached_property
-    def limits(self) -> Limits:
-        return Limits(self.rulebook, self.rows)
+    def bounds(self) -> RowBounds:
+        return RowBounds(self.constraints, self.rows)
 
     @cached_property
-    def surroundings(self) -> Surroundings:
+    def geometry(self) -> LocalGeometry:
         return self.reference.geometry.around(self.rows)
 
     @cached_property
@@ -76,27 +81,27 @@ class Problem:
 
     def repair(self, owner: Array, codes: Array, priority: Array | None = None) -> Array:
         """Candidates rounded, within bounds and `max_changes`, and with dependencies mended where they can be."""
-        return repair(self.limits, owner, trim(self.limits, owner, self.limits.snap(owner, codes), priority))
+        return repair(self.bounds, owner, trim(self.bounds, owner, self.bounds.snap(owner, codes), priority))
 
     def outputs(self, codes: Array) -> Array:
         """The model's probabilities, scores or predictions, as (candidates, classes) or (candidates, 1)."""
-        return self.meter.outputs(self.reference.predictor, self.schema, codes)
+        return self.budget.outputs(self.reference.predictor, self.schema, codes)
 
-    def assess(self, owner: Array, codes: Array) -> Outlook:
+    def assess(self, owner: Array, codes: Array) -> Predictions:
         """What the model makes of candidates. One that meets the target only in its last bits is not valid."""
-        return assess(self.goal, self.schema, self.meter, owner, codes)
+        return assess(self.goal, self.schema, self.budget, owner, codes)
 
 
-def assess(goal: Goal, schema: Schema, meter: Meter, owner: Array, codes: Array) -> Outlook:
+def assess(goal: Goal, schema: Schema, budget: EvaluationBudget, owner: Array, codes: Array) -> Predictions:
     predictor = goal.predictor
-    outputs = meter.outputs(predictor, schema, codes)
-    apart = goal.by_decision and goal.habits.decides_apart
-    value, score, miss, valid = goal.outlook(
-        owner, outputs, meter.decisions(predictor, schema, codes, outputs) if apart else None
+    outputs = budget.outputs(predictor, schema, codes)
+    apart = goal.by_decision and goal.profile.decides_apart
+    value, score, miss, valid = goal.predictions(
+        owner, outputs, budget.decisions(predictor, schema, codes, outputs) if apart else None
     )
     # A tree's vote can sit exactly on the edge, and does so in every batch.
     clear = (score == 0) | (np.abs(score) > safety_margin(goal))
-    return Outlook(value, score.round(_DIGITS), miss.round(_DIGITS), valid & clear)
+    return Predictions(value, score.round(_DIGITS), miss.round(_DIGITS), valid & clear)
 
 
 def safety_margin(goal: Goal) -> float:

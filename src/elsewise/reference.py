@@ -16,10 +16,10 @@ from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
 from elsewise.core.targets import Target
 from elsewise.manifold.geometry import Geometry
+from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal
-from elsewise.models.habits import observe
-from elsewise.models.meter import Meter
 from elsewise.models.predictor import Predictor
+from elsewise.models.profiling import observe
 from elsewise.models.recognition import recognise
 
 _PROBE_ROWS = 256
@@ -72,11 +72,11 @@ class Reference:
                 raise
             self.shuffled = self.shuffled[complete[self.shuffled]]  # the model cannot take the data's blanks
             self.predictor = self.recognise(model)
-        meter, seen = Meter(), self.sample(_OBSERVED_ROWS)
-        outputs = meter.outputs(self.predictor, self.schema, seen)
-        self.seconds_per_evaluation = meter.seconds / len(seen)
-        decisions = meter.decisions(self.predictor, self.schema, seen, outputs)
-        self.habits = observe(self.predictor, self.schema, seen, outputs, decisions)
+        budget, seen = EvaluationBudget(), self.sample(_OBSERVED_ROWS)
+        outputs = budget.outputs(self.predictor, self.schema, seen)
+        self.seconds_per_evaluation = budget.seconds / len(seen)
+        decisions = budget.decisions(self.predictor, self.schema, seen, outputs)
+        self.profile = observe(self.predictor, self.schema, seen, outputs, decisions)
         self._fitted: dict[Hashable, Any] = {}
 
     def sample(self, count: int) -> Array:
@@ -98,14 +98,18 @@ class Reference:
             self._fitted[key] = fit()
         return self._fitted[key]
 
-    def ask(self, codes: Array, schema: Schema | None = None, meter: Meter | None = None) -> tuple[Array, Array]:
+    def ask(
+        self, codes: Array, schema: Schema | None = None, budget: EvaluationBudget | None = None
+    ) -> tuple[Array, Array]:
         """The model's outputs, and its own decisions as positions among its classes."""
-        meter, schema = meter or Meter(), schema or self.schema
-        outputs = meter.outputs(self.predictor, schema, codes)
-        return outputs, meter.decisions(self.predictor, schema, codes, outputs)
+        budget, schema = budget or EvaluationBudget(), schema or self.schema
+        outputs = budget.outputs(self.predictor, schema, codes)
+        return outputs, budget.decisions(self.predictor, schema, codes, outputs)
 
-    def goal(self, target: Target, rows: Array, schema: Schema | None = None, meter: Meter | None = None) -> Goal:
-        return Goal.of(target, self.predictor, self.habits, *self.ask(rows, schema, meter))
+    def goal(
+        self, target: Target, rows: Array, schema: Schema | None = None, budget: EvaluationBudget | None = None
+    ) -> Goal:
+        return Goal.of(target, self.predictor, self.profile, *self.ask(rows, schema, budget))
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -136,7 +140,7 @@ class Reference:
         given = np.asarray(labels, dtype=object)
         if given.shape not in ((len(self.codes),), (len(self.codes), 1)):
             raise InputError(
-                f"`labels` has shape {given.shape}, and the data has {len(self.codes):,} rows. Give one per row."
+                f"`labels` has shape {given.shape}, and the data has {len(self.codes):,} rows.", "Give one per row."
             )
         values = pd.Series(given.ravel(), dtype=object)
         if self.predictor.is_regressor:
@@ -145,7 +149,7 @@ class Reference:
             read = values.map({label: position for position, label in enumerate(self.predictor.classes)}.get)
             cure = f"Spell them as the model does: {listing(self.predictor.classes)}."
         if (unread := read.isna() & values.notna()).any():
-            raise InputError(f"`labels` holds {listing(values[unread].unique(), 3)}. {cure}")
+            raise InputError(f"`labels` holds {listing(values[unread].unique(), 3)}.", cure)
         return read.to_numpy(float, na_value=np.nan)
 
 

@@ -6,26 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from elsewise.constraints.spec import Constraints
-from elsewise.core import sentences
-from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND, Findings
-from elsewise.core.targets import Target
-from elsewise.core.wording import counted
-from elsewise.reference import Reference
+from elsewise.core.text import counted
 from elsewise.report.features import change_counts
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What a fresh result was made from. A loaded or unpickled one has none."""
-
-    reference: Reference
-    target: Target
-    constraints: Constraints
+from elsewise.results import sentences
+from elsewise.results.origin import Origin
+from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Findings):
+class Result(ResultTables):
     """Verified counterfactuals, with the tables `counterfactuals`, `summary`, `changes`, `status` and `details`."""
 
     _origin: Origin | None = None
@@ -43,16 +32,16 @@ class Result(Findings):
 
         `group` adds the share answered and the effort per group: a column of the data, or one value per asked row.
         """
-        from elsewise.files.writing import write_text
+        from elsewise.io.writing import write_text
         from elsewise.report import page
 
         write_text(page.document(self, self._origin, group, title), path)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Store the result as Parquet and JSON, for `ew.load`."""
-        from elsewise.files import results
+        from elsewise.io.results import store
 
-        results.save(self, folder, overwrite=overwrite)
+        store.save(self, folder, overwrite=overwrite)
 
     def __repr__(self) -> str:
         counts = self.status["status"].value_counts()
@@ -66,11 +55,11 @@ class Result(Findings):
         return page.fragment(self, self._origin)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(Findings)}
+        return {item.name: getattr(self, item.name) for item in fields(ResultTables)}
 
 
 def load(folder: str | Path) -> Result:
     """Open a result that `Result.save` stored, with this or any earlier release."""
-    from elsewise.files import results
+    from elsewise.io.results import store
 
-    return Result(**vars(results.load(folder)))
+    return Result(**vars(store.load(folder)))

@@ -56,15 +56,15 @@ def ks_multivariate(a: Any, b: Any, *, permutations: int = 999, random_state: in
 def _pooled(a: Any, b: Any) -> tuple[pd.DataFrame, int]:
     first, second = _sample(a, "a"), _sample(b, "b")
     if first.shape[1] != second.shape[1]:
-        raise InputError(f"`a` has {first.shape[1]} columns and `b` has {second.shape[1]}. Give the same.")
+        raise InputError(f"`a` has {first.shape[1]} columns and `b` has {second.shape[1]}.", "Give the same.")
     if isinstance(first.columns, pd.RangeIndex) or isinstance(second.columns, pd.RangeIndex):
         second = second.set_axis(first.columns, axis=1)
     if missing := [name for name in first if name not in second]:
-        raise InputError(f"`b` lacks column {listing(missing)} of `a`. Give the same columns.")
+        raise InputError(f"`b` lacks column {listing(missing)} of `a`.", "Give the same columns.")
     if len(first) + len(second) > _MAX_ROWS:
         raise InputError(
-            f"The samples have {len(first) + len(second):,} rows together; the limit is {_MAX_ROWS:,}. "
-            "Test a random part of them."
+            f"The samples have {len(first) + len(second):,} rows together; the limit is {_MAX_ROWS:,}.",
+            "Test a random part of them.",
         )
     return pd.concat([first, second], ignore_index=True), len(first)
 
@@ -74,7 +74,7 @@ def _sample(given: Any, what: str) -> pd.DataFrame:
         given = pd.DataFrame(list(given))
     frame = to_pandas(given, what)
     if len(frame) < 2 or not frame.shape[1]:
-        raise InputError(f"`{what}` has shape {frame.shape}. Give at least 2 rows and 1 column.")
+        raise InputError(f"`{what}` has shape {frame.shape}.", "Give at least 2 rows and 1 column.")
     return frame
 
 

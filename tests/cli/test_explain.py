@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from elsewise import explainer
-from elsewise.files.models import load_model
+from elsewise.io.models.loading import load_model
 
 GIVEN = "explain loans.csv --label risk --model linear.skops --out out"
 FILES = {"counterfactuals.csv", "changes.csv", "summary.csv", "status.csv", "report.html", "run.json"}

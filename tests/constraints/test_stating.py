@@ -5,7 +5,7 @@ import pytest
 from loans import loan_model
 
 import elsewise as ew
-from elsewise.constraints.rulebook import Rulebook
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.core.schema import Schema
 
 REFUSED = [
@@ -54,7 +54,7 @@ def test_refused_with_the_cause(stated, message):
 
 def holds(rule, frame, **stated):
     schema, codes = Schema.infer(frame)
-    rules = Rulebook(ew.Constraints(rules=[rule], **stated), schema, codes).rules
+    rules = CompiledConstraints(ew.Constraints(rules=[rule], **stated), schema, codes).rules
     return np.all([each.gap(codes) == 0 for each in rules], axis=0)
 
 

@@ -23,7 +23,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from elsewise.core.errors import InputError
-from elsewise.files.models import load_model, save_model
+from elsewise.io.models.loading import load_model, save_model
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(

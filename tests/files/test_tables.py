@@ -12,9 +12,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from elsewise.core.errors import InputError
-from elsewise.files import limits
-from elsewise.files.names import find_column, find_label
-from elsewise.files.tables import read_table
+from elsewise.io import limits
+from elsewise.io.names import find_column, find_label
+from elsewise.io.tables.reading import read_table
 
 CLEAN = pd.DataFrame(
     {

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from elsewise.core.errors import InputError
-from elsewise.files.tables import read_table
-from elsewise.files.writing import atomic_files, atomic_path, check_free, escape, unescape, write_csv, write_text
+from elsewise.io.tables.reading import read_table
+from elsewise.io.writing import atomic_files, atomic_path, check_free, escape, unescape, write_csv, write_text
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =2", "\t=3", "a;=4", "a\n=5", "a\t=6", "'=7", '"=8', "＝9", "-1+2"]
 

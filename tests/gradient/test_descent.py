@@ -109,7 +109,7 @@ def test_shrinking_is_the_proximal_step_within_the_box(loans):
     model, data = loans
     rules = ew.Constraints(immutable=["owner"], increase=["age"])
     problem, _ = ew.Explainer(model, data, method="generic")._problem(data.dropna().head(4), 1, rules)
-    box = Box(space_of(problem.reference), problem.limits, np.arange(4))
+    box = Box(space_of(problem.reference), problem.bounds, np.arange(4))
     points = box.origin + np.random.default_rng(0).normal(size=box.origin.shape)
     shrunk = box.shrink(np.arange(4), points, np.array(0.2))
     for lane, (point, origin) in enumerate(zip(points, box.origin, strict=True)):

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pytest
 
 import elsewise as ew
-from elsewise.core.findings import Findings
-from elsewise.files import results
+from elsewise.io.results import store
+from elsewise.results.tables import ResultTables
 
 STAMPS = pd.to_datetime(["2024-10-27 00:30", None, "2024-10-27 01:30"])  # 02:30 twice in Berlin
 COLUMNS = {
@@ -68,7 +68,7 @@ LABELS = {
 
 def findings(table):
     small = pd.DataFrame({"row": [0]})
-    return Findings(table, small, small, small, small, table, small, {"seed": 2**63 - 1, "target": [None, 0.1]})
+    return ResultTables(table, small, small, small, small, table, small, {"seed": 2**63 - 1, "target": [None, 0.1]})
 
 
 def assert_same(got, expected):
@@ -87,9 +87,9 @@ def assert_same(got, expected):
 
 
 def assert_round_trip(saved, folder):
-    results.save(saved, folder)
-    loaded = results.load(folder)
-    for item in fields(Findings):
+    store.save(saved, folder)
+    loaded = store.load(folder)
+    for item in fields(ResultTables):
         assert_same(getattr(loaded, item.name), getattr(saved, item.name))
 
 
@@ -146,22 +146,22 @@ def test_a_real_result(rows, tmp_path):
 
 def test_other_tools_read_the_parquet_files(tmp_path):
     frame = pd.DataFrame({"job": pd.Categorical(["b", "a"]), "age": [3, 4]}, index=pd.Index(["x", "y"], name="id"))
-    results.save(findings(frame), tmp_path)
+    store.save(findings(frame), tmp_path)
     assert pl.read_parquet(tmp_path / "rows.parquet").to_dicts()[0] == {"job": "b", "age": 3, "id": "x"}
 
 
 def test_replacing_needs_overwrite_and_a_failure_keeps_the_old_result(tmp_path):
     first, second = findings(np.zeros((1, 1))), findings(np.ones((1, 1)))
-    results.save(first, tmp_path)
+    store.save(first, tmp_path)
     before = sorted(tmp_path.iterdir())
     with pytest.raises(ew.InputError, match="overwrite"):
-        results.save(second, tmp_path)
+        store.save(second, tmp_path)
     with pytest.raises(ew.InputError, match="Colour cannot be stored without pickle"):
-        results.save(replace(second, rows=pd.DataFrame({"a": list(Enum("Colour", "red"))})), tmp_path, overwrite=True)
+        store.save(replace(second, rows=pd.DataFrame({"a": list(Enum("Colour", "red"))})), tmp_path, overwrite=True)
     assert sorted(tmp_path.iterdir()) == before
-    assert results.load(tmp_path).counterfactuals[0, 0] == 0
-    results.save(second, tmp_path, overwrite=True)
-    assert results.load(tmp_path).counterfactuals[0, 0] == 1
+    assert store.load(tmp_path).counterfactuals[0, 0] == 0
+    store.save(second, tmp_path, overwrite=True)
+    assert store.load(tmp_path).counterfactuals[0, 0] == 1
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_replacing_needs_overwrite_and_a_failure_keeps_the_old_result(tmp_path):
     ],
 )
 def test_a_damaged_or_newer_folder_is_refused(file, content, message, tmp_path):
-    results.save(findings(np.zeros((1, 1))), tmp_path)
+    store.save(findings(np.zeros((1, 1))), tmp_path)
     (tmp_path / file).unlink()
     if content:
         (tmp_path / file).write_text(content)

@@ -55,7 +55,8 @@ def fetch(folder: Folder, chunk: Chunk) -> tuple[pd.DataFrame, pd.Series | None]
         except OSError as error:
             raise InputError(
                 f"A worker cannot read {folder.scratch / name}: {error.strerror or error}. `out` must be on storage "
-                "that every worker reaches by the same path. Finished parts are kept."
+                "that every worker reaches by the same path.",
+                "Finished parts are kept.",
             ) from error
         rows, carried = pickle.loads(content)
         frames.append(rows.iloc[cut])

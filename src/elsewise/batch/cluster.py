@@ -14,7 +14,7 @@ from elsewise.core.errors import InputError
 try:
     from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 except ImportError as error:
-    raise InputError("A cluster needs Dask. Install it with: pip install 'elsewise[dask]'") from error
+    raise InputError("A cluster needs Dask.", "Install it with: pip install 'elsewise[dask]'") from error
 
 _RECOUNT_SECONDS = 2  # between looks for new workers while no task ends
 _UNPACKING = threading.Lock()
@@ -39,7 +39,7 @@ class _Delivery(WorkerPlugin):
                     self.work, self.content = pickle.loads(self.content), b""
                 except (ImportError, AttributeError) as error:
                     raise InputError(
-                        f"A worker cannot load the explainer: {error}. Give the workers the client's packages."
+                        f"A worker cannot load the explainer: {error}.", "Give the workers the client's packages."
                     ) from error
             return self.work
 
@@ -85,7 +85,7 @@ def cluster(work: Work, client: Any) -> Iterator[Runner]:
             try:
                 client = stack.enter_context(Client(client, set_as_default=False))
             except (OSError, ValueError) as error:
-                raise InputError(f"No Dask scheduler answers at {client!r}: {error}. Check the address.") from error
+                raise InputError(f"No Dask scheduler answers at {client!r}: {error}.", "Check the address.") from error
         if not isinstance(client, Client) or client.asynchronous or client.status != "running":
             raise InputError(
                 f"`client` must be an open, blocking Dask client or a scheduler's address, not {client!r}."
@@ -99,8 +99,8 @@ def cluster(work: Work, client: Any) -> Iterator[Runner]:
             yield Cluster(work, client, delivery)
         except KilledWorker as error:
             raise InputError(
-                "One task was running on several workers when they died, perhaps for lack of memory. "
-                "Finished parts are kept: see the workers' logs, then run the job again."
+                "One task was running on several workers when they died, perhaps for lack of memory.",
+                "Finished parts are kept: see the workers' logs, then run the job again.",
             ) from error
 
 

@@ -21,7 +21,7 @@ from elsewise.core.errors import InputError
 from elsewise.core.frames import is_polars, to_pandas
 from elsewise.core.progress import progress_bar
 from elsewise.core.targets import Target
-from elsewise.explainer import Explainer
+from elsewise.explaining.explainer import Explainer
 
 MAX_CHUNK_SIZE = 100_000
 _USUAL_CHUNK_SIZES = 25, 2_000
@@ -47,7 +47,7 @@ def explain(
     in a part; a resumed job keeps the one that it began with. `id_column` is copied from the source into every table.
     """
     if not isinstance(explainer, Explainer):
-        raise InputError(f"`explainer` is a {type(explainer).__name__}. Give an ew.Explainer.")
+        raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give an ew.Explainer.")
     if chunk_size is not None and (not isinstance(chunk_size, Integral) or not 1 <= chunk_size <= MAX_CHUNK_SIZE):
         raise InputError(f"`chunk_size` must be a whole number from 1 to {MAX_CHUNK_SIZE:,}, not {chunk_size!r}.")
     folder = Folder(local_path(out, "out", "Parts appear by an atomic rename, which object stores lack."))
@@ -80,7 +80,9 @@ def explain(
                 bar.update(min(size, rows - chunk.start))
     job = load(folder.path)
     if not job.finished:
-        raise InputError(f"Parts that were written are not in {folder.path}. Check the storage, and run the job again.")
+        raise InputError(
+            f"Parts that were written are not in {folder.path}.", "Check the storage, and run the job again."
+        )
     return job
 
 
@@ -91,7 +93,7 @@ def _checked_source(source: Any, folder: Folder) -> Any:
         return to_pandas(source, "source")
     path = local_path(source, "source", "Give Parquet, a table, or a Dask frame, which can read other storage.")
     if folder.path.resolve().is_relative_to(path.resolve()):
-        raise InputError(f"`out` is inside the source, {path}, and would become part of it. Choose another folder.")
+        raise InputError(f"`out` is inside the source, {path}, and would become part of it.", "Choose another folder.")
     return path
 
 

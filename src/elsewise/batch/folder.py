@@ -27,7 +27,7 @@ _SCRATCH = ".elsewise-scratch"
 def local_path(path: object, what: str, cure: str) -> Path:
     """Absolute, since a worker has its own working directory."""
     if not isinstance(path, str | os.PathLike) or not str(path) or "://" in str(path):
-        raise InputError(f"`{what}` must be a path on a mounted file system, not {str(path)[:80]!r}. {cure}")
+        raise InputError(f"`{what}` must be a path on a mounted file system, not {str(path)[:80]!r}.", cure)
     return Path(path).expanduser().absolute()
 
 
@@ -60,9 +60,9 @@ class Folder:
             if not newer and not (chunk_starts(manifest) and manifest["identity"].keys()):
                 raise ValueError("it is incomplete")
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is not the manifest of a job ({error!r}). Choose another folder.") from error
+            raise InputError(f"{path} is not the manifest of a job ({error!r}).", "Choose another folder.") from error
         if newer:
-            raise InputError(f"{self.path} was written in a later format than this release knows. Upgrade elsewise.")
+            raise InputError(f"{self.path} was written in a later format than this release knows.", "Upgrade elsewise.")
         return manifest
 
     def counts(self, start: int) -> dict[str, int] | None:
@@ -87,7 +87,9 @@ class Folder:
             # Listed first: another client's job has its manifest before it has anything else.
             others = sorted(set(os.listdir(self.path)) - {_SCRATCH})
             if others and self.manifest() is None:
-                raise InputError(f"{self.path} holds {listing(others, 3)}, and no job. Choose a new or empty folder.")
+                raise InputError(
+                    f"{self.path} holds {listing(others, 3)}, and no job.", "Choose a new or empty folder."
+                )
             self.scratch.mkdir(parents=True)
         try:
             yield
@@ -103,7 +105,7 @@ class Folder:
                 stamp = {"format": FORMAT, "format_version": FORMAT_VERSION}
                 (staged / "manifest.json").write_text(json.dumps(stamp | dict(manifest), indent=2))
         if (stored := self.manifest()) is None:
-            raise InputError(f"{self.path / 'job'} holds no manifest. Choose a new or empty folder.")
+            raise InputError(f"{self.path / 'job'} holds no manifest.", "Choose a new or empty folder.")
         return stored
 
     def missing(self, manifest: Mapping[str, Any]) -> list[int]:
@@ -168,8 +170,8 @@ class Folder:
             yield
         except OSError as error:
             raise InputError(
-                f"Cannot write {target}: {error.strerror or error}. Finished parts are kept: "
-                "mend the cause, then run the job again."
+                f"Cannot write {target}: {error.strerror or error}.",
+                "Finished parts are kept: mend the cause, then run the job again.",
             ) from error
 
     def _discard(self, directory: Path) -> None:

@@ -15,12 +15,12 @@ import numpy as np
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Target, is_number
-from elsewise.explainer import Explainer
-from elsewise.explaining.record import plain, record
-from elsewise.models.meter import Meter
+from elsewise.explaining.explainer import Explainer
+from elsewise.models.budget import EvaluationBudget
 from elsewise.models.model import Model
 from elsewise.models.torch_module import is_torch_module
 from elsewise.reference import Reference
+from elsewise.results.record import plain, record
 
 _PROBE_ROWS = 2_000
 _WORDING = {
@@ -61,8 +61,8 @@ def check_same(stored: Mapping[str, Any], given: Mapping[str, Any], folder: Path
     ]
     if differences:
         raise InputError(
-            f"The job in {folder} cannot resume, because this differs: {'; '.join(differences)}. "
-            "Give what it was started with, or choose another folder."
+            f"The job in {folder} cannot resume, because this differs: {'; '.join(differences)}.",
+            "Give what it was started with, or choose another folder.",
         )
 
 
@@ -75,12 +75,12 @@ def _detail(then: Any, now: Any) -> str:
 
 def _constraint_functions(explainer: Explainer) -> dict[str, Any] | None:
     """Functions are told apart by what they give, and by the numbers that they name, which may bite only elsewhere."""
-    spec, rulebook = explainer._constraints, explainer._rulebook
+    spec, constraints = explainer._constraints, explainer._compiled_constraints
     functions = [formula for formula in (*spec.rules, *spec.derived.values()) if callable(formula)]
     if not functions:
         return None
     rows = _probe(explainer._reference)
-    answers = [rule.gap(rows) for rule in rulebook.rules] + [item.compute(rows) for item in rulebook.derived]
+    answers = [rule.gap(rows) for rule in constraints.rules] + [item.compute(rows) for item in constraints.derived]
     return {"digest": _digest(np.array(answers, dtype=float), [_numbers(function) for function in functions])}
 
 
@@ -107,9 +107,9 @@ def _setting(value: Any, reference: Reference) -> Any:
 def _behaviour(model: Any, reference: Reference) -> str:
     """Of a model of the data's rows, what it gives for them. Of anything else, its name and its numbers."""
     try:
-        predictor, rows, meter = reference.recognise(model), reference.sample(_PROBE_ROWS), Meter()
-        outputs = meter.outputs(predictor, reference.schema, rows)
-        decisions = meter.decisions(predictor, reference.schema, rows, outputs)
+        predictor, rows, budget = reference.recognise(model), reference.sample(_PROBE_ROWS), EvaluationBudget()
+        outputs = budget.outputs(predictor, reference.schema, rows)
+        decisions = budget.decisions(predictor, reference.schema, rows, outputs)
     except InputError:
         if is_torch_module(model):
             return joblib.hash([weights.tolist() for weights in model.state_dict().values()])

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from elsewise.batch.folder import TABLES, Folder, chunk_starts, local_path
 from elsewise.core.errors import InputError, suggestion
-from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND
+from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class Job:
     def files(self, table: str) -> list[str]:
         """The Parquet files of "counterfactuals", "summary", "changes" or "status", in the order of the rows."""
         if table not in TABLES:
-            raise InputError(f"A job has no table {table!r}. {suggestion(table, TABLES)}")
+            raise InputError(f"A job has no table {table!r}.", suggestion(table, TABLES))
         return [str(part / f"{table}.parquet") for part in _parts(self.folder)[1]]
 
     def read(self, table: str) -> pd.DataFrame:
         """One whole table, in memory. For a larger one, give `files(table)` to Dask or pyarrow."""
         if not (files := self.files(table)):
-            raise InputError(f"The job in {self.folder} has no finished part yet. Run it again.")
+            raise InputError(f"The job in {self.folder} has no finished part yet.", "Run it again.")
         return parquet.read_table(files, partitioning=None).to_pandas()
 
 
@@ -54,6 +54,6 @@ def _parts(path: Path) -> tuple[int, dict[Path, dict[str, int]]]:
     """The number of rows in the source, and the counts of each finished part."""
     folder = Folder(path)
     if (manifest := folder.manifest()) is None:
-        raise InputError(f"{path} holds no batch job. Give the `out` of ew.batch.explain.")
+        raise InputError(f"{path} holds no batch job.", "Give the `out` of ew.batch.explain.")
     parts = {folder.part(start): counts for start in chunk_starts(manifest) if (counts := folder.counts(start))}
     return manifest["source"]["rows"], parts

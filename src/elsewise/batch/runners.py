@@ -55,8 +55,8 @@ class Pool(Runner):
             )
         except BrokenExecutor as error:
             raise InputError(
-                "A worker process died, perhaps for lack of memory. Finished parts are kept: run the job again, "
-                "with a lower `n_jobs` if it recurs."
+                "A worker process died, perhaps for lack of memory.",
+                "Finished parts are kept: run the job again, with a lower `n_jobs` if it recurs.",
             ) from error
 
 
@@ -103,8 +103,8 @@ def packed(work: Work) -> bytes:
         return bytes(cloudpickle.dumps(work))
     except Exception as error:
         raise InputError(
-            f"The explainer cannot be sent to other processes: {error}. Let the model open its files and "
-            "connections when it is called, or run with n_jobs=1 and no client."
+            f"The explainer cannot be sent to other processes: {error}.",
+            "Let the model open its files and connections when it is called, or run with n_jobs=1 and no client.",
         ) from error
 
 

@@ -31,19 +31,19 @@ def matched(offered: Sequence[Hashable], schema: Schema, id_column: Hashable, wh
     """The offered columns that stand for the data's, in order, then the ID column. Parquet spells any name as text."""
     by_text = {str(name): name for name in offered}
     if len(by_text) < len(offered):
-        raise InputError(f"Two columns of {where} have the same name. Rename or drop one.")
+        raise InputError(f"Two columns of {where} have the same name.", "Rename or drop one.")
     if id_column is not None and str(id_column) not in by_text:
-        raise InputError(f"There is no ID column {id_column!r} in {where}. {suggestion(id_column, offered)}")
+        raise InputError(f"There is no ID column {id_column!r} in {where}.", suggestion(id_column, offered))
     carried = [] if id_column is None else [by_text[str(id_column)]]
     missing = [name for name in schema.names if str(name) not in by_text]
     if not missing:
         return [by_text[str(name)] for name in schema.names] + carried
     if schema.container.array_dtype is None and list(offered) != list(range(len(offered))):
-        raise InputError(f"The data's column {listing(missing)} is not in {where}. Give every column of the data.")
+        raise InputError(f"The data's column {listing(missing)} is not in {where}.", "Give every column of the data.")
     others = [name for name in offered if name not in carried and not str(name).startswith("__index_level_")]
     if len(others) != len(schema.names):
         raise InputError(
-            f"There are {len(others)} columns in {where}, and {len(schema.names)} in the data. Give the same."
+            f"There are {len(others)} columns in {where}, and {len(schema.names)} in the data.", "Give the same."
         )
     return others + carried
 
@@ -89,11 +89,11 @@ class ParquetPiece:
 def parquet_pieces(path: Path, schema: Schema, types: list[pa.DataType], id_column: Hashable) -> list[ParquetPiece]:
     """Reads only the files' footers."""
     if not path.exists():
-        raise InputError(f"There is no file or folder {path}. Give a Parquet file, or a folder of them.")
+        raise InputError(f"There is no file or folder {path}.", "Give a Parquet file, or a folder of them.")
     with _reading(path):
         files = dataset.dataset(path, format="parquet", schema=pa.schema([])).files
     if not files:
-        raise InputError(f"{path} holds no files. Give a Parquet file, or a folder of them.")
+        raise InputError(f"{path} holds no files.", "Give a Parquet file, or a folder of them.")
     kinds = [pa.float64() if number else kind for number, kind in zip(schema.numeric, types, strict=True)]
     pieces = []
     for name in sorted(files, key=_natural):
@@ -134,6 +134,6 @@ def _reading(path: str | Path) -> Iterator[None]:
         yield
     except (OSError, pa.ArrowException) as error:
         raise InputError(
-            f"Cannot read {path} as Parquet: {str(error).rstrip('.')}. "
-            "A source holds only Parquet files, at a path that every worker can reach."
+            f"Cannot read {path} as Parquet: {str(error).rstrip('.')}.",
+            "A source holds only Parquet files, at a path that every worker can reach.",
         ) from error

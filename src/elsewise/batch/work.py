@@ -1,6 +1,5 @@
 """The two kinds of task: take in a piece of the source, and explain a chunk."""
 
-import re
 import threading
 import warnings
 from collections.abc import Hashable, Iterator
@@ -17,10 +16,10 @@ from elsewise.batch.folder import Folder
 from elsewise.batch.sources import FramePiece, ParquetPiece
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
-from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND
 from elsewise.core.schema import Schema
 from elsewise.core.targets import Target
-from elsewise.explainer import Explainer
+from elsewise.explaining.explainer import Explainer
+from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND
 
 _ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 5_000, 1_000_000
 _TURN = threading.RLock()
@@ -120,4 +119,4 @@ class Work:
             except InputError as narrower:
                 return self._located(narrower, part, first + offset, name)
         where = f"rows {first:,} to {first + len(rows) - 1:,}" if half else f"row {first:,}"
-        return type(error)(f"In {where} of {name}, counting from 0: {re.sub(r' at position [0-9]+', '', str(error))}")
+        return type(error)(f"In {where} of {name}, counting from 0: {error.cause}", error.cure, column=error.column)

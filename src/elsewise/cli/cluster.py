@@ -13,14 +13,16 @@ from elsewise.cli.inputs import column
 from elsewise.cli.job import prepare
 from elsewise.cli.options import Options
 from elsewise.core.errors import InputError
-from elsewise.explaining.record import record
+from elsewise.results.record import record
 
 PARTS = "batch"
 
 
 def run(options: Options, method: str) -> None:
     if options.rows is None:
-        raise InputError("--scheduler explains the rows of a Parquet file, or of a folder of them. Give it as --rows.")
+        raise InputError(
+            "--scheduler explains the rows of a Parquet file, or of a folder of them.", "Give it as --rows."
+        )
     unserved = {"--limit": options.limit, "--group": options.group, "--time-limit": options.time_limit}
     if given := [flag for flag, value in unserved.items() if value is not None] + ["--jobs"] * (options.jobs != 1):
         raise InputError(f"{given[0]} does not go with --scheduler, which explains every row and writes no report.")

@@ -8,14 +8,14 @@ import typer
 
 from elsewise import methods
 from elsewise.cli import output, terminal
-from elsewise.cli.asked import asked_rows
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
+from elsewise.cli.query_rows import asked_rows
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Change, Range
-from elsewise.core.wording import counted, number
-from elsewise.files.names import fold, fold_header
-from elsewise.files.writing import write_csv
+from elsewise.core.text import counted, number
+from elsewise.io.names import fold, fold_header
+from elsewise.io.writing import write_csv
 from elsewise.metrics.catalogue import METRICS, chosen
 from elsewise.report.comparison import REAL_ROWS, TIMES, draw_comparison
 
@@ -35,7 +35,7 @@ def run(options: Options) -> None:
     job = prepare(options)
     rows = asked_rows(job).frame
     if rows.empty:
-        raise InputError("There is no row to compare the methods on. Give another target, or --rows.")
+        raise InputError("There is no row to compare the methods on.", "Give another target, or --rows.")
     lines: dict[str, dict[str, Any]] = {}
     real: dict[str, float] = {}
     runs, interrupted = {}, False

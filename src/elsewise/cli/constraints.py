@@ -13,7 +13,7 @@ from elsewise.cli.options import Options
 from elsewise.constraints.expression import KEYWORDS, TOKEN
 from elsewise.constraints.spec import Constraints
 from elsewise.core.errors import InputError
-from elsewise.files.names import Spellings, find_label, fold_header
+from elsewise.io.names import Spellings, find_label, fold_header
 
 
 def read_constraints(options: Options, frame: pd.DataFrame) -> tuple[Constraints, set[str]]:
@@ -45,7 +45,7 @@ def read_constraints(options: Options, frame: pd.DataFrame) -> tuple[Constraints
     def keyed(kind: str) -> dict[str, Any]:
         entries = {name(key): value for key, value in getattr(stated, kind).items()}
         if len(entries) < len(getattr(stated, kind)):
-            raise InputError(f"{where}: `{kind}` names one column twice, in two spellings. Merge the entries.")
+            raise InputError(f"{where}: `{kind}` names one column twice, in two spellings.", "Merge the entries.")
         return entries
 
     def levels(kind: str) -> dict[str, list[Any]]:

@@ -7,7 +7,7 @@ from sklearn.datasets import load_diabetes
 
 from elsewise.cli import explain, output, terminal
 from elsewise.cli.options import Options
-from elsewise.files.writing import check_free, write_text
+from elsewise.io.writing import check_free, write_text
 
 _DATA = "diabetes.csv"
 _NAMES = {

@@ -6,9 +6,9 @@ from typing import Any
 
 from elsewise.cli import terminal
 from elsewise.cli.inputs import Data
-from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND, Findings
-from elsewise.core.sentences import Voice, capitalised, shown_values
-from elsewise.core.wording import counted, joined
+from elsewise.core.text import counted, joined
+from elsewise.results.sentences import Voice, capitalised, shown_values
+from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
 
 _MOST_COLUMNS = 60
 _MOST_ROWS = 10
@@ -33,9 +33,9 @@ def show_columns(data: Data, features: list[str], fixed: Collection[Any], catego
         terminal.show(f"The other columns were read {kinds}. The record of the run lists them all.")
 
 
-def show_answers(findings: Findings) -> None:
+def show_answers(tables: ResultTables) -> None:
     """The first rows' changes, before and after, and then the count of all."""
-    status = findings.status["status"]
+    status = tables.status["status"]
     waiting = [row for row, state in enumerate(status) if state != ALREADY_MET]
     lines: list[Sequence[str]] = []
     reasons, shown = [], 0
@@ -44,15 +44,15 @@ def show_answers(findings: Findings) -> None:
             break
         shown += 1
         if status.iloc[row] == NOT_FOUND:
-            reasons.append(f"Row {status.index[row]} has no answer. {findings.status['reason'].iloc[row]}")
+            reasons.append(f"Row {status.index[row]} has no answer. {tables.status['reason'].iloc[row]}")
             continue
-        own = list(_lines(findings, row))
+        own = list(_lines(tables, row))
         lines += [*own[:_MOST_LINES_PER_ROW], *[("", "", "...")] * (len(own) > _MOST_LINES_PER_ROW), ()]
     terminal.show()
     if lines:
-        voice, measure = Voice(findings.run), findings.run["measure"]
-        if voice.has_values and findings.run["target"] is not None:
-            measure = voice.measure(findings.outcomes["goal"].iloc[0])
+        voice, measure = Voice(tables.run), tables.run["measure"]
+        if voice.has_values and tables.run["target"] is not None:
+            measure = voice.measure(tables.outcomes["goal"].iloc[0])
         header = [str(status.index.name or "Row"), "Option", "Feature", "Before", "After", capitalised(measure)]
         terminal.show_table(header, lines)
     if any(line[2].endswith(" (!)") for line in lines if line):
@@ -62,7 +62,7 @@ def show_answers(findings: Findings) -> None:
     if len(waiting) > shown:
         terminal.show(f"The files hold {counted(len(waiting) - shown, 'more row')}.")
     counts = Counter(status)
-    show_counts(counts[FOUND], counts[ALREADY_MET], counts[NOT_FOUND], len(findings.summary))
+    show_counts(counts[FOUND], counts[ALREADY_MET], counts[NOT_FOUND], len(tables.summary))
 
 
 def show_counts(found: int, already_met: int, not_found: int, answers: int) -> None:
@@ -72,13 +72,13 @@ def show_counts(found: int, already_met: int, not_found: int, answers: int) -> N
     )
 
 
-def _lines(findings: Findings, row: int) -> Iterator[Sequence[str]]:
-    name, now = str(findings.status.index[row]), findings.outcomes.iloc[row]
-    changes, voice = findings.changes[findings.changes["row"] == row], Voice(findings.run)
-    for answer in findings.summary[findings.summary["row"] == row].itertuples():
+def _lines(tables: ResultTables, row: int) -> Iterator[Sequence[str]]:
+    name, now = str(tables.status.index[row]), tables.outcomes.iloc[row]
+    changes, voice = tables.changes[tables.changes["row"] == row], Voice(tables.run)
+    for answer in tables.summary[tables.summary["row"] == row].itertuples():
         values = voice.values(answer.before, answer.after) if voice.has_values else (now["decision"], now["goal"])
         option, outcome = str(answer.rank), " → ".join(values)
-        if voice.has_values and findings.run["target"] is None:
+        if voice.has_values and tables.run["target"] is None:
             outcome += f" for {now['goal']}"
         for change in changes[changes["rank"] == answer.rank].itertuples():
             yield name, option, f"{change.feature}{'' if change.coherent else ' (!)'}", *shown_values(change), outcome

@@ -3,17 +3,17 @@
 import pandas as pd
 
 from elsewise.cli import output, terminal
-from elsewise.cli.asked import asked_rows
 from elsewise.cli.inputs import read_like
 from elsewise.cli.job import prepare
 from elsewise.cli.options import Options
 from elsewise.cli.pairing import Pairing
+from elsewise.cli.query_rows import asked_rows
 from elsewise.core.arrays import rank_within
 from elsewise.core.errors import InputError
-from elsewise.core.wording import counted
+from elsewise.core.text import counted
 from elsewise.evaluation import evaluate
-from elsewise.files.names import fold_header
-from elsewise.files.writing import write_csv
+from elsewise.io.names import fold_header
+from elsewise.io.writing import write_csv
 from elsewise.metrics.catalogue import chosen
 
 _RECORD = "evaluation.json"

@@ -8,13 +8,13 @@ import typer
 
 from elsewise import methods
 from elsewise.cli import display, output, terminal
-from elsewise.cli.asked import Asked, asked_rows
 from elsewise.cli.inputs import column
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
-from elsewise.core.wording import counted
-from elsewise.files.names import fold
-from elsewise.files.writing import write_csv
+from elsewise.cli.query_rows import QueryRows, asked_rows
+from elsewise.core.text import counted
+from elsewise.io.names import fold
+from elsewise.io.writing import write_csv
 from elsewise.result import Result
 
 
@@ -48,7 +48,7 @@ def run(options: Options, remarks: dict[str, str] | None = None) -> None:
     return None
 
 
-def _tables(result: Result, job: Job, asked: Asked) -> dict[str, pd.DataFrame]:
+def _tables(result: Result, job: Job, asked: QueryRows) -> dict[str, pd.DataFrame]:
     status = result.status.assign(row=np.arange(len(result.status)))[["row", *result.status]]
     own = {"counterfactuals": result.summary[["row", "rank"]], "changes": result.changes, "summary": result.summary}
     tables = {

@@ -12,8 +12,8 @@ import pandas as pd
 from elsewise.cli import terminal
 from elsewise.cli.options import Options
 from elsewise.core.errors import InputError, listing
-from elsewise.files.names import Spellings, find_column, fold_header
-from elsewise.files.tables import Table, read_table
+from elsewise.io.names import Spellings, find_column, fold_header
+from elsewise.io.tables.reading import Table, read_table
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,12 @@ def read_data(options: Options) -> Data:
     names = list(table.frame.columns)
     label, identifier = column("--label", options.label, names), id_column(options, names)
     if identifier == label:
-        raise InputError(f"--id and --label both name {label!r}. Give --id the column that names each row.")
+        raise InputError(f"--id and --label both name {label!r}.", "Give --id the column that names each row.")
     others = {label, identifier, *(column("--ignore", name, names) for name in options.ignore or ())}
     if not (candidates := [name for name in names if name not in others]):
-        raise InputError(f"{options.data} has no column beside {listing(names)}. Give a table with the features too.")
+        raise InputError(
+            f"{options.data} has no column beside {listing(names)}.", "Give a table with the features too."
+        )
     return Data(table, label, identifier, candidates)
 
 

@@ -16,14 +16,14 @@ from elsewise.cli.constraints import read_constraints
 from elsewise.cli.inputs import Data, column, read_data, read_rows
 from elsewise.cli.options import Options
 from elsewise.cli.targets import among_classes, stated_target
-from elsewise.constraints.rulebook import Rulebook
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.targets import Change, Range, Target
-from elsewise.explainer import Explainer
-from elsewise.files.models import load_model
-from elsewise.files.names import find_label
+from elsewise.explaining.explainer import Explainer
+from elsewise.io.models.loading import load_model
+from elsewise.io.names import find_label
 from elsewise.models.model import Model
 from elsewise.reference import Reference
 from elsewise.result import Result
@@ -64,9 +64,9 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     """Whatever can be refused without a model is refused before one is trained."""
     target = stated_target(options)
     if options.model == "":
-        raise InputError("--model is empty. Give a file, or leave the flag out to train a model.")
+        raise InputError("--model is empty.", "Give a file, or leave the flag out to train a model.")
     if options.classes and options.model is None:
-        raise InputError("--class names the classes of a model that you bring. Add --model, or leave it out.")
+        raise InputError("--class names the classes of a model that you bring.", "Add --model, or leave it out.")
     data = read_data(options)
     constraints, named = read_constraints(options, data.frame)
     categorical = [column("--categorical", name, data.frame) for name in options.categorical or ()]
@@ -83,7 +83,7 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     # With a stand-in, the limits on the data and any fault in the constraints show before the training.
     refer, table = partial(Reference, constraints=constraints, categorical=categorical), data.frame[features]
     reference = refer(_no_model, table)
-    Rulebook(constraints, reference.schema, reference.codes)
+    CompiledConstraints(constraints, reference.schema, reference.codes)
     if not source:
         model, held_out = training.train(data, features, categorical, regression, options.seed)
     try:
@@ -122,8 +122,10 @@ def _load(source: str | Path, data: Data, options: Options) -> tuple[Any, list[s
     try:
         loaded = load_model(source, data.frame[data.candidates], trust=options.trust_model)
     except InputError as error:
-        if any(f"needs {name!r}" in str(error) for name in others):
-            raise InputError(f"{error} What --label, --id or --ignore names is not given to the model.") from error
+        if error.column in others:
+            raise InputError(
+                error.cause, "What --label, --id or --ignore names is not given to the model.", column=error.column
+            ) from error
         raise
     model = loaded.model
     if options.classes:
@@ -142,7 +144,7 @@ def _class(typed: str, data: Data) -> Hashable:
 def _on_features(constraints: Constraints, named: Collection[str], data: Data, features: list[str]) -> Constraints:
     """A column that is no feature never changes anyway. Nor does a date, which is text here, unless it is `named`."""
     if idle := sorted(set(named) - set(features)):
-        raise InputError(f"The constraints name {listing(idle)}, which the model does not take. Remove that entry.")
+        raise InputError(f"The constraints name {listing(idle)}, which the model does not take.", "Remove that entry.")
     fixed = [*constraints.immutable, *(name for name in data.table.dates if name not in named)]
     taken = {*features, *constraints.one_hot}
     return replace(constraints, immutable=[name for name in dict.fromkeys(fixed) if name in taken])

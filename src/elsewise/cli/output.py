@@ -11,16 +11,16 @@ from typing import Any
 import pandas as pd
 
 from elsewise.cli import terminal
-from elsewise.cli.asked import Asked
 from elsewise.cli.job import Job
 from elsewise.cli.options import Options
+from elsewise.cli.query_rows import QueryRows
 from elsewise.core.errors import InputError
+from elsewise.core.text import joined
 from elsewise.core.version import VERSION
-from elsewise.core.wording import joined
-from elsewise.explaining.record import plain
-from elsewise.files.models import save_model
-from elsewise.files.names import fold_header
-from elsewise.files.writing import atomic_files, check_free, write_text
+from elsewise.io.models.loading import save_model
+from elsewise.io.names import fold_header
+from elsewise.io.writing import atomic_files, check_free, write_text
+from elsewise.results.record import plain
 
 MODEL, REPORT, RUN = "model.skops", "report.html", "run.json"
 EXPLAINED = ("counterfactuals.csv", "changes.csv", "summary.csv", "status.csv", REPORT, RUN)
@@ -30,7 +30,7 @@ def check_out(options: Options, names: Iterable[str]) -> None:
     names = _with_model(options, names)
     for flag, path in _inputs(options).items():
         if any((options.out / name).exists() and (options.out / name).samefile(path) for name in names):
-            raise InputError(f"The results would replace the {flag} file, {path}. Choose another --out.")
+            raise InputError(f"The results would replace the {flag} file, {path}.", "Choose another --out.")
     check_free(options.out, names, overwrite=options.overwrite)
 
 
@@ -82,7 +82,7 @@ def own_name(name: str, taken: Collection[str]) -> str:
     return own_name(f"_{name}", taken) if name in map(fold_header, taken) else name
 
 
-def keyed(table: pd.DataFrame, asked: Asked, taken: Collection[str]) -> pd.DataFrame:
+def keyed(table: pd.DataFrame, asked: QueryRows, taken: Collection[str]) -> pd.DataFrame:
     """One of a result's tables, led by the ID, with `row` counted in the file that the rows came from."""
     rows = asked.frame.iloc[table["row"].to_numpy()]
     table = table.assign(row=rows.index).reset_index(drop=True)

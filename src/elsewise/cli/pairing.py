@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from elsewise.cli import output, terminal
-from elsewise.cli.asked import Asked
 from elsewise.cli.inputs import id_column
 from elsewise.cli.job import Job
+from elsewise.cli.query_rows import QueryRows
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing
-from elsewise.core.findings import NOT_FOUND
-from elsewise.files.tables import read_table
+from elsewise.io.tables.reading import read_table
+from elsewise.results.tables import NOT_FOUND
 
 
 @dataclass(frozen=True)
 class Pairing:
     job: Job
-    asked: Asked
+    asked: QueryRows
     path: Path  # of the counterfactuals
 
     def pair(self, answers: pd.DataFrame) -> tuple[Array, pd.DataFrame]:
@@ -47,7 +47,8 @@ class Pairing:
         if (owner < 0).any():
             raise InputError(
                 f"{self.path} answers {self.asked.id} {listing(ids[owner < 0].unique(), 3)}, which "
-                f"{self.job.options.rows} lacks. Give the rows that were explained."
+                f"{self.job.options.rows} lacks.",
+                "Give the rows that were explained.",
             )
         return owner
 
@@ -55,9 +56,10 @@ class Pairing:
         owner = np.arange(len(self.asked.frame))
         if len(answers) != len(owner):
             raise InputError(
-                f"{self.job.options.rows} has {len(owner):,} rows and {self.path} has {len(answers):,}. They are "
+                f"{self.job.options.rows} has {len(owner):,} rows and {self.path} has {len(answers):,}.",
+                "They are "
                 "paired by position: repeat a row that has several answers, and give a line of empty cells for one "
-                "that has none. Or name with --id a column that both have."
+                "that has none. Or name with --id a column that both have.",
             )
         self._check_ids(self._ids(answers), owner)
         terminal.show("Paired the counterfactuals with the rows by position.")
@@ -78,15 +80,15 @@ class Pairing:
         for given, expected in () if ids is None else zip(ids, self.asked.frame[self.asked.id][owner], strict=True):
             if pd.notna(given) and given != expected:
                 raise InputError(
-                    f"The counterfactual of {self.asked.id} {given!r} would be paired with the row of {expected!r}. "
-                    "Give the rows that were explained, in their order."
+                    f"The counterfactual of {self.asked.id} {given!r} would be paired with the row of {expected!r}.",
+                    "Give the rows that were explained, in their order.",
                 )
 
     def _check_source(self, owner: Array) -> None:
         cure = "Give the file that `explain` had as --rows, or DATA if it had none."
         rows, count = Path(str(self.job.options.rows)), len(self.asked.frame)
         if owner.max(initial=0) >= count:
-            raise InputError(f"{self.path} answers row {owner.max():,}, and {rows} has {count:,} rows. {cure}")
+            raise InputError(f"{self.path} answers row {owner.max():,}, and {rows} has {count:,} rows.", cure)
         files = output.read_record(self.path.with_name(output.RUN)).get("files", {}) if self._is_in_place else {}
         if (source := files.get("rows") or files.get("data")) and source.get("sha256") != output.digest(rows):
             warn(f"The row numbers count in {source.get('path')}, and {rows} differs from it. {cure}", stacklevel=1)

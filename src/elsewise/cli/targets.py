@@ -8,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 from elsewise.cli.options import Options
 from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Change, Probability, Range, Target
-from elsewise.files.names import find_label
+from elsewise.io.names import find_label
 
 _OPEN_END = ("none", "null", "-", "")
 NUMBER_FLAGS = "--range LOW HIGH or --change LOW HIGH"
@@ -18,12 +18,14 @@ def stated_target(options: Options) -> Target:
     """The target, with its label still as typed."""
     given = {"--target": options.target, "--range": options.range, "--change": options.change}
     if len(flags := [flag for flag, value in given.items() if value is not None]) > 1:
-        raise InputError(f"{' and '.join(flags)} each state a target. Keep one.")
+        raise InputError(f"{' and '.join(flags)} each state a target.", "Keep one.")
     if options.at_least is not None:
         if options.target is None:
-            raise InputError("--at-least is the probability of a class. Name the class with --target.")
+            raise InputError("--at-least is the probability of a class.", "Name the class with --target.")
         if not 0 < options.at_least <= 1:
-            raise InputError(f"--at-least must be above 0 and at most 1, not {options.at_least:g}. Write 70 % as 0.7.")
+            raise InputError(
+                f"--at-least must be above 0 and at most 1, not {options.at_least:g}.", "Write 70 % as 0.7."
+            )
         return Probability(options.target, options.at_least)
     if options.range:
         return Range(*_bounds("--range", options.range))
@@ -35,19 +37,20 @@ def among_classes(target: Target, classes: Sequence[Hashable], hint: str = "") -
     if isinstance(target, Range | Change):
         if classes:
             raise InputError(
-                f"--range and --change are for a regression, and the model's classes are {listing(classes)}. "
-                "Give one of them with --target."
+                f"--range and --change are for a regression, and the model's classes are {listing(classes)}.",
+                "Give one of them with --target.",
             )
         return target
     if not classes:
         raise InputError(
-            f"The model gives one number per row, so give {NUMBER_FLAGS}. If those numbers are classes, name them, "
-            "as in --class 0 --class 1."
+            f"The model gives one number per row, so give {NUMBER_FLAGS}.",
+            "If those numbers are classes, name them, as in --class 0 --class 1.",
         )
     if target is None:
         if len(classes) != 2:
             raise InputError(
-                f"There are {len(classes)} classes: {listing(classes, 20)}. Name the one that you want with --target."
+                f"There are {len(classes)} classes: {listing(classes, 20)}.",
+                "Name the one that you want with --target.",
             )
         return None
     try:

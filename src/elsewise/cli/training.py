@@ -15,7 +15,7 @@ from elsewise.cli.inputs import Data
 from elsewise.cli.targets import NUMBER_FLAGS
 from elsewise.core.errors import InputError, listing
 from elsewise.core.profiling import looks_like_id, profile
-from elsewise.core.wording import counted
+from elsewise.core.text import counted
 
 FEWEST_ROWS = 10
 MOST_CLASSES = 100
@@ -35,8 +35,8 @@ def learnable(data: Data, wanted: Collection[str]) -> list[str]:
     features = [name for name in data.candidates if name in wanted or is_feature(name, data.frame[name])]
     if not features:
         raise InputError(
-            f"There is nothing to learn from: {listing(data.candidates)} can only be dates, IDs or blank. "
-            "Give a table with features, or name one with --categorical."
+            f"There is nothing to learn from: {listing(data.candidates)} can only be dates, IDs or blank.",
+            "Give a table with features, or name one with --categorical.",
         )
     return features
 
@@ -46,20 +46,23 @@ def classes_to_learn(data: Data, regression: bool) -> list[Hashable]:
     labels, where = data.labels, f"The label {data.label!r}"
     distinct = labels.drop_duplicates().sort_values().tolist()
     if len(labels) < FEWEST_ROWS:
-        raise InputError(f"{where} is known in {counted(len(labels), 'row')}. Give {FEWEST_ROWS} or more, or --model.")
+        raise InputError(
+            f"{where} is known in {counted(len(labels), 'row')}.", f"Give {FEWEST_ROWS} or more, or --model."
+        )
     if len(distinct) == 1:
-        raise InputError(f"{where} is always {listing(distinct)}. Give rows with other outcomes too.")
+        raise InputError(f"{where} is always {listing(distinct)}.", "Give rows with other outcomes too.")
     if regression:
         if labels.dtype.kind not in "iuf" or np.isinf(labels).any():
             raise InputError(
-                f"--range and --change need finite numbers. {where} holds {listing(distinct[::-1], 4)}. "
-                "For a class, give --target."
+                f"--range and --change need finite numbers. {where} holds {listing(distinct[::-1], 4)}.",
+                "For a class, give --target.",
             )
         return []
     if labels.dtype.kind in "fmM" or len(distinct) > MOST_CLASSES:
         raise InputError(
-            f"{where} has {len(distinct):,} different values, such as {listing(distinct[:3])}. For a quantity, give "
-            f"{NUMBER_FLAGS}. Classes are text or whole numbers (see --text), and at most {MOST_CLASSES}."
+            f"{where} has {len(distinct):,} different values, such as {listing(distinct[:3])}.",
+            f"For a quantity, give "
+            f"{NUMBER_FLAGS}. Classes are text or whole numbers (see --text), and at most {MOST_CLASSES}.",
         )
     return distinct
 
@@ -73,7 +76,9 @@ def train(
     # A fifth of each class, rounded, so that the model meets even the rarest.
     held_out = (labels if regression else labels.groupby(labels)).sample(frac=_HELD_OUT, random_state=seed)
     if held_out.empty:
-        raise InputError(f"No class of {data.label!r} has 3 rows. Give more rows, or for a quantity {NUMBER_FLAGS}.")
+        raise InputError(
+            f"No class of {data.label!r} has 3 rows.", f"Give more rows, or for a quantity {NUMBER_FLAGS}."
+        )
     taught = labels.drop(held_out.index)
     rows = data.frame.loc[taught.index, features]
     filled = [name for name in features if rows[name].notna().any()]

@@ -50,7 +50,7 @@ class Domain:
         position = self.schema.position(name, where)
         if self.schema.columns[position].kind == "fixed":
             raise InputError(
-                f"{where} names {name!r}, a date or an ID, which never changes. Make it a number or drop the entry."
+                f"{where} names {name!r}, a date or an ID, which never changes.", "Make it a number or drop the entry."
             )
         return position
 
@@ -62,7 +62,9 @@ class Domain:
         if column.kind == "category" and column.ordered and hasattr(column.dtype, "categories"):
             return np.where(np.arange(len(column.levels)) < column.known_levels, np.arange(len(column.levels)), np.nan)
         if column.level_numbers is None:
-            raise InputError(f"{where} needs an order for the categories of {column.name!r}. List them under `order`.")
+            raise InputError(
+                f"{where} needs an order for the categories of {column.name!r}.", "List them under `order`."
+            )
         return column.level_numbers
 
     def height(self, position: int, codes: Array) -> Array:
@@ -103,18 +105,18 @@ class Domain:
         column = self.schema.columns[position]
         if column.kind == "category" and column.level_numbers is None:
             raise InputError(
-                f"`ranges` names {column.name!r}, which holds no numbers. List its values under `allowed`."
+                f"`ranges` names {column.name!r}, which holds no numbers.", "List its values under `allowed`."
             )
         self.low[position], self.high[position] = (np.nan if bound is None else bound for bound in (low, high))
         if column.whole and np.ceil(self.low[position]) > self.high[position]:
-            raise InputError(f"{column.name!r} holds whole numbers, and its range {(low, high)} has none. Widen it.")
+            raise InputError(f"{column.name!r} holds whole numbers, and its range {(low, high)} has none.", "Widen it.")
 
     def _set_allowed(self, name: Hashable, values: Any) -> None:
         if name in self.spec.one_hot:
             dummies = self.spec.one_hot[name]
             for stranger in (value for value in values if value not in dummies):
                 raise InputError(
-                    f"The `one_hot` group {name!r} has no column {stranger!r}. {suggestion(stranger, dummies)}"
+                    f"The `one_hot` group {name!r} has no column {stranger!r}.", suggestion(stranger, dummies)
                 )
             for barred in (dummy for dummy in dummies if dummy not in values):
                 self._set_allowed(barred, [0])
@@ -126,10 +128,10 @@ class Domain:
         elif all(is_number(value) for value in values):
             codes = column.encode(pd.Series(values, dtype=float), "allowed")[1]
         else:
-            raise InputError(f"`allowed` gives {listing(values)} for {name!r}, which holds numbers. Give numbers.")
+            raise InputError(f"`allowed` gives {listing(values)} for {name!r}, which holds numbers.", "Give numbers.")
         self.allowed[position] = np.unique(codes[~self.outside(position, codes)])
         if not len(self.allowed[position]):
-            raise InputError(f"None of the `allowed` values of {name!r} is inside its range. Mend one of the two.")
+            raise InputError(f"None of the `allowed` values of {name!r} is inside its range.", "Mend one of the two.")
 
     def _lay_out(self) -> None:
         """The arrays that the kernels of `snapping` read."""
@@ -163,7 +165,7 @@ class Domain:
 
 def _stated_ranks(column: Column, order: list[Any]) -> Array:
     if column.kind != "category":
-        raise InputError(f"`order` names {column.name!r}, which is not a category. Name it in `categorical` too.")
+        raise InputError(f"`order` names {column.name!r}, which is not a category.", "Name it in `categorical` too.")
     place = {level: rank for rank, level in enumerate(order)}
     ranks = np.array([place.get(level, np.nan) for level in column.levels], dtype=float)
     in_use = np.asarray(column.values, dtype=int)

@@ -41,7 +41,7 @@ class Expression:
 
     def __init__(self, text: str, schema: Schema, ranks: Callable[[int, str], Array]) -> None:
         if len(text) > MAX_LENGTH:
-            raise InputError(f"A formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}. Split it up.")
+            raise InputError(f"A formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.", "Split it up.")
         self.text, self.schema, self._ranks = text, schema, ranks
         self._names: dict[str, str] = {}
         try:
@@ -114,8 +114,9 @@ class Expression:
         name, known = self._names.get(node.id, node.id), [str(name) for name in self.schema.names]
         if name not in known:
             raise InputError(
-                f"The formula {self.text!r} names {name!r}, which is not a column. {suggestion(name, known)} "
-                "Put a name with spaces or signs between backticks, and text between quotes."
+                f"The formula {self.text!r} names {name!r}, which is not a column.",
+                f"{suggestion(name, known)} "
+                "Put a name with spaces or signs between backticks, and text between quotes.",
             )
         return known.index(name)
 
@@ -175,7 +176,7 @@ class Expression:
                 return _lookup(self.position(node), np.array([place.get(str(level), np.nan) for level in own]))
             if node.value not in place:
                 raise InputError(
-                    f"{self.text!r} has the unknown category {node.value!r}. {suggestion(node.value, levels)}"
+                    f"{self.text!r} has the unknown category {node.value!r}.", suggestion(node.value, levels)
                 )
             return lambda codes: place[node.value]
 
@@ -183,8 +184,9 @@ class Expression:
 
     def _refusal(self, fault: str) -> InputError:
         return InputError(
-            f"{self.text!r} {fault}. A formula holds column names (between backticks if they have spaces), numbers, "
-            "quoted text, + - * / // % **, comparisons, and, or, not."
+            f"{self.text!r} {fault}.",
+            "A formula holds column names (between backticks if they have spaces), numbers, "
+            "quoted text, + - * / // % **, comparisons, and, or, not.",
         )
 
 

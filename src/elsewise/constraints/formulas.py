@@ -71,7 +71,7 @@ def compile_derived(domain: Domain, sample: Array) -> list[Derived]:
         return [found[position] for position in order if position in found]
     except CycleError as error:
         circle = listing(domain.schema.names[error.args[1][1:]])
-        raise InputError(f"`derived` computes {circle} from itself. Break the circle.") from error
+        raise InputError(f"`derived` computes {circle} from itself.", "Break the circle.") from error
 
 
 def _per_row(compute: Compute, codes: Array) -> Array:
@@ -95,12 +95,12 @@ def _calling(function: Callable[[Any], Any], schema: Schema) -> Compute:
             answer = np.asarray(function(schema.decode(codes)))
         except Exception as error:
             raise InputError(
-                f"The constraint {name_of(function)} raised {type(error).__name__}: {error}. "
-                "It must accept a table of rows like the data."
+                f"The constraint {name_of(function)} raised {type(error).__name__}: {error}.",
+                "It must accept a table of rows like the data.",
             ) from error
         if answer.shape != (len(codes),):
             raise InputError(
-                f"The constraint {name_of(function)} gave shape {answer.shape}. It must give one value per row."
+                f"The constraint {name_of(function)} gave shape {answer.shape}.", "It must give one value per row."
             )
         return answer
 
@@ -114,7 +114,7 @@ def _truth_of(function: Callable[[Any], Any], schema: Schema) -> Compute:
         answer = call(codes)
         answer = np.where(pd.isna(answer), False, answer)
         if not np.isin(answer, (0, 1)).all():
-            raise InputError(f"The rule {name_of(function)} gave {listing(answer[:2])}. It must give True or False.")
+            raise InputError(f"The rule {name_of(function)} gave {listing(answer[:2])}.", "It must give True or False.")
         return answer.astype(bool)
 
     return truth
@@ -133,7 +133,7 @@ def _as_codes(formula: Compute, column: Column, sample: Array, position: int) ->
     computed, stored = compute(sample), sample[:, position]
     if np.isnan(computed).all() and not np.isnan(stored).all():
         raise InputError(
-            f"The formula for {column.name!r} gives no value that the column can hold. Check what it returns."
+            f"The formula for {column.name!r} gives no value that the column can hold.", "Check what it returns."
         )
     if column.kind == "category":
         return level

@@ -25,7 +25,7 @@ def compile_groups(domain: Domain, data: Array) -> list[Group]:
     groups = []
     for name, dummies in domain.spec.one_hot.items():
         if name in domain.schema.names and name not in dummies:
-            raise InputError(f"The `one_hot` group {name!r} has the name of another column. Rename the group.")
+            raise InputError(f"The `one_hot` group {name!r} has the name of another column.", "Rename the group.")
         columns = np.array([domain.movable(dummy, "`one_hot`") for dummy in dummies])
         seen = _distinct(data[:, columns])
         flags = np.column_stack([_flags(domain, position, seen[:, i]) for i, position in enumerate(columns)])

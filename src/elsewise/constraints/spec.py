@@ -73,7 +73,7 @@ class Constraints:
             known = [item.name for item in fields(cls)]
             for key in _mapping(stated, "the file"):
                 if key not in known:
-                    raise InputError(f"There is no constraint {key!r}. {suggestion(key, known)}")
+                    raise InputError(f"There is no constraint {key!r}.", suggestion(key, known))
             return cls(**stated)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
@@ -90,10 +90,10 @@ class Constraints:
                 raise InputError(f"The range of {name!r} must be a pair (low, high), not {bounds!r}.")
             check_bounds(*bounds, f"the range of {name!r}")
             if bounds[0] == math.inf or bounds[1] == -math.inf:
-                raise InputError(f"The range of {name!r}, {bounds!r}, holds no number. Widen it.")
+                raise InputError(f"The range of {name!r}, {bounds!r}, holds no number.", "Widen it.")
         for name, values in self.allowed.items():
             if not values:
-                raise InputError(f"`allowed` lists no value for {name!r}. To hold it fixed, make it immutable.")
+                raise InputError(f"`allowed` lists no value for {name!r}.", "To hold it fixed, make it immutable.")
         for kind, lists in (
             ("order", self.order.values()),
             ("one_hot", self.one_hot.values()),
@@ -101,7 +101,7 @@ class Constraints:
         ):
             for values in lists:
                 if len(set(values)) < max(len(values), 2 if kind == "together" else 1):
-                    raise InputError(f"`{kind}` has the list {list(values)!r}. Name two or more, each once.")
+                    raise InputError(f"`{kind}` has the list {list(values)!r}.", "Name two or more, each once.")
         most = self.max_changes
         if most is not None and (not isinstance(most, Integral) or isinstance(most, bool) or most < 1):
             raise InputError(f"`max_changes` must be a whole number of at least 1, not {most!r}.")
@@ -122,10 +122,10 @@ class Constraints:
         clashes = [("increase", "decrease"), *(("immutable", other) for other in ("increase", "decrease", "derived"))]
         for first, second in clashes:
             if both := [name for name in getattr(self, first) if name in getattr(self, second)]:
-                raise InputError(f"{listing(both)} is in both `{first}` and `{second}`, which contradict. Keep one.")
+                raise InputError(f"{listing(both)} is in both `{first}` and `{second}`, which contradict.", "Keep one.")
         dummies = [name for group in self.one_hot.values() for name in group]
         if len(set(dummies)) < len(dummies):
-            raise InputError("A column is in two `one_hot` groups. Keep it in one.")
+            raise InputError("A column is in two `one_hot` groups.", "Keep it in one.")
 
 
 def _is_list(value: object) -> bool:
@@ -151,6 +151,6 @@ def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
-            raise InputError(f"The key {key!r} appears twice. Merge the two entries.")
+            raise InputError(f"The key {key!r} appears twice.", "Merge the two entries.")
         found[key] = value
     return found

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+CELLS_AT_ONCE = 2_000_000  # 16 MB of floats: enough to hide the cost of a call, and small beside the data
 
 
 def differs(a: Array, b: Array) -> Array:
@@ -41,3 +42,8 @@ def blocks(length: int, size: int) -> Iterator[slice]:
     """Consecutive slices that cover `length` items."""
     size = max(size, 1)
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def memory_blocks(length: int, cells_each: int) -> Iterator[slice]:
+    """Slices of `length` items that each take `cells_each` cells, so that one slice's arrays stay small."""
+    return blocks(length, CELLS_AT_ONCE // max(cells_each, 1))

@@ -97,7 +97,7 @@ class Column:
         """The code of a category that the user names."""
         known = list(self.levels[: self.known_levels])
         if level not in known:
-            raise InputError(f"Column {self.name!r} has no category {level!r}. {suggestion(level, known)}")
+            raise InputError(f"Column {self.name!r} has no category {level!r}.", suggestion(level, known))
         return known.index(level)
 
     @cached_property
@@ -114,21 +114,28 @@ class Column:
         if values.dtype.kind not in "iufb":
             parsed = pd.to_numeric(values.astype(object), errors="coerce")
             if (unread := parsed.isna() & values.notna()).any():
-                raise InputError(f"{where} holds {listing(values[unread].unique(), 3)}. Give numbers, as in the data.")
+                raise InputError(
+                    f"{where} holds {listing(values[unread].unique(), 3)}.", "Give numbers, as in the data."
+                )
             values = parsed
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         if self.float_bits < 64:
             with np.errstate(over="ignore"):
                 numbers = numbers.astype(f"float{self.float_bits}").astype(float)
         if np.isinf(numbers).any():
-            position = np.isinf(numbers).argmax()
-            raise InputError(f"{where} is infinite at position {position}. Replace it with a number, or drop the row.")
+            raise InputError(
+                f"{where} is infinite.",
+                "Replace it with a number, or drop the row.",
+                column=self.name,
+                row=int(np.isinf(numbers).argmax()),
+            )
         if self.whole:
             low, high = self.dtype_limits
             if (unfit := (numbers % 1 > 0) | (numbers < low) | (numbers > high)).any():
                 raise InputError(
                     f"{where} holds {listing(numbers[unfit], 3)}, which does not fit its dtype in the data, "
-                    f"{self.dtype}. Correct the value, or make the data's column a float."
+                    f"{self.dtype}.",
+                    "Correct the value, or make the data's column a float.",
                 )
         return numbers
 
@@ -154,7 +161,8 @@ class Column:
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(
                 f"Column {self.name!r} of `{what}` holds {listing(given.unique(), 3)}, but in the data it holds "
-                f"values like {listing(self.levels[:3])} ({self.dtype}). Give them in that form."
+                f"values like {listing(self.levels[:3])} ({self.dtype}).",
+                "Give them in that form.",
             ) from error
         return cast
 

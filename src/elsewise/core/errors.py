@@ -1,11 +1,41 @@
 """Errors that the caller can mend."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Something that the caller gave cannot be used. The message names the cause and the cure."""
+    """Something that the caller gave cannot be used. It is a `ValueError`, whose message is the cause and the cure.
+
+    Parameters
+    ----------
+    cause : str
+        What is wrong, as a sentence.
+    cure : str, optional
+        What to do about it.
+    column : hashable, optional
+        The name of the column at fault, if one is.
+    row : int, optional
+        The position of the row at fault, counting from 0, if one is. The message then names it too.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> try:
+    ...     ew.Range(5, 1)
+    ... except ew.InputError as error:
+    ...     print(error.cure)
+    Swap them.
+    """
+
+    def __init__(self, cause: str = "", cure: str = "", *, column: Hashable = None, row: int | None = None) -> None:
+        self.cause, self.cure, self.column, self.row = str(cause), cure.strip(), column, row
+        located = self.cause if row is None else f"{self.cause.removesuffix('.')} at position {row}."
+        super().__init__(f"{located} {self.cure}".strip())
+
+    def _within(self, place: object) -> "InputError":
+        """The same error with `place`, such as a file's name, before its cause."""
+        return type(self)(f"{place}: {self.cause}", self.cure, column=self.column, row=self.row)
 
 
 class ModelError(InputError):

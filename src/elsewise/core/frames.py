@@ -24,13 +24,13 @@ def to_pandas(table: Table, what: str) -> pd.DataFrame:
         return _from_polars(table)
     if isinstance(table, np.ndarray):
         if table.ndim != 2:
-            raise InputError(f"`{what}` has {table.ndim} dimension(s). Give an array of shape (rows, features).")
+            raise InputError(f"`{what}` has {table.ndim} dimension(s).", "Give an array of shape (rows, features).")
         return pd.DataFrame(table, dtype=object if table.dtype.kind in "OUS" else None)
     if not isinstance(table, pd.DataFrame):
-        raise InputError(f"`{what}` is a {type(table).__name__}. Give a pandas or polars frame, or a NumPy array.")
+        raise InputError(f"`{what}` is a {type(table).__name__}.", "Give a pandas or polars frame, or a NumPy array.")
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()].unique()
-        raise InputError(f"`{what}` has more than one column named {listing(twice)}. Rename or drop the copies.")
+        raise InputError(f"`{what}` has more than one column named {listing(twice)}.", "Rename or drop the copies.")
     return table
 
 

@@ -24,7 +24,7 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key|index|no|nr|number|unnamed
 def profile(values: pd.Series, *, categorical: bool, fixed: bool) -> Column:
     content = "category" if isinstance(values.dtype, pd.CategoricalDtype) else infer_dtype(values, skipna=True)
     if content in ("decimal", "complex"):
-        raise InputError(f"Column {values.name!r} holds {content} numbers. Convert it to float.")
+        raise InputError(f"Column {values.name!r} holds {content} numbers.", "Convert it to float.")
     if fixed or content in _TIMES:
         return _levelled(values, "fixed")
     if categorical or content not in _NUMBERS:
@@ -59,7 +59,7 @@ def _levelled(values: pd.Series, kind: Literal["category", "fixed"]) -> Column:
             levels = pd.Index(values[~blank].unique(), dtype=values.dtype)
         except TypeError as error:
             raise InputError(
-                f"Column {values.name!r} holds lists or the like. Give one plain value per cell."
+                f"Column {values.name!r} holds lists or the like.", "Give one plain value per cell."
             ) from error
         ordered = infer_dtype(levels) in {*_NUMBERS, "boolean"}
         if kind == "category":

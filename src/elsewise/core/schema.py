@@ -37,13 +37,13 @@ class Schema:
         frame = to_pandas(data, "data")
         if frame.empty:
             raise InputError(
-                f"`data` is empty ({frame.shape[0]} rows, {frame.shape[1]} columns). Give the training rows."
+                f"`data` is empty ({frame.shape[0]} rows, {frame.shape[1]} columns).", "Give the training rows."
             )
         if frame.shape[1] > MAX_COLUMNS:
-            raise InputError(f"`data` has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}. Select fewer.")
+            raise InputError(f"`data` has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.", "Select fewer.")
         for name in categorical:
             if name not in frame.columns:
-                raise InputError(f"There is no column {name!r} to treat as categorical. {suggestion(name, frame)}")
+                raise InputError(f"There is no column {name!r} to treat as categorical.", suggestion(name, frame))
         suspects = [name for name in frame if name not in categorical and name not in movable and frame.shape[1] > 1]
         ids = [name for name in suspects if looks_like_id(frame[name])]
         if unannounced := [name for name in ids if name not in immutable]:
@@ -57,7 +57,8 @@ class Schema:
             if column.kind == "category" and len(column.levels) > MAX_CATEGORIES and column.name not in immutable:
                 raise InputError(
                     f"Column {column.name!r} has {len(column.levels):,} categories; the limit for one that may change "
-                    f"is {MAX_CATEGORIES:,}. Make it immutable, or group its rare categories."
+                    f"is {MAX_CATEGORIES:,}.",
+                    "Make it immutable, or group its rare categories.",
                 )
         return cls(columns, Container.of(data), frame.columns).encode(frame, "data")
 
@@ -94,7 +95,7 @@ class Schema:
     def position(self, name: Hashable, where: str) -> int:
         if name not in self.names:
             raise InputError(
-                f"{where} names {name!r}, which is not a column of the data. {suggestion(name, self.names)}"
+                f"{where} names {name!r}, which is not a column of the data.", suggestion(name, self.names)
             )
         return int(self.names.get_loc(name))
 
@@ -165,7 +166,7 @@ class Schema:
         if nameless and (missing or self.container.array_dtype is not None):
             if frame.shape[1] != len(self.names):
                 raise InputError(
-                    f"`{what}` has {frame.shape[1]} columns and the data has {len(self.names)}. Give the same."
+                    f"`{what}` has {frame.shape[1]} columns and the data has {len(self.names)}.", "Give the same."
                 )
             return frame.set_axis(self.names, axis=1) if missing else frame
         if missing:

@@ -16,7 +16,7 @@ def check_bounds(low: float | None, high: float | None, what: str) -> None:
     if not all(bound is None or is_number(bound) for bound in (low, high)):
         raise InputError(f"The bounds of {what} must be numbers or None, not {low!r} and {high!r}.")
     if low is not None and high is not None and low > high:
-        raise InputError(f"The low bound of {what}, {low}, is above its high bound, {high}. Swap them.")
+        raise InputError(f"The low bound of {what}, {low}, is above its high bound, {high}.", "Swap them.")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Probability:
 
     def __post_init__(self) -> None:
         if not is_number(self.at_least) or not 0 < self.at_least <= 1:
-            raise InputError(f"`at_least` must be above 0 and at most 1, not {self.at_least!r}. Write 70 % as 0.7.")
+            raise InputError(f"`at_least` must be above 0 and at most 1, not {self.at_least!r}.", "Write 70 % as 0.7.")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Scores any counterfactuals, whoever made them."""
 
-from elsewise.evaluation.entry import evaluate, evaluate_findings
+from elsewise.evaluation.entry import evaluate, evaluate_result
 from elsewise.evaluation.outcome import Evaluation
 
-__all__ = ["Evaluation", "evaluate", "evaluate_findings"]
+__all__ = ["Evaluation", "evaluate", "evaluate_result"]

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints.rulebook import Rulebook, checked
+from elsewise.constraints.compilation import CompiledConstraints, checked
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.findings import NOT_FOUND, Findings
 from elsewise.core.frames import Table, to_pandas
 from elsewise.core.schema import Schema
 from elsewise.core.targets import Target
@@ -19,9 +18,10 @@ from elsewise.evaluation.scoring import score
 from elsewise.metrics.audit import Audit
 from elsewise.metrics.catalogue import chosen
 from elsewise.metrics.settings import Settings
-from elsewise.models.meter import Meter
+from elsewise.models.budget import EvaluationBudget
 from elsewise.problem import Problem
 from elsewise.reference import Reference
+from elsewise.results.tables import NOT_FOUND, ResultTables
 
 
 def evaluate(
@@ -77,9 +77,9 @@ def evaluate(
     return score(audit, names, lines, present)
 
 
-def evaluate_findings(
+def evaluate_result(
     reference: Reference,
-    findings: Findings,
+    tables: ResultTables,
     target: Target,
     constraints: Constraints,
     metrics: str | Iterable[str] | None = None,
@@ -87,15 +87,15 @@ def evaluate_findings(
 ) -> Evaluation:
     """Score a result, line for line with its `summary`. Rows that are `not_found` count as missing."""
     names, checked_settings = chosen(metrics), Settings(**settings)
-    schema, rows = reference.schema.encode(to_pandas(findings.rows, "rows"), "rows")
-    schema, codes = schema.encode(to_pandas(findings.counterfactuals, "counterfactuals"), "counterfactuals")
-    lines = findings.summary[["row", "rank"]].reset_index(drop=True)
+    schema, rows = reference.schema.encode(to_pandas(tables.rows, "rows"), "rows")
+    schema, codes = schema.encode(to_pandas(tables.counterfactuals, "counterfactuals"), "counterfactuals")
+    lines = tables.summary[["row", "rank"]].reset_index(drop=True)
     problem = _problem(reference, schema, rows, target, constraints)
     audit = Audit(problem, lines["row"].to_numpy(np.int64), codes, checked_settings)
-    unanswered = int((findings.status["status"] == NOT_FOUND).sum())
+    unanswered = int((tables.status["status"] == NOT_FOUND).sum())
     return score(audit, names, lines, np.ones(len(lines), bool), unanswered)
 
 
 def _problem(reference: Reference, schema: Schema, rows: Array, target: Target, spec: Constraints) -> Problem:
-    rulebook = Rulebook(spec, schema, reference.codes)
-    return Problem(reference, rulebook, rows, reference.goal(target, rows, schema), Meter())
+    constraints = CompiledConstraints(spec, schema, reference.codes)
+    return Problem(reference, constraints, rows, reference.goal(target, rows, schema), EvaluationBudget())

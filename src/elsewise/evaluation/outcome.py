@@ -6,8 +6,8 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from elsewise.core.arrays import Array, blocks
-from elsewise.core.wording import counted, number
+from elsewise.core.arrays import Array, memory_blocks
+from elsewise.core.text import counted, number
 from elsewise.metrics.catalogue import METRICS
 
 VALID, INVALID, MISSING = "valid", "invalid", "missing"
@@ -63,7 +63,7 @@ class Evaluation:
         if len(sums) < 2:
             return float(sums[0] / sizes[0]) if len(sums) else np.nan, np.nan, np.nan
         rng, means = np.random.default_rng(self._seed), np.zeros(_RESAMPLES)
-        for block in blocks(_RESAMPLES, 1_000_000 // len(sums)):
+        for block in memory_blocks(_RESAMPLES, len(sums)):
             drawn = rng.integers(len(sums), size=(block.stop - block.start, len(sums)))
             means[block] = sums[drawn].sum(axis=1) / sizes[drawn].sum(axis=1)
         low, high = np.quantile(means, [_LEVEL / 2, 1 - _LEVEL / 2])

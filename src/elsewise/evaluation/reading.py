@@ -31,11 +31,12 @@ def read_pairs(schema: Schema, rows: Any, counterfactuals: Any) -> Pairs:
     asked, given = rows_to_pandas(rows, "rows"), rows_to_pandas(counterfactuals, "counterfactuals")
     if len(asked) != len(given):
         raise InputError(
-            f"The lengths differ: `rows` has {len(asked):,} lines and `counterfactuals` has {len(given):,}. They are "
-            "paired by position: repeat a row that has several answers, and give a blank line for one that has none."
+            f"The lengths differ: `rows` has {len(asked):,} lines and `counterfactuals` has {len(given):,}.",
+            "They are "
+            "paired by position: repeat a row that has several answers, and give a blank line for one that has none.",
         )
     if not len(asked):
-        raise InputError("`rows` is empty, so there is nothing to evaluate. Give at least one row.")
+        raise InputError("`rows` is empty, so there is nothing to evaluate.", "Give at least one row.")
     asked, given = schema.matched(asked, "rows"), schema.matched(given, "counterfactuals")
     present = given[list(schema.names)].notna().any(axis=1).to_numpy()
     schema, origins = _encode(schema, asked, "rows")
@@ -62,7 +63,8 @@ def _encode(schema: Schema, frame: pd.DataFrame, what: str) -> tuple[Schema, Arr
     if (absurd := (np.abs(codes - schema.mean) > _FARTHEST * schema.scale).any(axis=0)).any():
         raise InputError(
             f"Column {listing(schema.names[absurd])} of `{what}` is more than {_FARTHEST:g} standard deviations from "
-            "the data, too far to measure. Correct the value, or leave the line blank."
+            "the data, too far to measure.",
+            "Correct the value, or leave the line blank.",
         )
     return schema, codes
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise.core.arrays import Array
-from elsewise.core.wording import counted
+from elsewise.core.text import counted
 from elsewise.evaluation.outcome import INVALID, MISSING, VALID, Evaluation
 from elsewise.evaluation.significance import COLUMNS, tests
 from elsewise.metrics.audit import Audit, DoesNotApply

@@ -54,14 +54,14 @@ def _multivariate(cohort: Cohort, codes: Array, others: Array) -> list[Line]:
 
 def _per_feature(cohort: Cohort, codes: Array, others: Array) -> list[Line]:
     """Numbers only, as categories have no order. The one-sample test takes the others' distribution as exact."""
-    rulebook = cohort.audit.problem.rulebook
+    constraints = cohort.audit.problem.constraints
     heads, pvalues = [], []
-    for position in np.flatnonzero(rulebook.numeric):
+    for position in np.flatnonzero(constraints.numeric):
         a, b = (values[~np.isnan(values)] for values in (codes[:, position], others[:, position]))
         if len(a) and len(b):
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of going asymptotic
                 found = ks_2samp(a, b)
-            heads.append((rulebook.schema.names[position], len(a), len(b), float(found.statistic)))
+            heads.append((constraints.schema.names[position], len(a), len(b), float(found.statistic)))
             pvalues.append((found.pvalue, kstwo.sf(found.statistic, len(a))))
     return [
         (test, *head, pvalue, adjusted)

@@ -1,1 +1,1 @@
-"""The steps of `Explainer.explain`: chunks of rows, verification, tables, the record, and diagnosis."""
+"""The explainer and its steps: chunks of rows, verification, tabulation and diagnosis."""

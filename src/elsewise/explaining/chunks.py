@@ -10,7 +10,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from elsewise.core.arrays import Array, blocks
 from elsewise.explaining.verification import Verified, solve
 from elsewise.methods.base import Method
-from elsewise.models.meter import Meter, TimeUp
+from elsewise.models.budget import EvaluationBudget, TimeUp
 from elsewise.problem import Problem
 
 _CELLS_PER_CHUNK = 32_000
@@ -21,7 +21,7 @@ _WORTH_STARTING_WORKERS = 3.0  # seconds of work left
 
 def solve_all(method: Method, problem: Problem, n: int, rows: Array, n_jobs: int) -> Iterator[list[Verified]]:
     """The answers for `rows` of the problem, chunk by chunk. Ends early if the problem's deadline passes."""
-    deadline, largest = problem.meter.deadline, _chunk_size(method, problem)
+    deadline, largest = problem.budget.deadline, _chunk_size(method, problem)
     size, done, jobs = largest if np.isinf(deadline) else 1, 0, effective_n_jobs(n_jobs)
     if jobs > 1:
         size = min(size, max(len(rows) // (4 * jobs), 8))
@@ -47,7 +47,7 @@ def _in_workers(
     tasks = (
         delayed(_solve_in_time)(method, _part(problem, rows[block]), n, rows[block], size)
         for block in blocks(len(rows), share)
-        if time.time() < problem.meter.deadline
+        if time.time() < problem.budget.deadline
     )
     # Copy-on-write, since a read-only array would make numba compile its kernels again.
     yield from Parallel(jobs, return_as="generator_unordered", batch_size=1, mmap_mode="c")(tasks)
@@ -57,7 +57,7 @@ def _solve_in_time(method: Method, problem: Problem, n: int, rows: Array, size: 
     answers = []
     try:
         for block in blocks(len(rows), size):
-            problem.meter.check_time()
+            problem.budget.check_time()
             answers += solve(method, _part(problem, block), n, rows[block])
     except TimeUp:
         pass
@@ -65,7 +65,7 @@ def _solve_in_time(method: Method, problem: Problem, n: int, rows: Array, size: 
 
 
 def _part(problem: Problem, rows: Array | slice) -> Problem:
-    return replace(problem.take(rows), meter=Meter(problem.meter.deadline))
+    return replace(problem.take(rows), budget=EvaluationBudget(problem.budget.deadline))
 
 
 def _chunk_size(method: Method, problem: Problem) -> int:

@@ -7,22 +7,22 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints.limits import Limits
-from elsewise.constraints.rulebook import Rulebook
+from elsewise.constraints.bounds import RowBounds
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import ModelError
-from elsewise.core.findings import Findings
 from elsewise.core.frames import to_pandas
 from elsewise.explaining.relaxations import DATA_RANGE, Relaxation, relaxations
 from elsewise.problem import Problem
+from elsewise.results.tables import ResultTables
 
 _RELUCTANCE = 1_000.0  # the weight on a freed feature, so that the answer asks as little of it as it can
 _NOTHING = "No relaxation that was tried gives an answer."
 
 
 @dataclass(frozen=True)
-class Cure:
+class SuggestedRelaxation:
     lifted: frozenset[Relaxation]
     answer: Array
     changes: str
@@ -33,13 +33,13 @@ class Diagnosis:
     """`explain(rows, constraints)` searches again for the rows at some positions of the problem."""
 
     problem: Problem
-    explain: Callable[[Array, Constraints], Findings]
+    explain: Callable[[Array, Constraints], ResultTables]
     takes_weights: bool
 
     def table(self, unanswered: Array) -> pd.DataFrame:
-        ways = relaxations(self.problem.rulebook)
+        ways = relaxations(self.problem.constraints)
         curable = unanswered[~self.problem.goal.undefined[unanswered]]
-        cures: dict[int, Cure] = {}
+        cures: dict[int, SuggestedRelaxation] = {}
         for way in ways:
             # Leaving the data is the last resort: the model was never trained there.
             rows = np.setdiff1d(curable, list(cures)) if way.constraint == DATA_RANGE else curable
@@ -51,7 +51,7 @@ class Diagnosis:
         lines = [(row, *self._words(row, cures.get(row), ways)) for row in unanswered.tolist()]
         return pd.DataFrame(lines, columns=["row", "constraint", "relaxation", "changes"]).astype({"row": int})
 
-    def _fewest_together(self, rows: Array, ways: list[Relaxation]) -> dict[int, Cure]:
+    def _fewest_together(self, rows: Array, ways: list[Relaxation]) -> dict[int, SuggestedRelaxation]:
         """Lifts everything, then puts back each constraint that an answer can live with."""
         cures = self._lifting(rows, ways) or self._lifting(rows, ways[:-1])  # the model may fail beyond the data
         for way in reversed(ways):
@@ -59,25 +59,25 @@ class Diagnosis:
             for row, cure in cures.items():
                 groups.setdefault(cure.lifted - {way}, []).append(row)
             for lifted, group in groups.items():
-                rulebook = Rulebook(self._spec(lifted), self.problem.schema, self.problem.reference.codes)
+                constraints = CompiledConstraints(self._spec(lifted), self.problem.schema, self.problem.reference.codes)
                 answers = np.array([cures[row].answer for row in group])
-                obeys = Limits(rulebook, self.problem.rows[group]).holds(np.arange(len(group)), answers)
+                obeys = RowBounds(constraints, self.problem.rows[group]).holds(np.arange(len(group)), answers)
                 cures |= {row: replace(cures[row], lifted=lifted) for row in np.array(group)[obeys].tolist()}
                 cures |= self._lifting(np.array(group)[~obeys], lifted)
         return cures
 
-    def _lifting(self, rows: Array, ways: Iterable[Relaxation]) -> dict[int, Cure]:
+    def _lifting(self, rows: Array, ways: Iterable[Relaxation]) -> dict[int, SuggestedRelaxation]:
         """The answers with `ways` lifted. Where that lifts `max_changes`, they have as few changes as will do."""
-        lifted, stated = frozenset(ways), self.problem.rulebook.spec.max_changes
+        lifted, stated = frozenset(ways), self.problem.constraints.spec.max_changes
         spec = self._spec(lifted)
         cures = self._answers(rows, lifted, spec)
         if stated is not None and spec.max_changes is None:
-            for most in range(stated + 1, len(self.problem.rulebook.lead)):
+            for most in range(stated + 1, len(self.problem.constraints.lead)):
                 too_many = [row for row, cure in cures.items() if self._count(row, cure) > most]
                 cures |= self._answers(np.array(too_many, int), lifted, replace(spec, max_changes=most))
         return cures
 
-    def _answers(self, rows: Array, lifted: frozenset[Relaxation], spec: Constraints) -> dict[int, Cure]:
+    def _answers(self, rows: Array, lifted: frozenset[Relaxation], spec: Constraints) -> dict[int, SuggestedRelaxation]:
         if not len(rows):
             return {}
         try:
@@ -89,24 +89,24 @@ class Diagnosis:
         for change in found.changes.itertuples():
             words.setdefault(change.row, []).append(f"{change.feature}: {change.old} → {change.new}")
         return {
-            int(rows[line]): Cure(lifted, answer, "; ".join(words[line]))
+            int(rows[line]): SuggestedRelaxation(lifted, answer, "; ".join(words[line]))
             for line, answer in zip(found.summary["row"], answers, strict=True)
         }
 
     def _spec(self, lifted: frozenset[Relaxation]) -> Constraints:
-        spec = reduce(lambda spec, way: way.lift(spec), lifted, self.problem.rulebook.spec)
+        spec = reduce(lambda spec, way: way.lift(spec), lifted, self.problem.constraints.spec)
         freed = [way.feature for way in lifted if way.feature is not None and self.takes_weights]
         return replace(spec, weights={**spec.weights, **dict.fromkeys(freed, _RELUCTANCE)})
 
-    def _count(self, row: int, cure: Cure) -> int:
-        return int(self.problem.rulebook.changed(self.problem.rows[[row]], cure.answer[None]).sum())
+    def _count(self, row: int, cure: SuggestedRelaxation) -> int:
+        return int(self.problem.constraints.changed(self.problem.rows[[row]], cure.answer[None]).sum())
 
-    def _size(self, row: int, cure: Cure) -> float:
+    def _size(self, row: int, cure: SuggestedRelaxation) -> float:
         """A relaxation that the answer turns out not to use names no cause, so it comes last."""
         size = sum(way.need(self.problem.rows[row], cure.answer)[0] for way in cure.lifted)
         return size if size > 0 else np.inf
 
-    def _words(self, row: int, cure: Cure | None, ways: list[Relaxation]) -> tuple[str, str, str]:
+    def _words(self, row: int, cure: SuggestedRelaxation | None, ways: list[Relaxation]) -> tuple[str, str, str]:
         if cure is None:
             return "", _NOTHING, ""
         needs = [(way, *way.need(self.problem.rows[row], cure.answer)) for way in ways if way in cure.lifted]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.formulas import name_of
-from elsewise.constraints.rulebook import Rulebook
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.wording import joined
+from elsewise.core.text import joined
 from elsewise.objectives.distance import step_sizes
 
 DATA_RANGE = "ranges: the data's own"
@@ -27,9 +27,9 @@ class Relaxation:
     feature: Hashable | None = None  # the one that it frees
 
 
-def relaxations(rulebook: Rulebook) -> list[Relaxation]:
+def relaxations(constraints: CompiledConstraints) -> list[Relaxation]:
     """All but those of `one_hot` and `derived`, which say what the columns mean."""
-    return [*_of_columns(rulebook), *_of_ties(rulebook), *_of_the_rest(rulebook)]
+    return [*_of_columns(constraints), *_of_dependencies(constraints), *_of_the_rest(constraints)]
 
 
 def _without(field: str, entry: Any, spec: Constraints) -> Constraints:
@@ -41,44 +41,44 @@ def _without(field: str, entry: Any, spec: Constraints) -> Constraints:
     return replace(spec, **{field: rest})
 
 
-def _of_columns(rulebook: Rulebook) -> Iterator[Relaxation]:
+def _of_columns(constraints: CompiledConstraints) -> Iterator[Relaxation]:
     verbs = {"immutable": "change", "increase": "fall", "decrease": "rise", "allowed": "take another value"}
     for field, verb in verbs.items():
-        for name in dict.fromkeys(getattr(rulebook.spec, field)):
-            need = partial(_to_move, rulebook, name, f"let {name} {verb}")
+        for name in dict.fromkeys(getattr(constraints.spec, field)):
+            need = partial(_to_move, constraints, name, f"let {name} {verb}")
             yield Relaxation(f"{field}: {name}", partial(_without, field, name), need, name)
-    for name in rulebook.spec.ranges:
-        need = partial(_to_widen, rulebook, [rulebook.schema.position(name, "")])
-        yield Relaxation(f"ranges: {name}", partial(_widened, rulebook, name), need, name)
+    for name in constraints.spec.ranges:
+        need = partial(_to_widen, constraints, [constraints.schema.position(name, "")])
+        yield Relaxation(f"ranges: {name}", partial(_widened, constraints, name), need, name)
 
 
-def _of_ties(rulebook: Rulebook) -> Iterator[Relaxation]:
+def _of_dependencies(constraints: CompiledConstraints) -> Iterator[Relaxation]:
     def dropping(constraint: str, field: str, entry: Any, wording: str) -> Relaxation:
         return Relaxation(constraint, partial(_without, field, entry), lambda row, answer: (1.0, wording))
 
-    for names in rulebook.spec.together:
+    for names in constraints.spec.together:
         shown = [str(name) for name in names]
         yield dropping(
             f"together: {', '.join(shown)}", "together", names, f"allow a new combination of {joined(shown)}"
         )
-    for follower, leader in rulebook.spec.follows.items():
+    for follower, leader in constraints.spec.follows.items():
         yield dropping(f"follows: {follower}", "follows", follower, f"let {leader} rise without {follower}")
-    for rule in rulebook.spec.rules:
+    for rule in constraints.spec.rules:
         yield dropping(f"rules: {name_of(rule)}", "rules", rule, f"drop the rule {name_of(rule)}")
 
 
-def _of_the_rest(rulebook: Rulebook) -> Iterator[Relaxation]:
-    spec, schema = rulebook.spec, rulebook.schema
+def _of_the_rest(constraints: CompiledConstraints) -> Iterator[Relaxation]:
+    spec, schema = constraints.spec, constraints.schema
 
     def more_changes(row: Array, answer: Array) -> Need:
-        count = int(rulebook.changed(row[None], answer[None]).sum())
-        return count - rulebook.max_changes, f"raise max_changes from {rulebook.max_changes} to {count}"
+        count = int(constraints.changed(row[None], answer[None]).sum())
+        return count - constraints.max_changes, f"raise max_changes from {constraints.max_changes} to {count}"
 
     if spec.max_changes is not None:
         yield Relaxation("max_changes", partial(replace, max_changes=None), more_changes)
     unbounded = [
         position
-        for position in np.flatnonzero(rulebook.numeric).tolist()
+        for position in np.flatnonzero(constraints.numeric).tolist()
         if schema.names[position] not in spec.ranges and schema.columns[position].values is None
     ]
     # A column that the data never has below 0 is a count or an amount, and stays so.
@@ -86,13 +86,13 @@ def _of_the_rest(rulebook: Rulebook) -> Iterator[Relaxation]:
         schema.names[position]: (0 if schema.low[position] >= 0 else -math.inf, math.inf) for position in unbounded
     }
     if opened:
-        need = partial(_to_widen, rulebook, unbounded)
+        need = partial(_to_widen, constraints, unbounded)
         yield Relaxation(DATA_RANGE, lambda spec: replace(spec, ranges={**opened, **spec.ranges}), need)
 
 
-def _widened(rulebook: Rulebook, name: Hashable, spec: Constraints) -> Constraints:
+def _widened(constraints: CompiledConstraints, name: Hashable, spec: Constraints) -> Constraints:
     """The range stretched to the data's, on each side where that is wider."""
-    column = rulebook.schema.columns[rulebook.schema.position(name, "")]
+    column = constraints.schema.columns[constraints.schema.position(name, "")]
     if column.kind != "number":
         return _without("ranges", name, spec)
     low, high = spec.ranges[name]
@@ -103,19 +103,19 @@ def _widened(rulebook: Rulebook, name: Hashable, spec: Constraints) -> Constrain
     return replace(spec, ranges={**spec.ranges, name: wider})
 
 
-def _to_move(rulebook: Rulebook, name: Hashable, wording: str, row: Array, answer: Array) -> Need:
-    position = rulebook.domain.positions([name], "")[0]
-    size = float(step_sizes(rulebook, row[None], answer[None])[0, rulebook.feature[position]])
-    column = rulebook.schema.columns[position]
-    if not rulebook.is_dummy[position]:
+def _to_move(constraints: CompiledConstraints, name: Hashable, wording: str, row: Array, answer: Array) -> Need:
+    position = constraints.domain.positions([name], "")[0]
+    size = float(step_sizes(constraints, row[None], answer[None])[0, constraints.feature[position]])
+    column = constraints.schema.columns[position]
+    if not constraints.is_dummy[position]:
         wording += f" (from {column.text(row[position])} to {column.text(answer[position])})"
     return size, wording
 
 
-def _to_widen(rulebook: Rulebook, positions: list[int], row: Array, answer: Array) -> Need:
-    domain, size, parts = rulebook.domain, 0.0, []
+def _to_widen(constraints: CompiledConstraints, positions: list[int], row: Array, answer: Array) -> Need:
+    domain, size, parts = constraints.domain, 0.0, []
     for position in positions:
-        column = rulebook.schema.columns[position]
+        column = constraints.schema.columns[position]
         value = float(column.value(answer[position]))
         low = min(column.low, row[position]) if np.isnan(domain.low[position]) else domain.low[position]
         high = max(column.high, row[position]) if np.isnan(domain.high[position]) else domain.high[position]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from elsewise.constraints.limits import Limits
+from elsewise.constraints.bounds import RowBounds
 from elsewise.core.arrays import Array, best_per_owner, first_of_each
 from elsewise.core.errors import InputError, listing
-from elsewise.core.wording import number
+from elsewise.core.text import number
 from elsewise.methods.base import Method
-from elsewise.models.meter import Meter
+from elsewise.models.budget import EvaluationBudget
 from elsewise.objectives.coherence import effects
 from elsewise.problem import Problem, Proposals
 
@@ -31,12 +31,12 @@ class Verified:
     diffusion: Array
     support: Array
     details: list[Mapping[str, Any]]
-    meter: Meter
+    budget: EvaluationBudget
 
 
 def solve(method: Method, problem: Problem, n: int, rows: Array) -> list[Verified]:
     """Runs the method on a problem made of the asked `rows`, and verifies what it proposes."""
-    stuck = _stuck(problem.limits)
+    stuck = _stuck(problem.bounds)
     if stuck:
         positions = np.array(list(stuck))
         nothing = Proposals(positions[:0], problem.rows[:0], reasons=dict(enumerate(stuck.values())))
@@ -48,56 +48,56 @@ def solve(method: Method, problem: Problem, n: int, rows: Array) -> list[Verifie
         return [verified]
     # The model's `predict` overruled its probabilities, so these rows are searched again, asking it every time.
     again = problem.take(overruled)
-    strict = replace(again.goal, habits=replace(again.goal.habits, decides_apart=True))
+    strict = replace(again.goal, profile=replace(again.goal.profile, decides_apart=True))
     return [verified, *solve(method, replace(again, goal=strict), n, rows[overruled])]
 
 
 def verify(problem: Problem, proposals: Proposals, n: int, rows: Array) -> tuple[Verified, Array]:
     """The answers, and the rows that have none although the model's probabilities favoured one."""
-    goal, meter = problem.goal, Meter()  # with no deadline: a finished search is not thrown away
+    goal, budget = problem.goal, EvaluationBudget()  # with no deadline: a finished search is not thrown away
     owner, codes = _checked(problem, proposals)
     codes = problem.schema.representable(codes) if proposals.repaired else problem.repair(owner, codes)
     kept = first_of_each(owner, codes)
-    kept = kept[problem.limits.holds(owner[kept], codes[kept])]
-    outputs, decisions = problem.reference.ask(codes[kept], problem.schema, meter)
-    outlook = goal.outlook(owner[kept], outputs, decisions)
+    kept = kept[problem.bounds.holds(owner[kept], codes[kept])]
+    outputs, decisions = problem.reference.ask(codes[kept], problem.schema, budget)
+    predictions = goal.predictions(owner[kept], outputs, decisions)
 
     closest = goal.before.copy()
-    nearest = best_per_owner(owner[kept], outlook.miss, -goal.toward[owner[kept]] * outlook.value)
-    whose, reached = owner[kept[nearest]], outlook.value[nearest]
+    nearest = best_per_owner(owner[kept], predictions.miss, -goal.toward[owner[kept]] * predictions.value)
+    whose, reached = owner[kept[nearest]], predictions.value[nearest]
     closest[whose] = np.where((reached - closest[whose]) * goal.toward[whose] > 0, reached, closest[whose])
-    favoured = owner[kept][goal.outlook(owner[kept], outputs).valid & (not goal.habits.decides_apart)]
+    favoured = owner[kept][goal.predictions(owner[kept], outputs).valid & (not goal.profile.decides_apart)]
 
-    valid = np.flatnonzero(outlook.valid)
+    valid = np.flatnonzero(predictions.valid)
     valid = valid[best_per_owner(owner[kept[valid]], count=n)]
     kept = kept[valid]
     owner, codes = owner[kept], codes[kept]
     alone = effects(
-        problem.rulebook,
+        problem.constraints,
         goal,
         problem.rows,
         owner,
         codes,
-        lambda part: meter.outputs(goal.predictor, problem.schema, part),
+        lambda part: budget.outputs(goal.predictor, problem.schema, part),
     )
     answered = np.isin(np.arange(len(rows)), owner)
     reasons = [
         "" if done else _reason(problem, proposals.reasons.get(row), closest[row]) for row, done in enumerate(answered)
     ]
-    problem.meter.add(meter)
+    problem.budget.add(budget)
     verified = Verified(
         rows,
         np.where(answered, np.nan, closest),
         reasons,
         rows[owner],
         codes,
-        outlook.value[valid],
+        predictions.value[valid],
         alone.effect,
         alone.sign,
-        problem.surroundings.diffusion(owner, codes),
-        problem.surroundings.support(owner, codes),
+        problem.geometry.diffusion(owner, codes),
+        problem.geometry.support(owner, codes),
         [{} if proposals.details is None else proposals.details[position] for position in kept],
-        problem.meter,
+        problem.budget,
     )
     return verified, np.setdiff1d(favoured, owner)
 
@@ -114,12 +114,12 @@ def _checked(problem: Problem, proposals: Proposals) -> tuple[Array, Array]:
     return owner, codes
 
 
-def _stuck(limits: Limits) -> dict[int, str]:
+def _stuck(bounds: RowBounds) -> dict[int, str]:
     """Rows that the constraints leave nothing to search for, with the reason."""
-    names = limits.rulebook.schema.names
-    trapped = ~limits.stays & ~limits.free & ~limits.rulebook.is_derived
+    names = bounds.constraints.schema.names
+    trapped = ~bounds.stays & ~bounds.free & ~bounds.constraints.is_derived
     found = {}
-    for row in np.flatnonzero(trapped.any(axis=1) | ~limits.free.any(axis=1)):
+    for row in np.flatnonzero(trapped.any(axis=1) | ~bounds.free.any(axis=1)):
         found[int(row)] = (
             f"{listing(names[trapped[row]])} is outside its range, and the other constraints keep it from moving there."
             if trapped[row].any()

@@ -1,1 +1,1 @@
-"""The shape of the data: neighbours, the diffusion map, density and generative models."""
+"""The geometry of the data: nearest neighbours, the diffusion map and one-hot coordinates."""

@@ -12,7 +12,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from elsewise.core.arrays import Array, blocks
+from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.errors import InputError
 from elsewise.core.targets import is_number
 
@@ -76,7 +76,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         check_is_fitted(self)
         points = self._checked(X, reset=False)
         coordinates = np.empty((len(points), self._n_features_out))
-        for block in blocks(len(points), 2_000_000 // (points.shape[1] * self._index.n_neighbors)):
+        for block in memory_blocks(len(points), points.shape[1] * self._index.n_neighbors):
             gaps, near = self._neighbours(points[block])
             own = near[np.arange(len(near)), gaps.argmin(axis=1)]
             fitted = gaps.min(axis=1, keepdims=True) == 0
@@ -86,7 +86,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def distance(self, a: Any, b: Any) -> Array:
         """The diffusion distance between each row of `a` and the row of `b` in the same position."""
         if len(a) != len(b):
-            raise InputError(f"`a` has {len(a)} rows and `b` has {len(b)}. Distances are row by row: give as many.")
+            raise InputError(f"`a` has {len(a)} rows and `b` has {len(b)}.", "Distances are row by row: give as many.")
         return np.linalg.norm(np.asarray(self.transform(a)) - np.asarray(self.transform(b)), axis=1)
 
     def _extend(self, gaps: Array, near: Array) -> Array:

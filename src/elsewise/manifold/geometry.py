@@ -40,8 +40,8 @@ class Geometry:
     def numbers(self, codes: Array) -> Array:
         return self.schema.standardise(codes)[:, self.schema.numeric]
 
-    def around(self, rows: Array) -> "Surroundings":
-        return Surroundings(self, rows)
+    def around(self, rows: Array) -> "LocalGeometry":
+        return LocalGeometry(self, rows)
 
     def embed(self, codes: Array) -> Array:
         """Diffusion coordinates, scaled so that a typical pair of rows is 1 apart. All 0 without numeric features."""
@@ -78,7 +78,7 @@ class Geometry:
         return self._own_radius, self.sparseness(gaps[:, 1:], near[:, 1:])
 
 
-class Surroundings:
+class LocalGeometry:
     """The geometry seen from a batch of rows, which makes their candidates cheap to measure."""
 
     def __init__(self, geometry: Geometry, rows: Array) -> None:

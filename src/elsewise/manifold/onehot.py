@@ -20,7 +20,8 @@ class OneHotSpace:
         widths = [{"number": 1, "category": column.known_levels, "fixed": 0}[column.kind] for column in schema.columns]
         if sum(widths) > MAX_AXES:
             raise InputError(
-                f"One-hot coding gives {sum(widths):,} columns; the limit here is {MAX_AXES:,}. Group rare categories."
+                f"One-hot coding gives {sum(widths):,} columns; the limit here is {MAX_AXES:,}.",
+                "Group rare categories.",
             )
         self.column = np.repeat(np.arange(len(widths)), widths)
         self.numeric = schema.numeric[self.column]

@@ -70,5 +70,5 @@ def names() -> list[str]:
 def get(name: str) -> Method:
     """The settings behind a name, to read or to vary with `dataclasses.replace`."""
     if not isinstance(name, str) or name not in _PRESETS:
-        raise InputError(f"There is no method {name!r}. {suggestion(name, _PRESETS)}")
+        raise InputError(f"There is no method {name!r}.", suggestion(name, _PRESETS))
     return _PRESETS[name]

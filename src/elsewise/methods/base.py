@@ -47,7 +47,7 @@ def check_served(method: Method, reference: Reference, constraints: Constraints,
         asked["probability"] = "a Probability target"
     for need, wording in asked.items():
         if need not in method.serves:
-            raise InputError(f'The method {method.name!r} cannot serve {wording}. Use method="codice", which can.')
+            raise InputError(f"The method {method.name!r} cannot serve {wording}.", 'Use method="codice", which can.')
 
 
 def check_numbers(settings: object, *names: str, above_zero: bool = False, at_most: float = math.inf) -> None:
@@ -71,4 +71,4 @@ def check_counts(settings: object, *names: str, at_least: int = 1, at_most: int 
 def check_choice(settings: object, name: str, choices: Collection[object]) -> None:
     value = getattr(settings, name)
     if value not in list(choices):
-        raise InputError(f"`{name}` cannot be {value!r}. {suggestion(value, choices)}")
+        raise InputError(f"`{name}` cannot be {value!r}.", suggestion(value, choices))

@@ -87,8 +87,8 @@ class Causal(Method):
     def _model(self, reference: Reference) -> CausalModel:
         if self.graph is None:
             raise InputError(
-                f"The method {self.name!r} needs a causal graph. "
-                f'Give method=ew.methods.Causal(graph={_FORM}, kind="{self.kind}").'
+                f"The method {self.name!r} needs a causal graph.",
+                f'Give method=ew.methods.Causal(graph={_FORM}, kind="{self.kind}").',
             )
         graph = self.graph
         return reference.fitted(("causal", self.kind, *graph.items()), lambda: self._fit(reference, graph))
@@ -105,7 +105,8 @@ class Causal(Method):
         if categories := [name for name in graph if graph[name] and schema.categorical[positions[name]]]:
             raise InputError(
                 f"A Gaussian process predicts numbers, and the graph gives parents to the category "
-                f'{listing(categories)}. Use kind="cate", which can serve it.'
+                f"{listing(categories)}.",
+                'Use kind="cate", which can serve it.',
             )
         return CausalModel(schema, data, graph, GaussianEquation, reference.seed)
 
@@ -113,16 +114,16 @@ class Causal(Method):
 def _checked_graph(graph: object) -> dict[Hashable, tuple[Hashable, ...]]:
     """A copy, so that the settings stay as they were given."""
     if not isinstance(graph, Mapping):
-        raise InputError(f"`graph` is a {type(graph).__name__}. Give each child's parents, as in {_FORM}.")
+        raise InputError(f"`graph` is a {type(graph).__name__}.", f"Give each child's parents, as in {_FORM}.")
     if len(graph) > MAX_CHILDREN:
-        raise InputError(f"`graph` has {len(graph):,} children; the limit is {MAX_CHILDREN}. Leave some out.")
+        raise InputError(f"`graph` has {len(graph):,} children; the limit is {MAX_CHILDREN}.", "Leave some out.")
     for child, parents in graph.items():
         if not isinstance(parents, list | tuple) or not all(isinstance(parent, Hashable) for parent in parents):
-            raise InputError(f"`graph` gives {parents!r} for {child!r}. Give a list of its parents, as in {_FORM}.")
+            raise InputError(f"`graph` gives {parents!r} for {child!r}.", f"Give a list of its parents, as in {_FORM}.")
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
-        raise InputError(f"`graph` has a cycle: {' → '.join(map(repr, error.args[1]))}. Remove an edge.") from None
+        raise InputError(f"`graph` has a cycle: {' → '.join(map(repr, error.args[1]))}.", "Remove an edge.") from None
     return {child: tuple(dict.fromkeys(parents)) for child, parents in graph.items()}
 
 

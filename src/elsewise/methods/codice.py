@@ -98,7 +98,8 @@ class Codice(Method):
                 if set(other.predictor.classes) != set(reference.predictor.classes):
                     raise InputError(
                         f"A model in `also_valid_for` has the classes [{listing(other.predictor.classes)}], and the "
-                        f"main one [{listing(reference.predictor.classes)}]. They must answer the same question."
+                        f"main one [{listing(reference.predictor.classes)}].",
+                        "They must answer the same question.",
                     )
             return others
 

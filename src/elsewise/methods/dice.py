@@ -95,7 +95,7 @@ def _walked_back(problem: Problem, found: Proposals) -> Array:
         owner, trials = np.repeat(found.owner[lines], len(_WALK)), np.repeat(codes[lines], len(_WALK), axis=0)
         trials[:, column] = (rows[lines, column, None] + change[lines, None] * (1 - _WALK)).ravel()
         trials = problem.repair(owner, trials)
-        holds = problem.assess(owner, trials).valid & problem.limits.holds(owner, trials)
+        holds = problem.assess(owner, trials).valid & problem.bounds.holds(owner, trials)
         reached = holds.reshape(len(lines), -1).cumprod(axis=1).sum(axis=1)
         moved = np.flatnonzero(reached)
         codes[lines[moved]] = trials[moved * len(_WALK) + reached[moved] - 1]

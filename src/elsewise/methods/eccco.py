@@ -12,7 +12,7 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.methods.base import check_numbers
 from elsewise.methods.gradient import BY_REPAIR, Generic
-from elsewise.models.meter import Meter
+from elsewise.models.budget import EvaluationBudget
 from elsewise.reference import Reference
 from elsewise.search.gradient.calculus import Tensor
 from elsewise.search.gradient.descent import Objective
@@ -52,8 +52,8 @@ class Eccco(Generic):
     def prepare(self, reference: Reference) -> None:
         if reference.predictor.output == "label":
             raise InputError(
-                "The method 'eccco' needs logits or probabilities, and the model gives only labels. "
-                'Use method="generic" or method="codice", which can do without.'
+                "The method 'eccco' needs logits or probabilities, and the model gives only labels.",
+                'Use method="generic" or method="codice", which can do without.',
             )
         super().prepare(reference)
         self._quantile(reference)
@@ -90,5 +90,5 @@ def _scores(reference: Reference) -> Array:
     codes = reference.codes[lines]
     labels = reference.labels[lines] if reference.has_labels else reference.ask(codes)[1]
     known = np.flatnonzero(labels >= 0)
-    chances = softmax(ask_logits(reference, reference.schema, Meter(), codes)[0], axis=1)
+    chances = softmax(ask_logits(reference, reference.schema, EvaluationBudget(), codes)[0], axis=1)
     return 1 - chances[known, labels[known].astype(int)]

@@ -8,7 +8,7 @@ from scipy.special import logit
 
 from elsewise.core.arrays import Array, differs, first_of_each
 from elsewise.core.errors import InputError
-from elsewise.core.wording import number
+from elsewise.core.text import number
 from elsewise.methods.base import EVERYTHING, Method, check_choice, check_counts, check_numbers
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
@@ -62,17 +62,17 @@ class Face(Method):
 
     def prepare(self, reference: Reference) -> None:
         if self.confidence != _CONFIDENCE and not reference.predictor.gives_probabilities:
-            raise InputError("`confidence` needs a model that gives probabilities. Leave it out.")
+            raise InputError("`confidence` needs a model that gives probabilities.", "Leave it out.")
         self._fitted(reference)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         fitted = self._fitted(problem.reference)
         most_edges = self.neighbors if self.graph == "knn" else MAX_EDGES
-        walks = fitted.graph.walks(problem.rulebook.domain, problem.rows, most_edges)
+        walks = fitted.graph.walks(problem.constraints.domain, problem.rows, most_edges)
         owner, codes, reasons = [], [], {}
         details: list[dict[str, Any]] = []
         for row, cost in enumerate(walks.cost):
-            problem.meter.check_time()
+            problem.budget.check_time()
             reached = np.argsort(cost, kind="stable")[: np.isfinite(cost).sum()]
             nodes, reasons[row] = self._choose(problem, fitted, row, reached, n)
             owner += [row] * len(nodes)
@@ -88,26 +88,26 @@ class Face(Method):
             radius = number(fitted.graph.radius)
             return nodes, f"No real row that the constraints permit is within one step. Raise `radius` from {radius}."
         goal, codes = problem.goal, _as_answers(problem, row, fitted.graph.nodes[nodes])
-        permitted = problem.limits.holds(np.full(len(nodes), row), codes)
+        permitted = problem.bounds.holds(np.full(len(nodes), row), codes)
         nodes, codes = nodes[permitted], codes[permitted]
         if not len(nodes):
             return nodes, "Every real row that can be reached breaks a constraint, and FACE returns only real rows."
         outputs, decisions = fitted.outputs[nodes], fitted.decisions[nodes]
         edited = differs(codes, fitted.graph.nodes[nodes]).any(axis=1)
-        outputs[edited], decisions[edited] = problem.reference.ask(codes[edited], problem.schema, problem.meter)
-        outlook = goal.outlook(np.full(len(nodes), row), outputs, decisions)
-        fit = outlook.valid & fitted.dense[nodes]
+        outputs[edited], decisions[edited] = problem.reference.ask(codes[edited], problem.schema, problem.budget)
+        predictions = goal.predictions(np.full(len(nodes), row), outputs, decisions)
+        fit = predictions.valid & fitted.dense[nodes]
         if not goal.predictor.is_regressor:
             fit &= (fitted.labels[nodes] == goal.position[row]) | np.isnan(fitted.labels[nodes])
         if goal.by_decision and goal.predictor.gives_probabilities:
-            fit &= outlook.score >= logit(self.confidence) - 1e-9
+            fit &= predictions.score >= logit(self.confidence) - 1e-9
         if fit.any():
             return nodes[fit][first_of_each(np.zeros(fit.sum()), codes[fit])[:n]], ""
-        misses = np.flatnonzero(~outlook.valid)
-        return nodes[misses[np.argsort(outlook.miss[misses], kind="stable")[:1]]], (
+        misses = np.flatnonzero(~predictions.valid)
+        return nodes[misses[np.argsort(predictions.miss[misses], kind="stable")[:1]]], (
             "The real rows within reach that meet the target fall short of `confidence`, have another label or are "
             "isolated. Lower `confidence` or raise `radius`."
-            if outlook.valid.any()
+            if predictions.valid.any()
             else "No real row that can be reached within the constraints meets the target."
         )
 

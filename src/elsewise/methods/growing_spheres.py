@@ -48,12 +48,12 @@ class GrowingSpheres(Method):
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         everyone = np.arange(len(problem.rows))
-        centres = problem.limits.snap(everyone, problem.rows)  # a row outside its range starts from the edge
+        centres = problem.bounds.snap(everyone, problem.rows)  # a row outside its range starts from the edge
         search = partial(
             ShellSearch,
             problem,
             partial(_place, problem, centres),
-            problem.limits.free,
+            problem.bounds.free,
             draws=self.draws,
             length=partial(_length, problem),
         )
@@ -71,22 +71,22 @@ class GrowingSpheres(Method):
 
 def _place(problem: Problem, centres: Array, owner: Array, offsets: Array) -> Array:
     """A category has one axis, on which every other level is 1 away: an offset nearer to 1 than to 0 changes it."""
-    limits, steps = problem.limits, offsets / problem.rulebook.domain.weights
+    bounds, steps = problem.bounds, offsets / problem.constraints.domain.weights
     codes = centres[owner] + np.where(problem.schema.numeric, steps * problem.schema.scale, 0.0)
-    for position in np.flatnonzero(problem.schema.categorical & limits.free.any(axis=0)).tolist():
-        open_to = limits.open_levels(position)
+    for position in np.flatnonzero(problem.schema.categorical & bounds.free.any(axis=0)).tolist():
+        open_to = bounds.open_levels(position)
         moved = np.flatnonzero(np.abs(steps[:, position]) > 0.5)
         lottery = np.abs(steps[moved, position]) * 2**20 % 1  # the offset's low digits are uniform, and pick the level
         pick = (lottery * open_to.sum(axis=1)[owner[moved]]).astype(np.intp)
         codes[moved, position] = np.argsort(~open_to, axis=1, kind="stable")[owner[moved], pick]
-    if problem.rulebook.spec.max_changes is None:
+    if problem.constraints.spec.max_changes is None:
         return codes
-    return trim(limits, owner, limits.snap(owner, codes), np.abs(offsets))
+    return trim(bounds, owner, bounds.snap(owner, codes), np.abs(offsets))
 
 
 def _steps(problem: Problem, owner: Array, codes: Array) -> Array:
-    rulebook = problem.rulebook
-    return step_sizes(rulebook, problem.rows[owner], codes) * rulebook.domain.weights[rulebook.lead]
+    constraints = problem.constraints
+    return step_sizes(constraints, problem.rows[owner], codes) * constraints.domain.weights[constraints.lead]
 
 
 def _length(problem: Problem, owner: Array, codes: Array) -> Array:
@@ -95,10 +95,10 @@ def _length(problem: Problem, owner: Array, codes: Array) -> Array:
 
 def _reach(problem: Problem) -> Array:
     """Twice the distance to the farthest permitted corner, so that draws land on the corners too."""
-    limits, rows = problem.limits, problem.rows
-    farthest = np.fmax(np.abs(limits.high - rows), np.abs(rows - limits.low)) / problem.schema.scale
-    steps = np.where(limits.free, np.where(problem.schema.numeric, farthest, 1.0), 0.0)
-    return 2 * np.linalg.norm(steps * problem.rulebook.domain.weights, axis=1)
+    bounds, rows = problem.bounds, problem.rows
+    farthest = np.fmax(np.abs(bounds.high - rows), np.abs(rows - bounds.low)) / problem.schema.scale
+    steps = np.where(bounds.free, np.where(problem.schema.numeric, farthest, 1.0), 0.0)
+    return 2 * np.linalg.norm(steps * problem.constraints.domain.weights, axis=1)
 
 
 def _sparsified(problem: Problem, found: Draws) -> Array:
@@ -107,9 +107,9 @@ def _sparsified(problem: Problem, found: Draws) -> Array:
     steps = _steps(problem, owner, codes)
     for feature in np.argsort(steps, axis=1, kind="stable").T:
         lines = np.flatnonzero(found.valid & (steps[np.arange(len(owner)), feature] > 0))
-        undone = problem.rulebook.feature == feature[lines, None]
+        undone = problem.constraints.feature == feature[lines, None]
         trial = problem.repair(owner[lines], np.where(undone, problem.rows[owner[lines]], codes[lines]))
-        permitted = problem.limits.holds_once_snapped(owner[lines], trial)
+        permitted = problem.bounds.holds_once_snapped(owner[lines], trial)
         lines, trial = lines[permitted], trial[permitted]
         valid = problem.assess(owner[lines], trial).valid
         codes[lines[valid]] = trial[valid]

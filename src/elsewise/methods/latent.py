@@ -50,7 +50,7 @@ class Revise(GradientMethod):
         return lanes.proposals()
 
     def _network(self, reference: Reference) -> Any:
-        from elsewise.manifold.networks.autoencoders import fit_autoencoder
+        from elsewise.generative.autoencoders import fit_autoencoder
 
         return trained(reference, fit_autoencoder, self.epochs, code_size(reference, self.latent), True)
 
@@ -91,6 +91,6 @@ class Diffeomorphic(GradientMethod):
         return lanes.proposals()
 
     def _network(self, reference: Reference) -> Any:
-        from elsewise.manifold.networks.flow import fit_flow
+        from elsewise.generative.flow import fit_flow
 
         return trained(reference, fit_flow, self.epochs, self.couplings)

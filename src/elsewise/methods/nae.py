@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from elsewise.core.arrays import Array, blocks
+from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.errors import InputError
 from elsewise.methods.base import EVERYTHING, Method, check_counts, check_numbers
 from elsewise.problem import Problem, Proposals
@@ -15,7 +15,6 @@ from elsewise.search.gradient.fitting import code_size, space_of, trained
 from elsewise.search.shells import ShellSearch
 
 MAX_SHELLS = 100_000
-_CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +41,7 @@ class Nae(Method):
         check_numbers(self, "width", "radius", above_zero=True)
         check_numbers(self, "growth", at_most=10)
         if self.radius > MAX_SHELLS * self.width:
-            raise InputError(f"`radius` may be at most {MAX_SHELLS:,} times `width`. Make the shells wider.")
+            raise InputError(f"`radius` may be at most {MAX_SHELLS:,} times `width`.", "Make the shells wider.")
 
     @property
     def name(self) -> str:
@@ -58,7 +57,7 @@ class Nae(Method):
 
         def place(owner: Array, offsets: Array) -> Array:
             codes = problem.rows[owner]
-            for part in blocks(len(owner), _CELLS_AT_ONCE // len(space.column)):
+            for part in memory_blocks(len(owner), len(space.column)):
                 codes[part] = space.decode(evaluate(gan.decode, centres[owner[part]] + offsets[part]), codes[part])
             return codes
 
@@ -68,6 +67,6 @@ class Nae(Method):
         return Proposals(found.owner, found.codes, details)
 
     def _network(self, reference: Reference) -> Any:
-        from elsewise.manifold.networks.gan import fit_gan
+        from elsewise.generative.gan import fit_gan
 
         return trained(reference, fit_gan, self.epochs, code_size(reference, self.latent))

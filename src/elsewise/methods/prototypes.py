@@ -72,7 +72,7 @@ class Prototypes(GradientMethod):
         )
 
     def _network(self, reference: Reference) -> Any:
-        from elsewise.manifold.networks.autoencoders import fit_autoencoder
+        from elsewise.generative.autoencoders import fit_autoencoder
 
         return trained(reference, fit_autoencoder, self.epochs, code_size(reference, self.latent), False)
 
@@ -95,9 +95,11 @@ class Prototypes(GradientMethod):
         real, own = evaluate(encode, lanes.space.encode(training_rows(reference))), evaluate(encode, lanes.box.origin)
         prototypes = np.zeros(own.shape)
         for position, row in zip(*np.unique(goal.position, return_index=True), strict=True):
-            outlook = goal.outlook(np.full(len(real), row), *_predicted(reference))
+            predictions = goal.predictions(np.full(len(real), row), *_predicted(reference))
             # If no real row meets the target, those that come closest show the way.
-            members = real[outlook.valid if outlook.valid.any() else outlook.score == outlook.score.max()]
+            members = real[
+                predictions.valid if predictions.valid.any() else predictions.score == predictions.score.max()
+            ]
             asking = goal.position[lanes.owner] == position
             if self.guide == "autoencoder" and self.neighbors is None:
                 prototypes[asking] = members.mean(axis=0)

@@ -32,26 +32,26 @@ class Audit:
 
     @cached_property
     def space(self) -> FeatureSpace:
-        return FeatureSpace(self.problem.rulebook)
+        return FeatureSpace(self.problem.constraints)
 
     @cached_property
     def valid(self) -> Array:
         problem = self.problem
-        outlook = problem.goal.outlook(self.owner, *problem.reference.ask(self.codes, problem.schema))
-        return outlook.valid & ~problem.goal.undefined[self.owner]
+        predictions = problem.goal.predictions(self.owner, *problem.reference.ask(self.codes, problem.schema))
+        return predictions.valid & ~problem.goal.undefined[self.owner]
 
     @cached_property
     def changed(self) -> Array:
-        return self.problem.rulebook.changed(self.origin, self.codes)
+        return self.problem.constraints.changed(self.origin, self.codes)
 
     @cached_property
     def broken(self) -> dict[str, Array]:
-        return self.problem.limits.broken(self.owner, self.codes, stated_only=True)
+        return self.problem.bounds.broken(self.owner, self.codes, stated_only=True)
 
     @cached_property
     def effects(self) -> Effects:
         problem = self.problem
-        return effects(problem.rulebook, problem.goal, problem.rows, self.owner, self.codes, problem.outputs)
+        return effects(problem.constraints, problem.goal, problem.rows, self.owner, self.codes, problem.outputs)
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.problem.reference.seed, stream])

@@ -16,13 +16,13 @@ class Box:
 
     def __init__(self, reference: Reference, space: FeatureSpace) -> None:
         self.schema = schema = reference.schema
-        rulebook, data = space.rulebook, reference.codes[reference.shuffled]
+        constraints, data = space.constraints, reference.codes[reference.shuffled]
         self.unordered, self._template = space.categorical, data[0]
         features = np.flatnonzero(space.measured)
-        self.numbers = numbers = rulebook.lead[features[~self.unordered]]
+        self.numbers = numbers = constraints.lead[features[~self.unordered]]
         self._levels = []
         for axis, levels in zip(np.flatnonzero(self.unordered), space.standard(data).T[self.unordered], strict=True):
-            columns = np.flatnonzero(rulebook.feature == features[axis])
+            columns = np.flatnonzero(constraints.feature == features[axis])
             self._levels.append((axis, columns, data[np.unique(levels, return_index=True)[1]][:, columns]))
         # Half a unit more for whole numbers, so that rounding gives the ends their fair share.
         margin = np.array([0.499 * column.whole for column in schema.columns])

@@ -66,7 +66,7 @@ def chosen(metrics: str | Iterable[str] | None) -> dict[str, bool]:
     names = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
     for name in names:
         if not isinstance(name, str) or name not in (*METRICS, *sets):
-            raise InputError(f"There is no metric {name!r}. {suggestion(name, [*METRICS, *sets])}")
+            raise InputError(f"There is no metric {name!r}.", suggestion(name, [*METRICS, *sets]))
     return {part: part in names for name in names for part in sets.get(name, [name])}
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from elsewise.core.arrays import Array, blocks, rank_within
-from elsewise.core.wording import counted, number
+from elsewise.core.arrays import Array, memory_blocks, rank_within
+from elsewise.core.text import counted, number
 from elsewise.metrics.audit import Audit, DoesNotApply
 from elsewise.models.goal import Goal, check_target
 from elsewise.models.predictor import Predictor
@@ -14,7 +14,6 @@ from elsewise.objectives.noise import executed
 
 NOISE_DRAWS = 100
 _SIBLINGS = 100  # diversity compares an answer with at most this many others
-_CELLS_AT_ONCE = 2_000_000
 
 
 def violations(audit: Audit) -> Array:
@@ -62,13 +61,13 @@ def robustness(audit: Audit) -> Array:
     draws, width = NOISE_DRAWS if settings.noise else 1, audit.codes.shape[1]
     errors = settings.noise * audit.rng(1).standard_normal((draws, width))
     shares = np.zeros(len(audit.codes))
-    for block in blocks(len(shares), _CELLS_AT_ONCE // errors.size):
-        noisy = executed(problem.rulebook, audit.origin[block], audit.codes[block], errors)
+    for block in memory_blocks(len(shares), errors.size):
+        noisy = executed(problem.constraints, audit.origin[block], audit.codes[block], errors)
         owner, accepted = np.repeat(audit.owner[block], draws), np.ones(len(noisy), bool)
         for goal in (problem.goal, *others):
-            outputs = problem.meter.outputs(goal.predictor, problem.schema, noisy)
-            decisions = problem.meter.decisions(goal.predictor, problem.schema, noisy, outputs)
-            accepted &= goal.outlook(owner, outputs, decisions).valid
+            outputs = problem.budget.outputs(goal.predictor, problem.schema, noisy)
+            decisions = problem.budget.decisions(goal.predictor, problem.schema, noisy, outputs)
+            accepted &= goal.predictions(owner, outputs, decisions).valid
         shares[block] = accepted.reshape(-1, draws).mean(axis=1)
     judges = f"the model and {counted(len(others), 'other')}" if others else "the model"
     audit.notes["robustness"] = (
@@ -89,12 +88,12 @@ def _same_goal(goal: Goal, other: Predictor) -> Goal:
 
 
 def _number_steps(audit: Audit, scale: Array) -> Array:
-    rulebook = audit.problem.rulebook
-    return step_sizes(rulebook, audit.origin, audit.codes, scale)[:, rulebook.numeric[rulebook.lead]]
+    constraints = audit.problem.constraints
+    return step_sizes(constraints, audit.origin, audit.codes, scale)[:, constraints.numeric[constraints.lead]]
 
 
 def _gower(audit: Audit, a: Array, b: Array) -> Array:
-    return _mean(step_sizes(audit.problem.rulebook, a, b, audit.space.ranges)[:, audit.space.measured])
+    return _mean(step_sizes(audit.problem.constraints, a, b, audit.space.ranges)[:, audit.space.measured])
 
 
 def _mean(by_feature: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Change
-from elsewise.core.wording import class_name, counted
+from elsewise.core.text import class_name, counted
 from elsewise.metrics.audit import Audit, DoesNotApply
 from elsewise.metrics.crowd import Crowd
 from elsewise.models.goal import Goal
@@ -62,8 +62,8 @@ class Cohort:
             source = "`labels`" if self.audit.problem.reference.has_labels else "the model's predictions"
             raise InputError(
                 f"Too few target-class rows: by {source}, the data has {counted(len(self.members), 'row')} with "
-                f"{self.wording}, and {what} needs {count}. Give more such rows, or name only metrics "
-                "that need none, such as 'validity' and 'gower'."
+                f"{self.wording}, and {what} needs {count}.",
+                "Give more such rows, or name only metrics that need none, such as 'validity' and 'gower'.",
             )
 
     @cached_property
@@ -105,8 +105,8 @@ class Cohort:
     def require_shared_target(self) -> None:
         if self.goal.predictor.is_regressor and self.targets > MOST_RANGES:
             raise DoesNotApply(
-                f"It needs a fit for each target, and a Change gives these rows {self.targets:,} different ranges. "
-                "Give one Range as the target."
+                f"It needs a fit for each target, and a Change gives these rows {self.targets:,} different ranges.",
+                "Give one Range as the target.",
             )
 
 

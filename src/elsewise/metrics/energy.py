@@ -43,9 +43,9 @@ class Energy:
         predictor = self.goal.predictor
         raw = predictor.raw(self.reference.schema.decode(codes))
         if self.is_flat:
-            return _WALL * self.goal.outlook(np.zeros(len(codes), np.intp), raw).miss
+            return _WALL * self.goal.predictions(np.zeros(len(codes), np.intp), raw).miss
         if predictor.output == "proba":
-            raw = np.log(np.maximum(raw, self.reference.habits.floor))
+            raw = np.log(np.maximum(raw, self.reference.profile.floor))
             raw -= raw.mean(axis=1, keepdims=True)
         return -raw[:, self.goal.position[0]]
 
@@ -62,7 +62,7 @@ class Energy:
                 if raw.shape[1] == 1:
                     raw = torch.hstack([1 - raw, raw] if predictor.output == "proba" else [-raw / 2, raw / 2])
                 if predictor.output == "proba":
-                    raw = raw.clamp(min=self.reference.habits.floor).log()
+                    raw = raw.clamp(min=self.reference.profile.floor).log()
                     raw = raw - raw.mean(dim=1, keepdim=True)
                 (slope,) = torch.autograd.grad(-raw[:, int(self.goal.position[0])].sum(), inputs)
             except RuntimeError:

@@ -21,7 +21,7 @@ def erased(cohort: Cohort, *, keep: bool, curve: bool = False) -> Array:
     changed = audit.changed[cohort.like]
     rationales = [changed]
     if curve:
-        sizes = step_sizes(problem.rulebook, audit.origin[cohort.like], audit.codes[cohort.like])
+        sizes = step_sizes(problem.constraints, audit.origin[cohort.like], audit.codes[cohort.like])
         place = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
         rationales = [changed & (place < np.ceil(percent * changed.shape[1] / 100)) for percent in CURVE_PERCENTS]
     typical = problem.reference.fitted(("typical row", audit.space.key), lambda: _typical_row(audit))
@@ -29,18 +29,18 @@ def erased(cohort: Cohort, *, keep: bool, curve: bool = False) -> Array:
     def chance(codes: Array) -> Array:
         return problem.outputs(codes)[:, cohort.goal.position[0]]
 
-    removed = [((rationale != keep) & audit.space.measured)[:, problem.rulebook.feature] for rationale in rationales]
+    removed = [((rationale != keep) & audit.space.measured)[:, problem.constraints.feature] for rationale in rationales]
     return chance(cohort.codes) - np.mean([chance(np.where(gone, typical, cohort.codes)) for gone in removed], axis=0)
 
 
 def _typical_row(audit: Audit) -> Array:
     """The mean of each number, as its dtype can hold it, and the commonest level of each category."""
-    reference, rulebook = audit.problem.reference, audit.problem.rulebook
+    reference, constraints = audit.problem.reference, audit.problem.constraints
     codes = reference.codes[reference.shuffled]
     typical = reference.schema.representable(reference.schema.mean[None])[0]
     features = np.flatnonzero(audit.space.measured)[audit.space.categorical]
     for feature, levels in zip(features, audit.space.standard(codes).T[audit.space.categorical], strict=True):
         _, first, counts = np.unique(levels, return_index=True, return_counts=True)
-        columns = rulebook.feature == feature
+        columns = constraints.feature == feature
         typical[columns] = codes[first[counts.argmax()], columns]
     return typical

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.manifold.sampling import langevin, metropolis
+from elsewise.generative.sampling import langevin, metropolis
 from elsewise.metrics.audit import Audit, DoesNotApply
 from elsewise.metrics.box import REACH, Box
 from elsewise.metrics.cohort import FEWEST_ROWS, Cohort

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.core.wording import counted
+from elsewise.core.text import counted
+from elsewise.generative.reconstruction import Autoencoder
 from elsewise.manifold.onehot import OneHotSpace
-from elsewise.manifold.reconstruction import Autoencoder
 from elsewise.metrics.audit import DoesNotApply
 from elsewise.metrics.cohort import FEWEST_ROWS, Cohort, class_members
 from elsewise.metrics.faithfulness import samples

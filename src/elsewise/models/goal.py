@@ -8,11 +8,11 @@ import numpy as np
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Change, Probability, Range, Target
-from elsewise.core.wording import class_name, number, number_pair
+from elsewise.core.text import class_name, number, number_pair
 from elsewise.models.predictor import Predictor
 
 
-class Outlook(NamedTuple):
+class Predictions(NamedTuple):
     """One entry per candidate."""
 
     value: Array  # what is reported: the target's probability, or the prediction
@@ -22,7 +22,7 @@ class Outlook(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Habits:
+class OutputProfile:
     """What the model was seen to do on the data."""
 
     floor: float = 1e-20  # stands in for a probability of 0, so that it has a logarithm
@@ -36,7 +36,7 @@ class Goal:
     """Each array has one entry per row. A class goal uses `position`; a regression uses `low` and `high`."""
 
     predictor: Predictor
-    habits: Habits
+    profile: OutputProfile
     target: Target
     position: Array
     low: Array
@@ -47,7 +47,9 @@ class Goal:
     met: Array
 
     @classmethod
-    def of(cls, target: Target, predictor: Predictor, habits: Habits, outputs: Array, decisions: Array) -> "Goal":
+    def of(
+        cls, target: Target, predictor: Predictor, profile: OutputProfile, outputs: Array, decisions: Array
+    ) -> "Goal":
         """The goal of rows for which the model gives `outputs` and `decisions`."""
         check_target(target, predictor)
         count = len(outputs)
@@ -61,8 +63,8 @@ class Goal:
         else:
             position[:] = predictor.class_position(target.label if isinstance(target, Probability) else target)
         toward = np.where(outputs[:, 0] > high, -1.0, 1.0)
-        goal = cls(predictor, habits, target, position, low, high, toward, toward, decisions, np.zeros(count, bool))
-        now = goal.outlook(np.arange(count), outputs, decisions)
+        goal = cls(predictor, profile, target, position, low, high, toward, toward, decisions, np.zeros(count, bool))
+        now = goal.predictions(np.arange(count), outputs, decisions)
         goal = replace(goal, before=now.value)
         return replace(goal, met=now.valid & ~goal.undefined)
 
@@ -80,19 +82,19 @@ class Goal:
         names = ("position", "low", "high", "toward", "before", "decision", "met")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
-    def outlook(self, owner: Array, outputs: Array, decisions: Array | None = None) -> Outlook:
+    def predictions(self, owner: Array, outputs: Array, decisions: Array | None = None) -> Predictions:
         """Exact if `decisions` are given, or if the model picks its likeliest class."""
         if self.predictor.is_regressor:
             value = outputs[:, 0]
             above_low, below_high = value - self.low[owner], self.high[owner] - value
             inside = np.minimum(above_low, below_high)
-            score = np.where(self.toward[owner] > 0, above_low, below_high) / self.habits.spread
-            return Outlook(value, score, np.maximum(-inside, 0) / self.habits.spread, inside >= 0)
+            score = np.where(self.toward[owner] > 0, above_low, below_high) / self.profile.spread
+            return Predictions(value, score, np.maximum(-inside, 0) / self.profile.spread, inside >= 0)
         cells = np.arange(len(owner)), self.position[owner]
         value = outputs[cells]
         if isinstance(self.target, Probability):
             score = self._log_odds(value, 1 - value) - self._log_odds(self.target.at_least, 1 - self.target.at_least)
-            return Outlook(value, score, np.maximum(-score, 0), value >= self.target.at_least)
+            return Predictions(value, score, np.maximum(-score, 0), value >= self.target.at_least)
         others = outputs.copy()
         others[cells] = -np.inf
         rival = others.max(axis=1, initial=-np.inf) if outputs.shape[1] != 2 else outputs[cells[0], 1 - cells[1]]
@@ -101,9 +103,9 @@ class Goal:
         else:
             score = self._log_odds(value, rival) if self.predictor.gives_probabilities else value - rival
         value = score if self.predictor.output == "score" else value
-        score = score - self.habits.threshold * (2 * cells[1] - 1)
+        score = score - self.profile.threshold * (2 * cells[1] - 1)
         decided = self.predictor.likeliest(outputs) if decisions is None else decisions
-        return Outlook(value, score, np.maximum(-score, 0), decided == cells[1])
+        return Predictions(value, score, np.maximum(-score, 0), decided == cells[1])
 
     def wording(self, row: int) -> str:
         """The row's goal as a phrase."""
@@ -117,7 +119,7 @@ class Goal:
         return f"a prediction between {low} and {high}"
 
     def _log_odds(self, chance: Array | float, against: Array | float) -> Array:
-        return np.log(np.maximum(chance, self.habits.floor) / np.maximum(against, self.habits.floor))
+        return np.log(np.maximum(chance, self.profile.floor) / np.maximum(against, self.profile.floor))
 
 
 def check_target(target: Target, predictor: Predictor) -> None:
@@ -125,15 +127,16 @@ def check_target(target: Target, predictor: Predictor) -> None:
     if predictor.is_regressor and not wants_number:
         raise InputError(
             "The model gives one number per row, which is read as a regression: give ew.Range(low, high) or "
-            "ew.Change(low, high) as the target. If the numbers are labels or probabilities, pass ew.Model(model, "
-            'output="label") or ew.Model(model, output="proba").'
+            "ew.Change(low, high) as the target.",
+            "If the numbers are labels or probabilities, pass ew.Model(model, "
+            'output="label") or ew.Model(model, output="proba").',
         )
     if wants_number and not predictor.is_regressor:
         raise InputError(
-            f"{type(target).__name__} is a target for a regression, and the model is a classifier. Give one of its "
-            f"classes ({listing(predictor.classes)}), or ew.Probability(label, at_least=...)."
+            f"{type(target).__name__} is a target for a regression, and the model is a classifier.",
+            f"Give one of its classes ({listing(predictor.classes)}), or ew.Probability(label, at_least=...).",
         )
     if target is None and len(predictor.classes) != 2:
         raise InputError(f"Name the target: one of the model's classes, {listing(predictor.classes)}.")
     if isinstance(target, Probability) and not predictor.gives_probabilities:
-        raise InputError("The model gives no probabilities. Give a label as the target, or calibrate the model.")
+        raise InputError("The model gives no probabilities.", "Give a label as the target, or calibrate the model.")

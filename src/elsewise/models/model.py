@@ -27,10 +27,10 @@ class Model:
 
     def __post_init__(self) -> None:
         if self.output is not None and self.output not in OUTPUTS:
-            raise InputError(f"Unknown model output {self.output!r}. {suggestion(self.output, OUTPUTS)}")
+            raise InputError(f"Unknown model output {self.output!r}.", suggestion(self.output, OUTPUTS))
         if self.classes is None:
             return
         if self.output == "value":
-            raise InputError('A model with output="value" has no classes. Leave `classes` out.')
+            raise InputError('A model with output="value" has no classes.', "Leave `classes` out.")
         if len(set(self.classes)) < max(len(self.classes), 2):
             raise InputError("`classes` must name at least two classes, each once.")

@@ -56,7 +56,7 @@ class Predictor:
             numbers = np.hstack([1 - numbers, numbers] if self.output == "proba" else [-numbers / 2, numbers / 2])
         if numbers.shape[1] != max(len(self.classes), 1):
             wanted = "one number" if self.is_regressor else f"{len(self.classes)} numbers, one per class,"
-            raise ModelError(f"The model's output has shape {answer.shape}. It must give {wanted} for each row.")
+            raise ModelError(f"The model's output has shape {answer.shape}.", f"It must give {wanted} for each row.")
         return numbers
 
     def decide(self, rows: Table) -> Array:
@@ -75,7 +75,7 @@ class Predictor:
         unseen = (
             " If it can give this label, list it in ew.Model(..., classes=[...])." if self.output == "label" else ""
         )
-        raise InputError(f"The model has no class {label!r}. {suggestion(label, self.classes)}{unseen}")
+        raise InputError(f"The model has no class {label!r}.", f"{suggestion(label, self.classes)}{unseen}")
 
     @cached_property
     def _class_index(self) -> pd.Index:
@@ -95,13 +95,13 @@ def ask(call: Call, rows: Table) -> Array:
     except InputError:
         raise
     except NotFittedError as error:
-        raise ModelError("The model is not fitted. Call its `fit` first.") from error
+        raise ModelError("The model is not fitted.", "Call its `fit` first.") from error
     except Exception as error:
         cure = _blank_hint(rows) or " It must accept rows with exactly the columns and dtypes of the data."
         raise ModelError(f"The model raised {type(error).__name__}: {str(error).strip().rstrip('.')}.{cure}") from error
     if answer.ndim not in (1, 2) or len(answer) != count:
         raise ModelError(
-            f"The model's output has shape {answer.shape} for {count} rows. It must give one line per row."
+            f"The model's output has shape {answer.shape} for {count} rows.", "It must give one line per row."
         )
     return answer
 
@@ -111,8 +111,8 @@ def _finite_numbers(answer: Array, rows: Table) -> Array:
         numbers = answer.astype(float).reshape(len(answer), -1)
     except (TypeError, ValueError) as error:
         raise ModelError(
-            f"The model gives {listing(answer.ravel()[:2])} where numbers are needed. "
-            'If these are labels, pass ew.Model(model, output="label").'
+            f"The model gives {listing(answer.ravel()[:2])} where numbers are needed.",
+            'If these are labels, pass ew.Model(model, output="label").',
         ) from error
     if not np.isfinite(numbers).all():
         broken = ~np.isfinite(numbers).all(axis=1)
@@ -125,10 +125,10 @@ def _finite_numbers(answer: Array, rows: Table) -> Array:
 
 def _positions(classes: pd.Index, labels: Array) -> Array:
     if labels.size != len(labels):
-        raise ModelError(f"The model's labels have shape {labels.shape}. It must give one label per row.")
+        raise ModelError(f"The model's labels have shape {labels.shape}.", "It must give one label per row.")
     labels = labels.ravel()
     if pd.isna(labels).any():
-        raise ModelError("The model gives NaN or None in place of a label. It must decide every row.")
+        raise ModelError("The model gives NaN or None in place of a label.", "It must decide every row.")
     if labels.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
         matches = labels[:, None] == classes.to_numpy()
         return np.where(matches.any(axis=1), matches.argmax(axis=1), -1)

@@ -52,7 +52,7 @@ def _check_fitted(model: Any) -> None:
         try:
             check_is_fitted(model)
         except NotFittedError as error:
-            raise ModelError(f"The {type(model).__name__} is not fitted. Call its `fit` first.") from error
+            raise ModelError(f"The {type(model).__name__} is not fitted.", "Call its `fit` first.") from error
 
 
 def _way_to_call(model: Any, output: Output | None) -> tuple[Output | None, Call, bool]:
@@ -72,8 +72,8 @@ def _way_to_call(model: Any, output: Output | None) -> tuple[Output | None, Call
     if callable(model) and not isinstance(model, type):
         return output, model, False
     raise InputError(
-        f"The model is a {type(model).__name__}, which cannot predict. "
-        "Give a fitted estimator, a torch module or a function of rows."
+        f"The model is a {type(model).__name__}, which cannot predict.",
+        "Give a fitted estimator, a torch module or a function of rows.",
     )
 
 
@@ -108,7 +108,7 @@ def _classes_of(answer: Array, output: Output) -> tuple[Hashable, ...]:
 def _plain(labels: Iterable[Any]) -> tuple[Hashable, ...]:
     plain = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
     if not all(isinstance(label, Hashable) for label in plain):
-        raise InputError("The model has several outputs. Give a function that returns the one to explain.")
+        raise InputError("The model has several outputs.", "Give a function that returns the one to explain.")
     return plain
 
 
@@ -116,17 +116,18 @@ def _check_answers(predictor: Predictor, sample: Callable[[], Table]) -> None:
     first, second = predictor.outputs(sample()), predictor.outputs(sample())
     if not np.allclose(first, second, rtol=1e-5, atol=1e-6 * np.abs(first).max()):
         raise ModelError(
-            "The model answers differently each time for the same rows, so no answer could be verified. "
-            "Turn off its randomness (dropout, sampling), or fix its seed."
+            "The model answers differently each time for the same rows, so no answer could be verified.",
+            "Turn off its randomness (dropout, sampling), or fix its seed.",
         )
     if predictor.output == "proba" and not (first.min() > -1e-6 and np.allclose(first.sum(axis=1), 1, atol=0.02)):
         raise ModelError(
-            "The model's outputs are not probabilities that sum to 1. For unnormalised class scores pass "
-            'ew.Model(model, output="logits"); for several regression outputs, a function that returns one.'
+            "The model's outputs are not probabilities that sum to 1.",
+            "For unnormalised class scores pass "
+            'ew.Model(model, output="logits"); for several regression outputs, a function that returns one.',
         )
     if (predictor.decide(sample()) < 0).any():
         given = np.unique(ask(predictor.own_decision or predictor.call, sample()).astype(str))
         raise ModelError(
-            f"The model decides {listing(given)}, but its classes are {listing(predictor.classes)}. "
-            "List every label, as the model spells it, in ew.Model(model, classes=[...]) or with --class."
+            f"The model decides {listing(given)}, but its classes are {listing(predictor.classes)}.",
+            "List every label, as the model spells it, in ew.Model(model, classes=[...]) or with --class.",
         )

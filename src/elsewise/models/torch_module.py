@@ -48,8 +48,8 @@ class TorchCall:
             numbers = np.array(rows, dtype=float, order="C")
         except (TypeError, ValueError) as error:
             raise InputError(
-                "A torch module takes numbers, and the data holds other values. "
-                "Give a function that encodes the rows and calls the module."
+                "A torch module takes numbers, and the data holds other values.",
+                "Give a function that encodes the rows and calls the module.",
             ) from error
         with evaluating(self.module), torch.no_grad():
             return self.module(self.placed(torch.from_numpy(numbers))).cpu().numpy()

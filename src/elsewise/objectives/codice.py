@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elsewise.constraints.rulebook import Rulebook
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.core.arrays import Array
 from elsewise.objectives.distance import step_sizes
 
@@ -26,12 +26,12 @@ class Weights:
 class Prices:
     """The terms that add up over features: each change pays a `fee`, and a `rate` per unit of its size."""
 
-    def __init__(self, weights: Weights, rulebook: Rulebook) -> None:
-        self.rulebook, schema, lead = rulebook, rulebook.schema, rulebook.lead
-        numeric = rulebook.numeric[lead]
+    def __init__(self, weights: Weights, constraints: CompiledConstraints) -> None:
+        self.constraints, schema, lead = constraints, constraints.schema, constraints.lead
+        numeric = constraints.numeric[lead]
         categories = (~numeric & (schema.numeric | schema.categorical)[lead]).sum()
         per_deviation = weights.nearness / max(numeric.sum(), 1) + weights.l1_mad * (schema.scale / schema.mad)[lead]
-        self.user = rulebook.per_feature(rulebook.domain.weights[None])[0]
+        self.user = constraints.per_feature(constraints.domain.weights[None])[0]
         rate = np.where(numeric, per_deviation, weights.categories / max(categories, 1)) + weights.distance
         self.rate = rate * self.user + _TIE_BREAK
         self.fee = weights.sparsity / len(lead) * self.user + _TIE_BREAK / 100
@@ -39,12 +39,12 @@ class Prices:
 
     def of(self, rows: Array, codes: Array) -> tuple[Array, Array]:
         """Each candidate's cost, and its step sizes."""
-        sizes = step_sizes(self.rulebook, rows, codes)
+        sizes = step_sizes(self.constraints, rows, codes)
         return np.einsum("ij,j->i", sizes, self.rate) + np.einsum("ij,j->i", sizes > 0, self.fee), sizes
 
     def diffusion_factor(self, sizes: Array) -> Array | float:
         """Diffusion distance is not a sum over features, so it takes the mean user weight of the numbers that move."""
         if (self.user == 1).all():
             return 1.0
-        moved = sizes * self.rulebook.numeric[self.rulebook.lead]
+        moved = sizes * self.constraints.numeric[self.constraints.lead]
         return np.einsum("ij,j->i", moved, self.user) / np.maximum(moved.sum(axis=1), 1e-300)

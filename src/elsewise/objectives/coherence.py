@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elsewise.constraints.rulebook import Rulebook
-from elsewise.core.arrays import Array, blocks
+from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.core.arrays import Array, memory_blocks
 from elsewise.models.goal import Goal
-
-_CELLS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -30,31 +28,38 @@ class Effects:
 
 
 def effects(
-    rulebook: Rulebook, goal: Goal, rows: Array, owner: Array, codes: Array, outputs: Callable[[Array], Array]
+    constraints: CompiledConstraints,
+    goal: Goal,
+    rows: Array,
+    owner: Array,
+    codes: Array,
+    outputs: Callable[[Array], Array],
 ) -> Effects:
     """`rows[owner]` are the rows that `codes` change, and `outputs` asks the model."""
     origin = rows[owner]
-    line, feature = np.nonzero(rulebook.changed(origin, codes))
-    effect = np.zeros((len(codes), len(rulebook.lead)))
-    for block in blocks(len(line), _CELLS_AT_ONCE // codes.shape[1]):
+    line, feature = np.nonzero(constraints.changed(origin, codes))
+    effect = np.zeros((len(codes), len(constraints.lead)))
+    for block in memory_blocks(len(line), codes.shape[1]):
         cells, whose = (line[block], feature[block]), owner[line[block]]
-        alone = np.where(rulebook.feature == cells[1][:, None], codes[cells[0]], origin[cells[0]])
-        effect[cells] = goal.outlook(whose, outputs(alone)).value - goal.before[whose]
+        alone = np.where(constraints.feature == cells[1][:, None], codes[cells[0]], origin[cells[0]])
+        effect[cells] = goal.predictions(whose, outputs(alone)).value - goal.before[whose]
     sign = effect_signs(goal, owner[:, None], effect)
-    for position in np.flatnonzero(rulebook.domain.directions).tolist():
-        sign[:, rulebook.feature[position]] = stated_signs(rulebook, position, origin[:, position], codes[:, position])
+    for position in np.flatnonzero(constraints.domain.directions).tolist():
+        sign[:, constraints.feature[position]] = stated_signs(
+            constraints, position, origin[:, position], codes[:, position]
+        )
     return Effects(effect, sign)
 
 
 def effect_signs(goal: Goal, owner: Array, effect: Array) -> Array:
     """An effect too small to tell from rounding error has no sign."""
-    size = goal.habits.spread + np.abs(goal.before[owner]) if goal.predictor.is_regressor else 1.0
+    size = goal.profile.spread + np.abs(goal.before[owner]) if goal.predictor.is_regressor else 1.0
     tolerance = (1e-6 if goal.predictor.single_precision else 1e-12) * size
     return np.where(np.abs(effect) > tolerance, np.sign(effect) * goal.toward[owner], 0.0)
 
 
-def stated_signs(rulebook: Rulebook, position: int, old: Array, new: Array) -> Array:
-    domain = rulebook.domain
+def stated_signs(constraints: CompiledConstraints, position: int, old: Array, new: Array) -> Array:
+    domain = constraints.domain
     return (
         np.nan_to_num(np.sign(domain.height(position, new) - domain.height(position, old)))
         * domain.directions[position]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from elsewise.core.wording import counted, number
+from elsewise.core.text import counted, number
 from elsewise.report.drawing.style import BLUE, GREY, INK, ORANGE, SOFT, finish, name_bars
 
 REAL_ROWS = "real rows"

@@ -9,10 +9,10 @@ from scipy import stats
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, suggestion
-from elsewise.core.findings import ALREADY_MET, FOUND, Findings
 from elsewise.core.frames import to_pandas
-from elsewise.core.sentences import BLANK, feature_name
-from elsewise.core.wording import number_pair
+from elsewise.core.text import number_pair
+from elsewise.results.sentences import BLANK, feature_name
+from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
 
 _MOST_NUMBERS = 12  # a number with more distinct values is cut at its quartiles
 _MOST_GROUPS = 60  # past this, the smallest are pooled
@@ -45,10 +45,10 @@ class Grouping(NamedTuple):
         return float(np.nanmax([0.0, *(value for group in self.groups for value in group.effort)])) or 1.0
 
 
-def grouping(findings: Findings, group: Any) -> Grouping:
+def grouping(tables: ResultTables, group: Any) -> Grouping:
     """`group` is a column of the data, or one value per asked row."""
-    name, values = _values(findings, group)
-    status, best = findings.status["status"].to_numpy(), findings.summary[findings.summary["rank"] == 1]
+    name, values = _values(tables, group)
+    status, best = tables.status["status"].to_numpy(), tables.summary[tables.summary["rank"] == 1]
     groups = []
     for label, members in _members(values):
         needing, found = int((status[members] != ALREADY_MET).sum()), int((status[members] == FOUND).sum())
@@ -58,19 +58,20 @@ def grouping(findings: Findings, group: Any) -> Grouping:
     return Grouping(name, groups)
 
 
-def _values(findings: Findings, group: Any) -> tuple[str, pd.Series]:
-    rows, asked = to_pandas(findings.rows, "rows"), findings.status.index
+def _values(tables: ResultTables, group: Any) -> tuple[str, pd.Series]:
+    rows, asked = to_pandas(tables.rows, "rows"), tables.status.index
     if not pd.api.types.is_list_like(group) or (isinstance(group, Hashable) and group in list(rows.columns)):
         if group not in rows.columns:
             raise InputError(
-                f"There is no column {group!r} to group by. {suggestion(group, rows.columns)} "
-                "To group by something that the model does not see, give one value per row."
+                f"There is no column {group!r} to group by.",
+                f"{suggestion(group, rows.columns)} "
+                "To group by something that the model does not see, give one value per row.",
             )
         return feature_name(group), rows[group]
     if np.ndim(group) != 1 or len(group) != len(asked):
         raise InputError(
-            f"`group` has shape {np.shape(group)}, and {len(asked):,} rows were asked about. "
-            "Give a column's name, or one value per row."
+            f"`group` has shape {np.shape(group)}, and {len(asked):,} rows were asked about.",
+            "Give a column's name, or one value per row.",
         )
     name, values = getattr(group, "name", None), pd.Series(group if isinstance(group, pd.Series) else list(group))
     labelled = not isinstance(values.index, pd.RangeIndex) and values.index.is_unique and asked.is_unique

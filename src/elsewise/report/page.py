@@ -3,13 +3,11 @@
 import math
 from functools import cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from elsewise.core.findings import ALREADY_MET, FOUND, NOT_FOUND, Findings
-from elsewise.core.sentences import capitalised
-from elsewise.core.wording import counted, number
+from elsewise.core.text import counted, number
 from elsewise.manifold.geometry import ON_DATA_SHARE
 from elsewise.metrics.change import NOISE_DRAWS
 from elsewise.metrics.settings import Settings
@@ -18,9 +16,9 @@ from elsewise.report.groups import grouping
 from elsewise.report.quality import assess
 from elsewise.report.record import record_lines, target_wording
 from elsewise.report.rows import cards
-
-if TYPE_CHECKING:
-    from elsewise.result import Origin
+from elsewise.results.origin import Origin
+from elsewise.results.sentences import capitalised
+from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
 
 TITLE = "What would change the model’s decision"
 _PAGE_ROWS = 100
@@ -30,31 +28,31 @@ _NOTEBOOK_FEATURES = 15
 _NOTEBOOK_CHARACTERS = 100_000  # of the rows, which can each hold 100 options of thousands of changes
 
 
-def document(findings: Findings, origin: "Origin | None", group: Any = None, title: str | None = None) -> str:
+def document(tables: ResultTables, origin: Origin | None, group: Any = None, title: str | None = None) -> str:
     """A whole HTML page that needs no other file."""
-    groups = None if group is None else grouping(findings, group)
+    groups = None if group is None else grouping(tables, group)
     return (
         environment()
         .get_template("document.html")
         .render(
-            _views(findings, origin),
+            _views(tables, origin),
             title=TITLE if title is None else title,
             grouping=groups,
-            cards=_rendered_cards(findings, _MOST_ROWS),
+            cards=_rendered_cards(tables, _MOST_ROWS),
             page_rows=_PAGE_ROWS,
             most_features=None,
         )
     )
 
 
-def fragment(findings: Findings, origin: "Origin | None") -> str:
+def fragment(tables: ResultTables, origin: Origin | None) -> str:
     """The same views for a notebook: the first rows only, and no script."""
-    first = _rendered_cards(findings, _NOTEBOOK_ROWS)
+    first = _rendered_cards(tables, _NOTEBOOK_ROWS)
     fitting = [
         card for card, size in zip(first, accumulate(map(len, first)), strict=True) if size <= _NOTEBOOK_CHARACTERS
     ]
     template = environment().get_template("notebook.html")
-    return template.render(_views(findings, origin), cards=fitting, most_features=_NOTEBOOK_FEATURES)
+    return template.render(_views(tables, origin), cards=fitting, most_features=_NOTEBOOK_FEATURES)
 
 
 @cache
@@ -83,31 +81,31 @@ def _score(value: float) -> str:
     return f"{value:#.3g}" if 0.001 <= abs(value) < 99 else number(value, 3)
 
 
-def _rendered_cards(findings: Findings, count: int) -> list[str]:
+def _rendered_cards(tables: ResultTables, count: int) -> list[str]:
     render = environment().get_template("card.html").module.card  # type: ignore[attr-defined]
-    return [render(card) for card in cards(findings, count)]
+    return [render(card) for card in cards(tables, count)]
 
 
-def _views(findings: Findings, origin: "Origin | None") -> dict[str, Any]:
-    states = findings.status["status"].value_counts()
+def _views(tables: ResultTables, origin: Origin | None) -> dict[str, Any]:
+    states = tables.status["status"].value_counts()
     return {
-        "run": findings.run,
-        "target": target_wording(findings),
-        "asked": len(findings.status),
-        "answers": len(findings.summary),
+        "run": tables.run,
+        "target": target_wording(tables),
+        "asked": len(tables.status),
+        "answers": len(tables.summary),
         **{state: int(states.get(state, 0)) for state in (FOUND, ALREADY_MET, NOT_FOUND)},
-        "features": feature_uses(findings),
-        "record": list(record_lines(findings.run)),
-        "quality": assess(findings, origin),
-    } | (_answer_figures(findings) if len(findings.summary) else {})
+        "features": feature_uses(tables),
+        "record": list(record_lines(tables.run)),
+        "quality": assess(tables, origin),
+    } | (_answer_figures(tables) if len(tables.summary) else {})
 
 
-def _answer_figures(findings: Findings) -> dict[str, Any]:
+def _answer_figures(tables: ResultTables) -> dict[str, Any]:
     return {
-        "typical_changes": int(findings.summary["changed"].quantile(0.5, interpolation="higher")),
-        "on_data": findings.summary["on_data"].mean(),
+        "typical_changes": int(tables.summary["changed"].quantile(0.5, interpolation="higher")),
+        "on_data": tables.summary["on_data"].mean(),
         "real_on_data": ON_DATA_SHARE,
-        "coherent": coherent_answers(findings).mean(),
+        "coherent": coherent_answers(tables).mean(),
         "noise": Settings.noise,
         "noise_draws": NOISE_DRAWS,
     }

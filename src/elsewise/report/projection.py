@@ -8,12 +8,12 @@ from sklearn.manifold import TSNE
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, suggestion
-from elsewise.core.findings import Findings
 from elsewise.core.frames import to_pandas
 from elsewise.core.schema import Schema
 from elsewise.core.targets import Change, Target
 from elsewise.manifold.onehot import OneHotSpace
 from elsewise.reference import Reference
+from elsewise.results.tables import ResultTables
 
 COORDINATES = {"diffusion": "Diffusion coordinate", "pca": "Principal component", "tsne": "t-SNE coordinate"}
 _DATA_ROWS = 1_000
@@ -34,18 +34,18 @@ class Projection:
 
 
 def project(
-    findings: Findings, reference: Reference, target: Target, coordinates: str = "pca", row: int | None = None
+    tables: ResultTables, reference: Reference, target: Target, coordinates: str = "pca", row: int | None = None
 ) -> Projection:
     """One row with all its options, or else the first rows that have an answer, each with its best."""
     if coordinates not in COORDINATES:
-        raise InputError(f"There are no coordinates named {coordinates!r}. {suggestion(coordinates, COORDINATES)}")
-    summary, asked = findings.summary, len(findings.status) if row is None else 1
+        raise InputError(f"There are no coordinates named {coordinates!r}.", suggestion(coordinates, COORDINATES))
+    summary, asked = tables.summary, len(tables.status) if row is None else 1
     shown = np.array([row]) if row is not None else summary["row"].unique() if len(summary) else np.arange(asked)
     shown = shown[:_ASKED_ROWS]
     lines = np.flatnonzero(summary["row"].isin(shown) & ((summary["rank"] == 1) | (len(shown) == 1)))
-    schema, rows = reference.schema.encode(to_pandas(findings.rows, "rows").iloc[shown], "rows")
-    schema, answers = schema.encode(to_pandas(findings.counterfactuals, "result").iloc[lines], "counterfactuals")
-    walks = findings.details["path"].iloc[lines] if "path" in findings.details else [()] * len(lines)
+    schema, rows = reference.schema.encode(to_pandas(tables.rows, "rows").iloc[shown], "rows")
+    schema, answers = schema.encode(to_pandas(tables.counterfactuals, "result").iloc[lines], "counterfactuals")
+    walks = tables.details["path"].iloc[lines] if "path" in tables.details else [()] * len(lines)
     paths = [reference.codes[np.asarray(walk if np.ndim(walk) else [], dtype=np.intp)] for walk in walks]
     data = reference.sample(_DATA_ROWS)
     parts = [data, rows, answers, *paths]
@@ -68,14 +68,16 @@ def _meeting(reference: Reference, target: Target, schema: Schema, rows: Array, 
     if not len(rows) or (isinstance(target, Change) and len(rows) > 1):
         return np.zeros(len(data), bool), ""
     goal = reference.goal(target, rows[:1], schema)
-    return goal.outlook(np.zeros(len(data), np.intp), *reference.ask(data)).valid, goal.wording(0)
+    return goal.predictions(np.zeros(len(data), np.intp), *reference.ask(data)).valid, goal.wording(0)
 
 
 def _placed(reference: Reference, codes: Array, real: int, coordinates: str) -> Array:
     """Two coordinates for each of `codes`, whose first `real` rows are the data."""
     if coordinates == "diffusion":
         if reference.geometry.diffusion_map is None:
-            raise InputError('Diffusion coordinates need a numeric column, and the data has none. Use "pca" or "tsne".')
+            raise InputError(
+                "Diffusion coordinates need a numeric column, and the data has none.", 'Use "pca" or "tsne".'
+            )
         placed = reference.geometry.embed(codes)
     else:
         points = OneHotSpace(reference.schema).encode(codes)

@@ -2,22 +2,20 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from elsewise.core.errors import InputError
-from elsewise.core.findings import Findings
 from elsewise.core.frames import to_pandas
-from elsewise.evaluation import Evaluation, evaluate_findings
+from elsewise.evaluation import Evaluation, evaluate_result
 from elsewise.report.drawing.distribution import draw_scores
 from elsewise.report.drawing.scatter import draw_embedding
 from elsewise.report.drawing.svg import svg_address
 from elsewise.report.groups import Estimate
 from elsewise.report.projection import project
-
-if TYPE_CHECKING:
-    from elsewise.result import Origin
+from elsewise.results.origin import Origin
+from elsewise.results.tables import ResultTables
 
 SCORED_ANSWERS = 200
 _PLAUSIBILITY = {
@@ -45,10 +43,10 @@ class Quality:
     left_out: list[str] = field(default_factory=list)  # sentences that say what is missing, and why
 
 
-def assess(findings: Findings, origin: "Origin | None") -> Quality:
+def assess(tables: ResultTables, origin: Origin | None) -> Quality:
     """A part that cannot be measured is left out with its reason, since the rest is still worth handing over."""
     quality = Quality()
-    if findings.summary.empty:
+    if tables.summary.empty:
         return quality
     if origin is None:
         quality.left_out.append(
@@ -56,22 +54,21 @@ def assess(findings: Findings, origin: "Origin | None") -> Quality:
             "robustness, the scores beside real rows and the pictures."
         )
         return quality
-    sample = _sampled(findings)
+    sample = _sampled(tables)
     quality.scored = len(sample.summary)
     for name, add, source in (
         ("Robustness is", _add_robustness, sample),
         ("The scores beside real rows are", _add_plausibility, sample),
-        ("The picture of the data is", _add_map, findings),
+        ("The picture of the data is", _add_map, tables),
     ):
         try:
             add(quality, source, origin)
         except InputError as error:
-            cause = str(error).split(". ")[0].rstrip(".")  # the cure that follows is for a programmer
-            quality.left_out.append(f"{name} left out. {cause}.")
+            quality.left_out.append(f"{name} left out. {error.cause}")  # the cure is for a programmer
     return quality
 
 
-def _add_robustness(quality: Quality, sample: Findings, origin: "Origin") -> None:
+def _add_robustness(quality: Quality, sample: ResultTables, origin: Origin) -> None:
     evaluation = _evaluated(sample, origin, ["robustness"])
     if evaluation.counts["invalid"]:
         raise InputError("The model no longer accepts some of the answers, so it has changed since the run.")
@@ -81,7 +78,7 @@ def _add_robustness(quality: Quality, sample: Findings, origin: "Origin") -> Non
     quality.number_robustness = evaluation.scores["robustness"][numbers].mean()
 
 
-def _add_plausibility(quality: Quality, sample: Findings, origin: "Origin") -> None:
+def _add_plausibility(quality: Quality, sample: ResultTables, origin: Origin) -> None:
     evaluation = _evaluated(sample, origin, list(_PLAUSIBILITY))
     quality.left_out += [f"{_PLAUSIBILITY[name][0]} is left out. {why}" for name, why in evaluation.skipped.items()]
     for metric, line in evaluation.summary().iterrows():
@@ -94,27 +91,27 @@ def _add_plausibility(quality: Quality, sample: Findings, origin: "Origin") -> N
         )
 
 
-def _add_map(quality: Quality, findings: Findings, origin: "Origin") -> None:
-    quality.map_picture = svg_address(partial(draw_embedding, view=project(findings, origin.reference, origin.target)))
+def _add_map(quality: Quality, tables: ResultTables, origin: Origin) -> None:
+    quality.map_picture = svg_address(partial(draw_embedding, view=project(tables, origin.reference, origin.target)))
 
 
-def _evaluated(sample: Findings, origin: "Origin", metrics: list[str]) -> Evaluation:
-    return evaluate_findings(origin.reference, sample, origin.target, origin.constraints, metrics, permutations=0)
+def _evaluated(sample: ResultTables, origin: Origin, metrics: list[str]) -> Evaluation:
+    return evaluate_result(origin.reference, sample, origin.target, origin.constraints, metrics, permutations=0)
 
 
 def _estimate(line: Any, *columns: str) -> Estimate:
     return Estimate(*(float(line[column]) for column in columns))
 
 
-def _sampled(findings: Findings) -> Findings:
+def _sampled(tables: ResultTables) -> ResultTables:
     """Some of the answers, at random but always the same, with only their own rows. Enough to score, not to show."""
-    lines = np.sort(np.random.default_rng(0).permutation(len(findings.summary))[:SCORED_ANSWERS])
-    rows, owner = np.unique(findings.summary["row"].to_numpy()[lines], return_inverse=True)
-    numbers = findings.changes.groupby(["row", "rank"])["new_number"].count().to_numpy() > 0
+    lines = np.sort(np.random.default_rng(0).permutation(len(tables.summary))[:SCORED_ANSWERS])
+    rows, owner = np.unique(tables.summary["row"].to_numpy()[lines], return_inverse=True)
+    numbers = tables.changes.groupby(["row", "rank"])["new_number"].count().to_numpy() > 0
     return replace(
-        findings,
-        counterfactuals=to_pandas(findings.counterfactuals, "counterfactuals").iloc[lines],
-        summary=findings.summary.iloc[lines].assign(row=owner, changes_number=numbers[lines]),
-        rows=to_pandas(findings.rows, "rows").iloc[rows],
-        status=findings.status.iloc[rows],
+        tables,
+        counterfactuals=to_pandas(tables.counterfactuals, "counterfactuals").iloc[lines],
+        summary=tables.summary.iloc[lines].assign(row=owner, changes_number=numbers[lines]),
+        rows=to_pandas(tables.rows, "rows").iloc[rows],
+        status=tables.status.iloc[rows],
     )

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from elsewise.core.errors import InputError
-from elsewise.core.findings import Findings
-from elsewise.core.sentences import capitalised
 from elsewise.core.targets import Change
-from elsewise.core.wording import number
-from elsewise.explaining.record import data_digest, recorded_target
+from elsewise.core.text import number
 from elsewise.reference import Reference
+from elsewise.results.record import data_digest, recorded_target
+from elsewise.results.sentences import capitalised
+from elsewise.results.tables import ResultTables
 
 _NAMES = {"version": "Version of elsewise", "n": "Options asked for", "categorical": "Numbers read as categories"}
 _LISTED = ("constraints", "model", "data", "files")  # each of their entries gets a line
@@ -22,21 +22,21 @@ _SAID_ELSEWHERE = ("measure", "stopped")
 def check_same_data(run: dict[str, Any], reference: Reference) -> None:
     if data_digest(reference) != run["data"]["digest"]:
         raise InputError(
-            "The explainer's data is not the data that this result was made from. "
-            "Give it the same rows, in the same order, with the same `categorical` and `labels`."
+            "The explainer's data is not the data that this result was made from.",
+            "Give it the same rows, in the same order, with the same `categorical` and `labels`.",
         )
 
 
-def target_wording(findings: Findings) -> str:
+def target_wording(tables: ResultTables) -> str:
     """The target of the whole run, where `outcomes` has that of each row."""
-    target = recorded_target(findings.run)
+    target = recorded_target(tables.run)
     if target is None:
         return "the other class"
     if isinstance(target, Change):
         low, high = (_signed_percent(bound) for bound in (target.low, target.high))
         limits = f"between {low} and {high}" if low and high else f"of {low} or above" if low else f"of {high} or below"
         return f"a change in the prediction {limits}"
-    return str(findings.outcomes["goal"].iloc[0]) if len(findings.outcomes) else _text(findings.run["target"])
+    return str(tables.outcomes["goal"].iloc[0]) if len(tables.outcomes) else _text(tables.run["target"])
 
 
 def _signed_percent(share: float | None) -> str:

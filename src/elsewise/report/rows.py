@@ -5,8 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from elsewise.core.findings import Findings
-from elsewise.core.sentences import Voice, capitalised, changes_by_answer, feature_name, phrases, row_name, shown_values
+from elsewise.results.sentences import (
+    Voice,
+    capitalised,
+    changes_by_answer,
+    feature_name,
+    phrases,
+    row_name,
+    shown_values,
+)
+from elsewise.results.tables import ResultTables
 
 
 class ChangeLine(NamedTuple):
@@ -40,22 +48,22 @@ class Card(NamedTuple):
         return any(change.objection for option in self.options for change in option.changes)
 
 
-def cards(findings: Findings, count: int) -> Iterator[Card]:
+def cards(result: ResultTables, count: int) -> Iterator[Card]:
     """The first `count` rows, in the order asked."""
-    tables = {name: getattr(findings, name) for name in ("summary", "changes", "details")}
-    first = replace(findings, **{name: table[table["row"] < count] for name, table in tables.items()})
-    voice, options = Voice(findings.run), _options(first)
-    status, outcomes = findings.status.head(count), findings.outcomes.head(count)
+    tables = {name: getattr(result, name) for name in ("summary", "changes", "details")}
+    first = replace(result, **{name: table[table["row"] < count] for name, table in tables.items()})
+    voice, options = Voice(result.run), _options(first)
+    status, outcomes = result.status.head(count), result.outcomes.head(count)
     lines = zip(status.index, status.itertuples(), outcomes.itertuples(), strict=True)
     for row, (label, state, now) in enumerate(lines):
         measure, value = voice.measure(now.goal) if voice.has_values else "", voice.value(now.before)
         yield Card(row_name(label), state.status, state.reason, now.decision, measure, value, now.goal, options[row])
 
 
-def _options(findings: Findings) -> dict[int, list[Option]]:
-    voice, advice, changes = Voice(findings.run), phrases(findings, for_table=True), changes_by_answer(findings)
+def _options(result: ResultTables) -> dict[int, list[Option]]:
+    voice, advice, changes = Voice(result.run), phrases(result, for_table=True), changes_by_answer(result)
     options = defaultdict(list)
-    for answer in findings.summary.itertuples():
+    for answer in result.summary.itertuples():
         key = answer.row, answer.rank
         lines = [
             ChangeLine(

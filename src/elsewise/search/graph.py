@@ -7,7 +7,7 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
 from elsewise.constraints.domain import Domain
-from elsewise.core.arrays import Array, blocks, differs, rank_within
+from elsewise.core.arrays import Array, blocks, differs, memory_blocks, rank_within
 from elsewise.core.schema import Schema
 from elsewise.manifold.neighbours import NeighbourIndex
 
@@ -15,7 +15,6 @@ MAX_EDGES = 128  # from one row
 _RADIUS_QUANTILE = 0.95  # of nodes have their full number of neighbours within the default radius
 _KERNELS = 1_000
 _BANDWIDTHS = np.geomspace(0.01, 1, 20)
-_CELLS_AT_ONCE = 1_000_000
 
 
 class Edges(NamedTuple):
@@ -59,7 +58,7 @@ class Kernels:
     def midway(self, from_starts: Array, from_nodes: Array, edges: Edges) -> Array:
         """The log density at each edge's midpoint, whose distances follow from its ends' by Apollonius's theorem."""
         found = np.zeros(len(edges.start))
-        for block in blocks(len(found), _CELLS_AT_ONCE // self.count):
+        for block in memory_blocks(len(found), self.count):
             mean = (from_starts[edges.start[block]] + from_nodes[edges.end[block]]) / 2
             found[block] = _log_kernel_sum(mean, self.bandwidth)
         return found + edges.length**2 / (8 * self.bandwidth**2)

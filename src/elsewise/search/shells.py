@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elsewise.core.arrays import Array, best_per_owner, blocks, first_of_each
+from elsewise.core.arrays import Array, best_per_owner, first_of_each, memory_blocks
 from elsewise.problem import Problem
-
-_CELLS_AT_ONCE = 2_000_000
 
 
 class Draws(NamedTuple):
@@ -69,18 +67,18 @@ class ShellSearch:
     def sample(self, rows: Array, inner: Array, outer: Array) -> Array:
         """Draws one shell for each of `rows`, and tells which had a hit. The radii have an entry for every row."""
         problem, hit = self._problem, np.zeros(len(self._rngs), bool)
-        for block in blocks(len(rows), _CELLS_AT_ONCE // (self._draws * max(self._axes.shape[1], 1))):
-            problem.meter.check_time()
+        for block in memory_blocks(len(rows), self._draws * max(self._axes.shape[1], 1)):
+            problem.budget.check_time()
             owner = np.repeat(rows[block], self._draws)
             offsets = np.vstack([self._offsets(row, inner[row], outer[row]) for row in rows[block]])
             codes = problem.repair(owner, self._place(owner, offsets))
             length = np.linalg.norm(offsets, axis=1) if self._length is None else self._length(owner, codes)
             order = np.lexsort((length, owner))
             order = order[first_of_each(owner[order], codes[order])]  # rounding makes many draws the same
-            order = order[problem.limits.holds_once_snapped(owner[order], codes[order])]
-            outlook = problem.assess(owner[order], codes[order])
-            hit[owner[order][outlook.valid]] = True
-            self._merge(Draws(owner[order], codes[order], length[order], outlook.miss, outlook.valid))
+            order = order[problem.bounds.holds_once_snapped(owner[order], codes[order])]
+            predictions = problem.assess(owner[order], codes[order])
+            hit[owner[order][predictions.valid]] = True
+            self._merge(Draws(owner[order], codes[order], length[order], predictions.miss, predictions.valid))
         return hit[rows]
 
     def _offsets(self, row: int, inner: float, outer: float) -> Array:

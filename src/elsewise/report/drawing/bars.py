@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from elsewise.core.findings import Findings
-from elsewise.core.sentences import Voice, feature_name, row_name, shown_values
-from elsewise.core.wording import counted
+from elsewise.core.text import counted
 from elsewise.report.drawing.style import (
     BLUE,
     INK,
@@ -21,11 +19,13 @@ from elsewise.report.drawing.style import (
     shortened,
 )
 from elsewise.report.features import change_counts
+from elsewise.results.sentences import Voice, feature_name, row_name, shown_values
+from elsewise.results.tables import ResultTables
 
 
-def draw_changes(ax: Axes, findings: Findings, row: int, rank: int) -> Axes:
-    voice, key = Voice(findings.run), "row == @row and rank == @rank"
-    every, answer = findings.changes.query(key), findings.summary.query(key).iloc[0]
+def draw_changes(ax: Axes, tables: ResultTables, row: int, rank: int) -> Axes:
+    voice, key = Voice(tables.run), "row == @row and rank == @rank"
+    every, answer = tables.changes.query(key), tables.summary.query(key).iloc[0]
     changes = every.sort_values("effect", key=np.abs, ascending=False, kind="stable").head(MOST_BARS)
     names = [_change_name(change) for change in changes.itertuples()]
     effects, coherent = changes["effect"].to_numpy(), changes["coherent"].to_numpy()
@@ -44,18 +44,18 @@ def draw_changes(ax: Axes, findings: Findings, row: int, rank: int) -> Axes:
     low, high = min(effects.min(initial=0), whole), max(effects.max(initial=0), whole)
     room = 0.28 * (high - low) or 1.0  # for the labels at the bars' ends
     ax.set_xlim(low - room * (low < 0), high + room * (high > 0 or not effects.all()))
-    goal = findings.outcomes["goal"].iloc[row]
+    goal = tables.outcomes["goal"].iloc[row]
     if voice.has_values:
         ax.locator_params(axis="x", nbins=5)
         xlabel = f"Own effect on the {shortened(voice.measure(goal), 36)}"
-        outcome = "{} {} → {}".format(findings.run["measure"], *voice.values(answer["before"], answer["after"]))
+        outcome = "{} {} → {}".format(tables.run["measure"], *voice.values(answer["before"], answer["after"]))
     else:
         ax.set_xticks([0, 1], ["no", "yes"])
         xlabel, outcome = "Enough to reach the target", f"to {shortened(goal, 20)}"
     if not coherent.all():
         legend(ax)
-    option = f", option {rank}" if (findings.summary["row"] == row).sum() > 1 else ""
-    whose = f"Row {shortened(row_name(findings.status.index[row]), 20)}{option}:"
+    option = f", option {rank}" if (tables.summary["row"] == row).sum() > 1 else ""
+    whose = f"Row {shortened(row_name(tables.status.index[row]), 20)}{option}:"
     return finish(ax, (" " if len(whose + outcome) <= 44 else "\n").join([whose, outcome]), xlabel)
 
 
@@ -65,8 +65,8 @@ def _change_name(change: Any) -> str:
     return f"{feature}: {move}" if len(feature + move) <= 34 else f"{feature}:\n{move}"
 
 
-def draw_importance(ax: Axes, findings: Findings) -> Axes:
-    counts, answers = change_counts(findings), len(findings.summary)
+def draw_importance(ax: Axes, tables: ResultTables) -> Axes:
+    counts, answers = change_counts(tables), len(tables.summary)
     shares = counts.head(MOST_BARS) / answers
     coherent, places = shares["changed"] - shares["incoherent"], range(len(shares))
     ax.barh(places, coherent, height=0.68, color=BLUE, label="Coherently")

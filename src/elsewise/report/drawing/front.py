@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from elsewise.core.arrays import Array
-from elsewise.core.findings import Findings
-from elsewise.core.sentences import row_name
-from elsewise.core.wording import counted
+from elsewise.core.text import counted
 from elsewise.report.drawing.style import BLUE, INK, LINE, ORANGE, SOFT, dots, finish, legend, shortened
 from elsewise.report.features import coherent_answers
+from elsewise.results.sentences import row_name
+from elsewise.results.tables import ResultTables
 
 # Each column of `summary` that can be an axis: its name, and 1 if less is better.
 AXES = {
@@ -21,10 +21,10 @@ AXES = {
 _MOST_NUMBERED = 12
 
 
-def draw_tradeoff(ax: Axes, findings: Findings, row: int | None, x: str, y: str) -> Axes:
+def draw_tradeoff(ax: Axes, tables: ResultTables, row: int | None, x: str, y: str) -> Axes:
     """The options of one row, or with None those of every row."""
-    chosen = np.full(len(findings.summary), True) if row is None else (findings.summary["row"] == row).to_numpy()
-    answers, coherent = findings.summary[chosen], coherent_answers(findings)[chosen]
+    chosen = np.full(len(tables.summary), True) if row is None else (tables.summary["row"] == row).to_numpy()
+    answers, coherent = tables.summary[chosen], coherent_answers(tables)[chosen]
     points = answers[[x, y]].to_numpy(float)
     size, alpha = (48, 1.0) if len(points) <= 30 else (18, 0.5)
     for kind, colour, marker, label in ((coherent, BLUE, "o", "Coherent"), (~coherent, ORANGE, "D", "Incoherent")):
@@ -45,7 +45,7 @@ def draw_tradeoff(ax: Axes, findings: Findings, row: int | None, x: str, y: str)
     ax.grid(color=LINE)
     legend(ax, 3)
     whose = counted(answers["row"].nunique(), "row")
-    whose = whose if row is None else f"row {shortened(row_name(findings.status.index[row]), 24)}"
+    whose = whose if row is None else f"row {shortened(row_name(tables.status.index[row]), 24)}"
     return finish(ax, f"{counted(len(points), 'answer')} for {whose}", AXES[x][0], AXES[y][0])
 
 

@@ -56,7 +56,7 @@ class ActionSearch:
 
     def _grid(self) -> Array:
         """Every combination of the features' values if the budget allows; else each value alone, and random sets."""
-        free = np.flatnonzero(self._problem.limits.free[0])
+        free = np.flatnonzero(self._problem.bounds.free[0])
         options = [np.append(self._row[position], self._values(int(position))) for position in free]
         counts = np.array([len(values) for values in options])
         if np.log(counts).sum() <= np.log(self._budget):
@@ -64,7 +64,7 @@ class ActionSearch:
         else:
             singles = self._rng.permutation(np.argwhere(np.arange(1, counts.max()) < counts[:, None]))[: self._budget]
             alone = (np.arange(len(free)) == singles[:, :1]) * (singles[:, 1:] + 1)
-            most = min(self._problem.rulebook.max_changes, len(free))
+            most = min(self._problem.constraints.max_changes, len(free))
             sizes = np.rint(2 * (most / 2) ** self._rng.random(self._budget))  # small sets as often as large ones
             chosen = self._rng.random((self._budget, len(free))).argsort(axis=1) < sizes[:, None]
             picks = np.vstack([alone, chosen * self._rng.integers(1, counts, chosen.shape)])
@@ -74,11 +74,11 @@ class ActionSearch:
         return actions
 
     def _values(self, position: int) -> Array:
-        limits = self._problem.limits
+        bounds = self._problem.bounds
         if self._problem.schema.categorical[position]:
-            levels = np.flatnonzero(limits.open_levels(position)[0])
+            levels = np.flatnonzero(bounds.open_levels(position)[0])
             return self._rng.permutation(levels)[: self._budget]
-        return np.linspace(limits.low[0, position], limits.high[0, position], _GRID_VALUES)
+        return np.linspace(bounds.low[0, position], bounds.high[0, position], _GRID_VALUES)
 
     def _variations(self, action: Array, spread: float) -> Array:
         shape = (max(_VARIATIONS, 2 * self._n // len(self._leaders())), len(action))
@@ -88,9 +88,9 @@ class ActionSearch:
 
     def _try(self, wanted: Array) -> None:
         problem, row = self._problem, self._row
-        problem.meter.check_time()
+        problem.budget.check_time()
         owner = _owner(wanted)
-        snapped = trim(problem.limits, owner, problem.limits.snap(owner, wanted))
+        snapped = trim(problem.bounds, owner, problem.bounds.snap(owner, wanted))
         # A value outside its range may be set there, or be carried there as an effect.
         actions = np.vstack([snapped, np.where(differs(row, wanted), snapped, row)])
         actions = actions[first_of_each(_owner(actions), actions)]
@@ -98,13 +98,13 @@ class ActionSearch:
         order = np.argsort(cost, kind="stable")
         actions = actions[order[(cost[order] > 0) & (cost[order] < self._cutoff())]]
         outcomes = self._model.outcomes(row, actions)
-        permitted = problem.limits.holds(_owner(outcomes), outcomes)
+        permitted = problem.bounds.holds(_owner(outcomes), outcomes)
         actions, outcomes = actions[permitted], outcomes[permitted]
-        outlook = problem.assess(_owner(outcomes), outcomes)
-        miss = np.where(outlook.valid, np.inf, outlook.miss)
+        predictions = problem.assess(_owner(outcomes), outcomes)
+        miss = np.where(predictions.valid, np.inf, predictions.miss)
         if miss.min(initial=np.inf) < self._least_miss:
             self._least_miss, self.nearest_miss = miss.min(), outcomes[miss.argmin()]
-        self._confirm(actions[outlook.valid], outcomes[outlook.valid])
+        self._confirm(actions[predictions.valid], outcomes[predictions.valid])
 
     def _confirm(self, actions: Array, outcomes: Array) -> None:
         """Keeps the actions, which come cheapest first, whose bound holds. Stops once no later one could be wanted."""
@@ -135,15 +135,15 @@ class ActionSearch:
 
     def _measure(self, codes: Array) -> Array:
         """What the bound is on. For a class, its probability against the next likeliest, or 0 or 1 without any."""
-        goal, outlook = self._problem.goal, self._problem.assess(_owner(codes), codes)
+        goal, predictions = self._problem.goal, self._problem.assess(_owner(codes), codes)
         if not goal.by_decision:
-            return outlook.value.astype(float)
-        return expit(outlook.score) if goal.predictor.gives_probabilities else outlook.valid.astype(float)
+            return predictions.value.astype(float)
+        return expit(predictions.score) if goal.predictor.gives_probabilities else predictions.valid.astype(float)
 
     def _cost(self, actions: Array) -> Array:
-        rulebook, schema = self._problem.rulebook, self._problem.schema
+        constraints, schema = self._problem.constraints, self._problem.schema
         span = np.where(schema.high > schema.low, schema.high - schema.low, 1.0)
-        return np.linalg.norm(step_sizes(rulebook, self._row, actions, span) * rulebook.domain.weights, axis=1)
+        return np.linalg.norm(step_sizes(constraints, self._row, actions, span) * constraints.domain.weights, axis=1)
 
     def _leaders(self) -> list[Recourse]:
         """The cheapest action on each of the `n` cheapest sets of features."""

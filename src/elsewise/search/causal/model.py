@@ -97,12 +97,14 @@ class CausalModel:
         name, known = self._schema.names[family[0]], int((~np.isnan(data[:, family[0]])).sum())
         if known < _FEWEST_ROWS:
             raise InputError(
-                f"The data has {known} values of {name!r}; its equation needs at least {_FEWEST_ROWS}. Give more rows."
+                f"The data has {known} values of {name!r}; its equation needs at least {_FEWEST_ROWS}.",
+                "Give more rows.",
             )
         if (axes := sum(len(self._spaces[position].column) for position in family)) > MAX_EQUATION_AXES:
             raise InputError(
                 f"{name!r} and its parents make {axes:,} one-hot columns; the limit for one equation is "
-                f"{MAX_EQUATION_AXES}. Give it fewer parents, or group rare categories."
+                f"{MAX_EQUATION_AXES}.",
+                "Give it fewer parents, or group rare categories.",
             )
 
 

@@ -6,8 +6,8 @@ from scipy.special import log_ndtr
 from torch import Tensor, nn
 
 from elsewise.core.arrays import Array
-from elsewise.manifold.networks.layers import Perceptron, normal
-from elsewise.manifold.networks.training import finished, seeded, train
+from elsewise.generative.layers import Perceptron, normal
+from elsewise.generative.training import finished, seeded, train
 
 _ROWS = 5_000
 _WIDTH = 32

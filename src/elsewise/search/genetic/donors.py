@@ -18,14 +18,16 @@ def donors(problem: Problem, base: Array) -> Array:
         meets = np.where(goal.toward[:, None] > 0, goal.low[:, None] <= outputs.T, goal.high[:, None] >= outputs.T)
     else:
         _, first, which = np.unique(goal.position, return_index=True, return_inverse=True)
-        meets = np.array([goal.outlook(np.full(len(landmarks), row), outputs, decisions).valid for row in first])[which]
-    gaps = problem.surroundings.mixed.squared[:, : len(landmarks)] + np.float32(1e6) * ~meets
+        meets = np.array([goal.predictions(np.full(len(landmarks), row), outputs, decisions).valid for row in first])[
+            which
+        ]
+    gaps = problem.geometry.mixed.squared[:, : len(landmarks)] + np.float32(1e6) * ~meets
     nearest = np.argpartition(gaps, min(DONORS, len(landmarks)) - 1, axis=1)[:, :DONORS]
     nearest = np.take_along_axis(nearest, np.lexsort((nearest, np.take_along_axis(gaps, nearest, axis=1))), axis=1)
     found = landmarks[nearest[:, np.arange(DONORS) % nearest.shape[1]]]
-    found = problem.limits.snap(np.arange(count).repeat(DONORS), found.reshape(count * DONORS, -1)).reshape(found.shape)
+    found = problem.bounds.snap(np.arange(count).repeat(DONORS), found.reshape(count * DONORS, -1)).reshape(found.shape)
     # Turning one dummy on is the whole change: the repair turns the other off.
-    return np.where(problem.rulebook.is_dummy & (found < base[:, None]), base[:, None], found)
+    return np.where(problem.constraints.is_dummy & (found < base[:, None]), base[:, None], found)
 
 
 def landmark_outputs(reference: Reference) -> tuple[Array, Array]:

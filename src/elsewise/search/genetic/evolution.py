@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elsewise.core.arrays import Array, best_per_owner, blocks, rank_within
+from elsewise.core.arrays import CELLS_AT_ONCE, Array, best_per_owner, memory_blocks, rank_within
 from elsewise.problem import safety_margin
 from elsewise.search.genetic import breeding, fitting
 from elsewise.search.genetic.breeding import Move
@@ -14,7 +14,6 @@ from elsewise.search.genetic.pool import Pool
 from elsewise.search.genetic.sweep import CATEGORY, Sweep
 from elsewise.search.genetic.variety import Earlier
 
-_CELLS_AT_ONCE = 1_500_000
 _DIFFUSION_PER_DEVIATION = 0.1  # a rough rate, which only guides breeding
 _WORTHWHILE = 0.01  # a generation must cut the cost by this share to count as progress
 _NEAR_MISSES = 3
@@ -67,7 +66,7 @@ class Evolution:
         self._hash_keys = np.random.default_rng(0).integers(2**63, size=problem.rows.shape[1] + 1, dtype=np.uint64)
         self._traits = self._column_traits()
         self._plans = np.zeros((self.count, 7))
-        self._plans[:, breeding.ROOM] = judge.most_changes - (~problem.limits.stays & problem.limits.free).sum(axis=1)
+        self._plans[:, breeding.ROOM] = judge.most_changes - (~problem.bounds.stays & problem.bounds.free).sum(axis=1)
         self._plans[:, breeding.BASE_SCORE] = sweep.score
         self._plans[:, breeding.AIM] = 3 * safety_margin(problem.goal)
 
@@ -116,9 +115,9 @@ class Evolution:
         width, waiting = self.problem.rows.shape[1], []
         parents = self.pool
         for rows, moves in broods:
-            for block in blocks(len(rows), _CELLS_AT_ONCE // (len(moves) * width)):
+            for block in memory_blocks(len(rows), len(moves) * width):
                 waiting.append((rows[block].repeat(len(moves)), *self._breed(generation, rows[block], moves, parents)))
-                if sum(genes.size for _, genes, _ in waiting) >= _CELLS_AT_ONCE // 2:
+                if sum(genes.size for _, genes, _ in waiting) >= CELLS_AT_ONCE // 2:
                     self._admit(*map(np.concatenate, zip(*waiting, strict=True)))
                     waiting = []
         if waiting:
@@ -133,7 +132,9 @@ class Evolution:
         seeds = problem.seeds.astype(np.uint64) + np.uint64(
             ((self.stream << 10) + generation) * 0x2545F4914F6CDD1D % 2**64
         )
-        earlier = np.zeros((self.count, 0, len(problem.rulebook.lead))) if self.earlier is None else self.earlier.sizes
+        earlier = (
+            np.zeros((self.count, 0, len(problem.constraints.lead))) if self.earlier is None else self.earlier.sizes
+        )
         return breeding.breed(
             rows,
             moves,
@@ -142,12 +143,12 @@ class Evolution:
             parents.genes,
             parents.score,
             self.donors,
-            np.ascontiguousarray(earlier[:, :, problem.rulebook.feature] > 0),
+            np.ascontiguousarray(earlier[:, :, problem.constraints.feature] > 0),
             self._traits,
             sweep.base,
             sweep.starts,
             sweep.points,
-            *problem.limits.kernel_arguments,
+            *problem.bounds.kernel_arguments,
             bool(weights.coherence),
             bool(weights.support or weights.diffusion),
         )
@@ -187,9 +188,9 @@ class Evolution:
     def _enumerate(self, rows: Array) -> None:
         waiting: list[tuple[Array, Array]] = []
         for row in rows:
-            space = whole_space(self.problem.limits, row)
+            space = whole_space(self.problem.bounds, row)
             waiting.append((np.full(len(space), row), space))
-            if row == rows[-1] or sum(genes.size for _, genes in waiting) >= _CELLS_AT_ONCE // 2:
+            if row == rows[-1] or sum(genes.size for _, genes in waiting) >= CELLS_AT_ONCE // 2:
                 owner, genes = map(np.concatenate, zip(*waiting, strict=True))
                 scored, _ = self.judge.score(owner, genes, self.cutoff, self._incoherent, self.earlier)
                 self._select(Pool.joined([self.pool, scored]))
@@ -197,16 +198,20 @@ class Evolution:
         self.exhausted[rows] = True
 
     def _incoherent(self, owner: Array, codes: Array) -> Array:
-        return self.problem.rulebook.per_feature(self.sweep.incoherent(owner, codes))
+        return self.problem.constraints.per_feature(self.sweep.incoherent(owner, codes))
 
     def _column_traits(self) -> Array:
-        prices, rulebook = self.judge.prices, self.problem.rulebook
-        rate = (prices.rate + self.judge.weights.diffusion * _DIFFUSION_PER_DEVIATION * prices.user)[rulebook.feature]
+        prices, constraints = self.judge.prices, self.problem.constraints
+        rate = (prices.rate + self.judge.weights.diffusion * _DIFFUSION_PER_DEVIATION * prices.user)[
+            constraints.feature
+        ]
         is_category = self.sweep.kinds == CATEGORY
         traits = np.zeros((len(is_category), 8))
         traits[:, fitting.KIND], traits[:, fitting.GROUP] = self.sweep.kinds, -1
-        traits[:, fitting.RATE] = np.where(is_category, 0, rate / rulebook.schema.scale)
-        traits[:, fitting.FEE] = prices.fee[rulebook.feature] + np.where(is_category, prices.rate[rulebook.feature], 0)
-        for number, group in enumerate(rulebook.groups):
+        traits[:, fitting.RATE] = np.where(is_category, 0, rate / constraints.schema.scale)
+        traits[:, fitting.FEE] = prices.fee[constraints.feature] + np.where(
+            is_category, prices.rate[constraints.feature], 0
+        )
+        for number, group in enumerate(constraints.groups):
             traits[group.columns, fitting.GROUP] = number
         return traits

@@ -21,7 +21,7 @@ def front(search: Search, n: int) -> Pool:
     """Up to `n` non-dominated answers per row: the cheapest by the search's own objective, then the most unlike."""
     weights, count, found = search.judge.weights, len(search.everyone), [search.first]
     minor = {name: _MINOR * getattr(weights, name) for name in ("categories", "sparsity", "nearness")}
-    for coherence in (100.0 * len(search.problem.rulebook.lead), 0.0):
+    for coherence in (100.0 * len(search.problem.constraints.lead), 0.0):
         judge = replace(search.judge, weights=replace(weights, diffusion=1.0, coherence=coherence, **minor))
         rows = np.sort(search.first.owner)
         for _ in range(_CAPS):
@@ -33,7 +33,7 @@ def front(search: Search, n: int) -> Pool:
     judge = replace(search.judge, weights=replace(weights, coherence=weights.coherence or 1e-9))
     pool, _ = judge.score(every.owner, every.codes, np.full(count, np.inf), lambda owner, _: every.incoherent & False)
     pool = judge.with_exact_coherence(pool.take(pool.valid)).best(len(found))
-    diffusion = search.problem.surroundings.diffusion(pool.owner, pool.codes)
+    diffusion = search.problem.geometry.diffusion(pool.owner, pool.codes)
     losses = np.column_stack([diffusion, pool.incoherent.sum(axis=1), np.count_nonzero(search.sizes(pool), axis=1)])
     lines = np.split(np.arange(len(pool.owner)), np.flatnonzero(np.diff(pool.owner)) + 1)
     return pool.take(np.concatenate([own[_spread(losses[own], n)] for own in lines]))

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from elsewise.constraints.repair import mend_ties
+from elsewise.constraints.repair import repair_dependencies
 from elsewise.core.arrays import Array
-from elsewise.models.goal import Outlook
+from elsewise.models.goal import Predictions
 from elsewise.objectives.codice import Prices, Weights
 from elsewise.objectives.coherence import effects
 from elsewise.problem import Problem
 from elsewise.search.genetic.pool import Pool
 from elsewise.search.genetic.variety import Earlier
 
-Assess = Callable[[Array, Array], Outlook]
+Assess = Callable[[Array, Array], Predictions]
 _DIGITS = 11  # costs are ranked rounded, so that their last bits decide nothing
 
 
@@ -29,7 +29,7 @@ class Judge:
 
     @cached_property
     def prices(self) -> Prices:
-        return Prices(self.weights, self.problem.rulebook)
+        return Prices(self.weights, self.problem.constraints)
 
     def score(
         self,
@@ -44,27 +44,34 @@ class Judge:
         Also their positions among those given. `incoherent` guesses which of a candidate's features are.
         """
         problem, prices, weights = self.problem, self.prices, self.weights
-        problem.meter.check_time()
-        codes = mend_ties(problem.limits, owner, genes)
+        problem.budget.check_time()
+        codes = repair_dependencies(problem.bounds, owner, genes)
         cost, sizes = prices.of(problem.rows[owner], codes)
         wrong = incoherent(owner, codes) if weights.coherence else np.zeros(sizes.shape, bool)
         cost += prices.incoherence * wrong.sum(axis=1)
         if earlier is not None:
             cost += earlier.penalty(owner, sizes)
         kept = np.flatnonzero((cost < cutoff[owner]) & (np.count_nonzero(sizes, axis=1) <= self.most_changes[owner]))
-        kept = kept[problem.limits.holds_once_snapped(owner[kept], codes[kept])]
+        kept = kept[problem.bounds.holds_once_snapped(owner[kept], codes[kept])]
         owner, codes, cost = owner[kept], codes[kept], cost[kept]
-        outlook = self.assess(owner, codes)
+        predictions = self.assess(owner, codes)
         if weights.diffusion:
-            on = np.flatnonzero(outlook.valid)
+            on = np.flatnonzero(predictions.valid)
             factor = weights.diffusion * prices.diffusion_factor(sizes[kept[on]])
-            cost[on] += factor * problem.surroundings.diffusion(owner[on], codes[on])
+            cost[on] += factor * problem.geometry.diffusion(owner[on], codes[on])
         if weights.support:
-            on = np.flatnonzero(outlook.valid & (cost < cutoff[owner]))
-            excess = problem.surroundings.support(owner[on], codes[on]) - self.support_limit[owner[on]]
+            on = np.flatnonzero(predictions.valid & (cost < cutoff[owner]))
+            excess = problem.geometry.support(owner[on], codes[on]) - self.support_limit[owner[on]]
             cost[on] += weights.support * np.maximum(excess, 0)
         pool = Pool(
-            owner, genes[kept], codes, outlook.score, outlook.miss, outlook.valid, cost.round(_DIGITS), wrong[kept]
+            owner,
+            genes[kept],
+            codes,
+            predictions.score,
+            predictions.miss,
+            predictions.valid,
+            cost.round(_DIGITS),
+            wrong[kept],
         )
         return pool, kept
 
@@ -73,6 +80,8 @@ class Judge:
         problem = self.problem
         if not self.weights.coherence or not len(pool.owner):
             return pool
-        wrong = effects(problem.rulebook, problem.goal, problem.rows, pool.owner, pool.codes, problem.outputs).sign < 0
+        wrong = (
+            effects(problem.constraints, problem.goal, problem.rows, pool.owner, pool.codes, problem.outputs).sign < 0
+        )
         correction = self.prices.incoherence * (wrong.sum(axis=1) - pool.incoherent.sum(axis=1))
         return pool._replace(cost=(pool.cost + correction).round(_DIGITS), incoherent=wrong)

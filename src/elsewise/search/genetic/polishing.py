@@ -5,13 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from elsewise.core.arrays import Array, best_per_owner, differs, rank_within
+from elsewise.core.arrays import CELLS_AT_ONCE, Array, best_per_owner, differs, rank_within
 from elsewise.search.genetic.judge import Judge
 from elsewise.search.genetic.pool import Pool
 
 _SHARES = np.array([0.25, 0.5, 0.75])  # of the way from a number back to where it is known to fail
 _FINE_ENOUGH = 1e-4  # of a change's size
-_CELLS_AT_ONCE = 6_000_000
 _DUST = 5e-11  # costs are rounded, so two that differ by less are equal
 _UNDO, _COMBINED = -1, -2  # trials that shorten no single column
 
@@ -19,7 +18,7 @@ _UNDO, _COMBINED = -1, -2  # trials that shorten no single column
 def polish(judge: Judge, best: Pool, base: Array, rounds: int) -> Pool:
     """`best` has one valid candidate per row, with exact coherence. So has the result."""
     changes = differs(best.codes, base[best.owner]).sum()
-    if len(best.owner) > 1 and changes * (len(_SHARES) + 3) * base.shape[1] > _CELLS_AT_ONCE:
+    if len(best.owner) > 1 and changes * (len(_SHARES) + 3) * base.shape[1] > CELLS_AT_ONCE:
         halves = slice(len(best.owner) // 2), slice(len(best.owner) // 2, None)
         return Pool.joined(polish(judge, best.take(half), base, rounds) for half in halves)
     # A shortened change is nearly always still coherent. Checking that once, at the end, saves a call per round.
@@ -71,16 +70,19 @@ def _descend(judge: Judge, best: Pool, base: Array, rounds: int, checked: Callab
 
 def _known_incoherent(judge: Judge, current: Array, incoherent: Array, owner: Array, codes: Array) -> Array:
     """A change's coherence does not depend on the others, so it is known wherever the trial leaves it alone."""
-    return incoherent[owner] & ~judge.problem.rulebook.changed(current[owner], codes)
+    return incoherent[owner] & ~judge.problem.constraints.changed(current[owner], codes)
 
 
 def _undoings(judge: Judge, best: Pool, base: Array) -> tuple[Array, Array, Array]:
     """Each changed column put back; then each group, and each follower with its leader."""
-    rulebook, own = judge.problem.rulebook, base[best.owner]
-    changed = differs(best.codes, own) & ~rulebook.is_derived
+    constraints, own = judge.problem.constraints, base[best.owner]
+    changed = differs(best.codes, own) & ~constraints.is_derived
     line, column = np.nonzero(changed)
     lines, undone = [line], [np.arange(base.shape[1]) == column[:, None]]
-    for columns in (*(group.columns for group in rulebook.groups), *(np.array(pair) for pair in rulebook.follows)):
+    for columns in (
+        *(group.columns for group in constraints.groups),
+        *(np.array(pair) for pair in constraints.follows),
+    ):
         lines.append(np.flatnonzero(changed[:, columns].sum(axis=1) > 1))
         undone.append(np.tile(np.isin(np.arange(base.shape[1]), columns), (len(lines[-1]), 1)))
     line = np.concatenate(lines)
@@ -92,15 +94,15 @@ def _shortenings(judge: Judge, best: Pool, base: Array, fails: Array, fail_score
     problem, gap = judge.problem, fails[best.owner] - best.codes
     change = base[best.owner] - best.codes
     is_open = (gap * change > 0) & (np.abs(gap) > _FINE_ENOUGH * np.abs(change))
-    line, column = np.nonzero(is_open & problem.rulebook.numeric & ~problem.rulebook.is_derived)
+    line, column = np.nonzero(is_open & problem.constraints.numeric & ~problem.constraints.is_derived)
     owner, now, gap, score = best.owner[line], best.codes[line, column], gap[line, column], best.score[line]
     beyond = fail_score[owner, column]
     secant = np.where((beyond < 0) & (score > 0), 0.999 * score / np.maximum(score - beyond, 1e-300), 0.1)
     first_step = np.maximum(np.abs(change[line, column]) * _FINE_ENOUGH / 2, np.abs(np.spacing(now))) / np.abs(gap)
     shares = np.column_stack([first_step, secant, np.tile(_SHARES, (len(line), 1))])
     ways = np.sign(gap)[:, None] * np.array([1, -1, 0, 0, 0])
-    values = problem.rulebook.domain.on_grid(column[:, None], now[:, None] + shares * gap[:, None], ways)
-    values = problem.limits.snap_cells(owner.repeat(5), column.repeat(5), values.ravel()).reshape(values.shape)
+    values = problem.constraints.domain.on_grid(column[:, None], now[:, None] + shares * gap[:, None], ways)
+    values = problem.bounds.snap_cells(owner.repeat(5), column.repeat(5), values.ravel()).reshape(values.shape)
     values.sort(axis=1)
     progress = (values - now[:, None]) / gap[:, None]
     cell, trial = np.nonzero((progress > 0) & (progress < 1) & (np.diff(values, prepend=np.nan) != 0))

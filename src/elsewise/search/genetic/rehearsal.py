@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from elsewise.constraints.rulebook import Rulebook
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import Constraints
 from elsewise.core.targets import Range
-from elsewise.models.meter import Meter
+from elsewise.models.budget import EvaluationBudget
 from elsewise.objectives.codice import Weights
 from elsewise.problem import Problem
 from elsewise.reference import Reference
@@ -20,7 +20,7 @@ from elsewise.search.genetic.search import Search
 def rehearse() -> None:
     data, free = np.random.default_rng(0).uniform(size=(40, 2)), Constraints()
     reference = Reference(lambda rows: rows.sum(axis=1), data, constraints=free)
-    rows, rulebook = data[data.sum(axis=1) < 1][:2], Rulebook(free, reference.schema, reference.codes)
-    problem = Problem(reference, rulebook, rows, reference.goal(Range(1.2, None), rows), Meter())
+    rows, constraints = data[data.sum(axis=1) < 1][:2], CompiledConstraints(free, reference.schema, reference.codes)
+    problem = Problem(reference, constraints, rows, reference.goal(Range(1.2, None), rows), EvaluationBudget())
     effort = Effort(stations=20, children=8, parents=2, generations=1, patience=1, enumerate_up_to=0, polish_rounds=1)
     Search(problem, Panel(problem, [], 0.0), Weights(diffusion=1, coherence=1, support=1), effort, polished=True)

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from elsewise.core.arrays import Array, blocks
-from elsewise.models.goal import Goal, Outlook
+from elsewise.core.arrays import Array, memory_blocks
+from elsewise.models.goal import Goal, Predictions
 from elsewise.objectives.noise import executed
 from elsewise.problem import Problem, assess
 from elsewise.reference import Reference
 
 NOISE_DRAWS = 96
-_CELLS_AT_ONCE = 2_000_000
 
 
 class Panel:
@@ -27,33 +26,35 @@ class Panel:
             noise * np.vstack([half[:1] * 0, half, -half]) / np.sqrt((half**2).mean(axis=0)) if noise else None
         )
 
-    def exact(self, owner: Array, codes: Array) -> Outlook:
-        outlooks = [assess(goal, self.problem.schema, self.problem.meter, owner, codes) for goal in self.goals]
+    def exact(self, owner: Array, codes: Array) -> Predictions:
+        by_model = [assess(goal, self.problem.schema, self.problem.budget, owner, codes) for goal in self.goals]
         return (
-            outlooks[0] if len(outlooks) == 1 else _worst(Outlook(*map(np.column_stack, zip(*outlooks, strict=True))))
+            by_model[0]
+            if len(by_model) == 1
+            else _worst(Predictions(*map(np.column_stack, zip(*by_model, strict=True))))
         )
 
-    def noisy(self, owner: Array, codes: Array) -> Outlook:
+    def noisy(self, owner: Array, codes: Array) -> Predictions:
         """Valid only if every draw is."""
         if self.errors is None or not len(owner):
             return self.exact(owner, codes)
         problem, draws, parts = self.problem, len(self.errors), []
-        for block in blocks(len(owner), _CELLS_AT_ONCE // self.errors.size):
-            tried = executed(problem.rulebook, problem.rows[owner[block]], codes[block], self.errors)
-            outlook = self.exact(owner[block].repeat(draws), tried)
-            parts.append(_worst(Outlook(*(part.reshape(-1, draws) for part in outlook))))
-        return Outlook(*map(np.concatenate, zip(*parts, strict=True)))
+        for block in memory_blocks(len(owner), self.errors.size):
+            tried = executed(problem.constraints, problem.rows[owner[block]], codes[block], self.errors)
+            predictions = self.exact(owner[block].repeat(draws), tried)
+            parts.append(_worst(Predictions(*(part.reshape(-1, draws) for part in predictions))))
+        return Predictions(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _worst(side_by_side: Outlook) -> Outlook:
+def _worst(side_by_side: Predictions) -> Predictions:
     value, score, miss, valid = side_by_side
-    return Outlook(value[:, 0], score.min(axis=1), miss.max(axis=1), np.all(valid, axis=1))
+    return Predictions(value[:, 0], score.min(axis=1), miss.max(axis=1), np.all(valid, axis=1))
 
 
 def _goal_under(other: Reference, problem: Problem) -> Goal:
     """The same target for another model. It is always asked for its own decision, since nothing verifies it later."""
-    goal = other.goal(problem.goal.target, problem.rows, problem.schema, problem.meter)
-    goal = replace(goal, habits=replace(goal.habits, decides_apart=True))
+    goal = other.goal(problem.goal.target, problem.rows, problem.schema, problem.budget)
+    goal = replace(goal, profile=replace(goal.profile, decides_apart=True))
     if goal.predictor.is_regressor:
         return goal
     positions = np.array([goal.predictor.class_position(label) for label in problem.goal.predictor.classes])

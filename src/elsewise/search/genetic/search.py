@@ -26,9 +26,9 @@ class Search:
         self.everyone = np.arange(len(problem.rows))
         self.sweep = sweep(problem, panel.exact, effort.stations)
         self.donors = donors(problem, self.sweep.base)
-        self.space_sizes = space_sizes(problem.limits)
+        self.space_sizes = space_sizes(problem.bounds)
         limit = np.full(len(self.everyone), np.quantile(problem.reference.geometry.own_support, SUPPORT_QUANTILE))
-        most = np.full(len(self.everyone), problem.rulebook.max_changes)
+        most = np.full(len(self.everyone), problem.constraints.max_changes)
         self.judge = Judge(problem, weights, panel.noisy, limit, most)
         self._runs = 0
         first = self._evolution(self.judge, None)
@@ -46,7 +46,7 @@ class Search:
         """Up to `n` answers per row, no two of which change the same features, cheapest first."""
         answers, count = [self.first], np.bincount(self.first.owner, minlength=len(self.everyone))
         earlier = Earlier(
-            np.zeros((len(count), 0, len(self.problem.rulebook.lead))),
+            np.zeros((len(count), 0, len(self.problem.constraints.lead))),
             self.first.per_row(self.first.cost, len(count), 0.0),
         )
         earlier, rows = earlier.with_more(self.first.owner, self.sizes(self.first)), np.sort(self.first.owner)
@@ -72,7 +72,7 @@ class Search:
         return Proposals(pool.owner, pool.codes, reasons=reasons, repaired=True)
 
     def sizes(self, pool: Pool) -> Array:
-        return step_sizes(self.problem.rulebook, self.problem.rows[pool.owner], pool.codes)
+        return step_sizes(self.problem.constraints, self.problem.rows[pool.owner], pool.codes)
 
     def _evolution(self, judge: Judge, earlier: Earlier | None) -> Evolution:
         self._runs += 1

@@ -9,8 +9,8 @@ import numpy as np
 
 from elsewise.constraints.domain import Domain
 from elsewise.constraints.spec import Constraints
-from elsewise.core.arrays import Array, best_per_owner, blocks, first_of_each
-from elsewise.models.meter import Meter
+from elsewise.core.arrays import Array, best_per_owner, first_of_each, memory_blocks
+from elsewise.models.budget import EvaluationBudget
 from elsewise.reference import Reference
 
 SWEPT_COLUMNS = 64  # the most that a row is swept along, so that its cost is linear in the number of columns
@@ -71,15 +71,15 @@ class _Surveyor:
 
     def _signal(self, row: Array, column: Array, value: Array) -> Array:
         """For each of `self.rows[row]`, with one column set to a value."""
-        predictor, habits = self.reference.predictor, self.reference.habits
+        predictor, profile = self.reference.predictor, self.reference.profile
         parts = [np.zeros((0, max(len(predictor.classes), 1)))]
-        for block in blocks(len(row), 2_000_000 // self.rows.shape[1]):
+        for block in memory_blocks(len(row), self.rows.shape[1]):
             codes = self.rows[row[block]]
             codes[np.arange(len(codes)), column[block]] = value[block]
-            parts.append(Meter().outputs(predictor, self.schema, codes))
-        signal = np.vstack(parts) / habits.spread
+            parts.append(EvaluationBudget().outputs(predictor, self.schema, codes))
+        signal = np.vstack(parts) / profile.spread
         if predictor.gives_probabilities:
-            signal = np.log(np.maximum(signal, habits.floor))
+            signal = np.log(np.maximum(signal, profile.floor))
         return (signal if predictor.is_regressor else signal - signal.mean(axis=1, keepdims=True)).round(9)
 
     def _scan(self, columns: Array, points: int, rows: int) -> tuple[Array, Array]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elsewise.constraints.repair import mend_ties
+from elsewise.constraints.repair import repair_dependencies
 from elsewise.core.arrays import Array, best_per_owner
 from elsewise.core.kernels import inner_kernel, kernel
-from elsewise.models.goal import Outlook
+from elsewise.models.goal import Predictions
 from elsewise.objectives.coherence import effect_signs, stated_signs
 from elsewise.problem import Problem
 from elsewise.search.genetic.survey import SWEPT_COLUMNS, Survey, survey
@@ -33,16 +33,16 @@ class Sweep:
         return _incoherent(self.base, self.kinds, self.starts, self.points, owner, codes)
 
 
-def sweep(problem: Problem, assess: Callable[[Array, Array], Outlook], budget: int) -> Sweep:
-    """`budget` is the most jumps and levels to try per row, beside a few points along each smooth feature."""
-    limits, found = problem.limits, survey(problem.reference)
+def sweep(problem: Problem, assess: Callable[[Array, Array], Predictions], most_points: int) -> Sweep:
+    """`most_points` is the most jumps and levels to try per row, beside a few points along each smooth feature."""
+    bounds, found = problem.bounds, survey(problem.reference)
     count, size = problem.rows.shape
-    base, everyone = limits.snap(np.arange(count), problem.rows), np.arange(count)
-    ranked = np.argsort(np.where(problem.rulebook.domain.fixed, np.inf, -found.relevance), kind="stable")
-    swept = limits.free & np.isin(np.arange(size), ranked[:SWEPT_COLUMNS])
-    parts = _along_numbers(problem, base, swept, found), _stations(problem, base, swept, found, budget)
+    base, everyone = bounds.snap(np.arange(count), problem.rows), np.arange(count)
+    ranked = np.argsort(np.where(problem.constraints.domain.fixed, np.inf, -found.relevance), kind="stable")
+    swept = bounds.free & np.isin(np.arange(size), ranked[:SWEPT_COLUMNS])
+    parts = _along_numbers(problem, base, swept, found), _stations(problem, base, swept, found, most_points)
     owner, column, value = (np.concatenate(pair) for pair in zip(*parts, strict=True))
-    value = limits.snap_cells(owner, column, value)
+    value = bounds.snap_cells(owner, column, value)
     own_owner, own_column = np.nonzero(swept)
     owner, column, value = np.append(own_owner, owner), np.append(own_column, column), np.append(base[swept], value)
     order = np.lexsort((value, owner * size + column))
@@ -55,18 +55,18 @@ def sweep(problem: Problem, assess: Callable[[Array, Array], Outlook], budget: i
     everyone_first = np.append(everyone, owner)
     codes = base[everyone_first]
     codes[count + np.arange(len(owner)), column] = value[moved]
-    outlook = assess(everyone_first, mend_ties(limits, everyone_first, codes))
+    predictions = assess(everyone_first, repair_dependencies(bounds, everyone_first, codes))
     points = np.column_stack([value, np.zeros((len(value), 2))])
-    points[moved, GAIN] = outlook.score[count:] - outlook.score[owner]
-    effect = outlook.value[count:] - outlook.value[owner]
+    points[moved, GAIN] = predictions.score[count:] - predictions.score[owner]
+    effect = predictions.value[count:] - predictions.value[owner]
     points[moved, EFFECT] = effect_signs(problem.goal, owner, effect) * np.maximum(np.abs(points[moved, GAIN]), 1e-9)
-    for position in np.flatnonzero(problem.rulebook.domain.directions).tolist():
+    for position in np.flatnonzero(problem.constraints.domain.directions).tolist():
         here = column == position
         old = problem.rows[owner[here], position]
-        points[moved[here], EFFECT] = stated_signs(problem.rulebook, position, old, value[moved[here]])
+        points[moved[here], EFFECT] = stated_signs(problem.constraints, position, old, value[moved[here]])
     starts = np.searchsorted(cell, everyone[:, None] * size + np.arange(size + 1))
     kinds = np.where(problem.schema.numeric, np.where(found.stepped, STEPPED, SMOOTH), CATEGORY)
-    return Sweep(base, outlook.score[:count], kinds, starts, points)
+    return Sweep(base, predictions.score[:count], kinds, starts, points)
 
 
 def _along_numbers(problem: Problem, base: Array, swept: Array, found: Survey) -> tuple[Array, Array, Array]:
@@ -78,29 +78,31 @@ def _along_numbers(problem: Problem, base: Array, swept: Array, found: Survey) -
     return owner, column, base[owner, column] + _OFFSETS[offset] * problem.schema.scale[column]
 
 
-def _stations(problem: Problem, base: Array, swept: Array, found: Survey, budget: int) -> tuple[Array, Array, Array]:
+def _stations(
+    problem: Problem, base: Array, swept: Array, found: Survey, most_points: int
+) -> tuple[Array, Array, Array]:
     """The jumps and levels that promise each row most for their distance."""
-    goal, limits = problem.goal, problem.limits
+    goal, bounds = problem.goal, problem.bounds
     own = base[:, found.jump_column]
     rising = own <= found.below
     beyond = np.where(rising, found.above, found.below)
     gain = found.jump.T[goal.position] * goal.toward[:, None] * np.where(rising, 1, -1)
     promise = np.maximum(gain, -0.1 * gain) / (0.25 + np.abs(beyond - own) / problem.schema.scale[found.jump_column])
-    usable = (limits.low[:, found.jump_column] <= beyond) & (beyond <= limits.high[:, found.jump_column])
+    usable = (bounds.low[:, found.jump_column] <= beyond) & (beyond <= bounds.high[:, found.jump_column])
 
     levels = np.broadcast_to(found.level, (len(base), len(found.level)))
     signal = found.level_signal.T[goal.position] * goal.toward[:, None]
     is_open = np.zeros(levels.shape, bool)
     for position in np.intersect1d(found.level_column, np.flatnonzero(swept.any(axis=0))):
         here = np.flatnonzero(found.level_column == position)
-        is_open[:, here] = limits.open_levels(position)[:, found.level[here].astype(np.intp)]
+        is_open[:, here] = bounds.open_levels(position)[:, found.level[here].astype(np.intp)]
         signal[:, here] -= (signal[:, here] * (found.level[here] == base[:, [position]])).sum(axis=1, keepdims=True)
 
     column = np.append(found.jump_column, found.level_column)
     promise, values = np.hstack([promise, np.maximum(signal, -0.1 * signal)]), np.hstack([beyond, levels])
     owner, station = np.nonzero(np.hstack([usable, is_open]) & swept[:, column])
-    if len(column) > budget:
-        best = best_per_owner(owner, -promise[owner, station], count=budget)
+    if len(column) > most_points:
+        best = best_per_owner(owner, -promise[owner, station], count=most_points)
         owner, station = owner[best], station[best]
     return owner, column[station], values[owner, station]
 

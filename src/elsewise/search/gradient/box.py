@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from elsewise.constraints.limits import Limits
+from elsewise.constraints.bounds import RowBounds
 from elsewise.core.arrays import Array
 from elsewise.manifold.onehot import OneHotSpace
 
@@ -16,20 +16,20 @@ class Box:
     A number lies between `low` and `high`. The `mixed` levels of a category have weights that sum to 1.
     """
 
-    def __init__(self, space: OneHotSpace, limits: Limits, owner: Array, held: Array | None = None) -> None:
+    def __init__(self, space: OneHotSpace, bounds: RowBounds, owner: Array, held: Array | None = None) -> None:
         """`held` marks cells, as (lanes, columns), that keep their value if they may."""
         self.space, schema = space, space.schema
         self.columns, self._starts, self._group = np.unique(space.column, return_index=True, return_inverse=True)
-        self.origin = space.encode(limits.rows)[owner]
+        self.origin = space.encode(bounds.rows)[owner]
         self.span = np.where(space.numeric, ((schema.high - schema.low) / schema.scale)[space.column], 1.0)
         self.span[self.span == 0] = 1.0
-        stays = limits.stays[owner][:, space.column]
-        free = limits.free[owner][:, space.column] & ~(False if held is None else held[:, space.column] & stays)
+        stays = bounds.stays[owner][:, space.column]
+        free = bounds.free[owner][:, space.column] & ~(False if held is None else held[:, space.column] & stays)
         low, high = (
-            ((bound[owner] - schema.mean) / schema.scale)[:, space.column] for bound in (limits.low, limits.high)
+            ((bound[owner] - schema.mean) / schema.scale)[:, space.column] for bound in (bounds.low, bounds.high)
         )
         for position, block in space.blocks.items():
-            low[:, block], high[:, block] = 0, limits.open_levels(position)[owner, : block.stop - block.start]
+            low[:, block], high[:, block] = 0, bounds.open_levels(position)[owner, : block.stop - block.start]
         low, high = (
             np.where(stays, np.fmin(low, self.origin), low),
             np.where(stays, np.fmax(high, self.origin), high),

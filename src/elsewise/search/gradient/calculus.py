@@ -20,7 +20,7 @@ def require(method: str, *packages: str) -> None:
             import_module(package)
         except ImportError as error:
             raise InputError(
-                f'The method {method!r} needs {package}. Install it with: pip install "elsewise[torch]"'
+                f"The method {method!r} needs {package}.", 'Install it with: pip install "elsewise[torch]"'
             ) from error
 
 

@@ -72,10 +72,12 @@ def _chosen(reference: Reference, choice: str, members: int, epochs: int) -> Ens
             layer.register_forward_hook(_Masks(members, [reference.seed, position]))
         return Dropout(TorchCall(module), members)
     if choice == "dropout":
-        raise InputError('uncertainty="dropout" needs a torch module with nn.Dropout layers. Use uncertainty="auto".')
+        raise InputError(
+            'uncertainty="dropout" needs a torch module with nn.Dropout layers.', 'Use uncertainty="auto".'
+        )
 
     def fit(space: OneHotSpace) -> Any:
-        from elsewise.manifold.networks.students import fit_ensemble
+        from elsewise.generative.students import fit_ensemble
 
         codes, classes = training_rows(reference), len(reference.predictor.classes)
         decisions = reference.ask(codes)[1]

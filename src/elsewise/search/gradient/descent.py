@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.manifold.networks.adam import Adam
+from elsewise.generative.adam import Adam
 from elsewise.search.gradient.calculus import Function, Tensor, gradient
 from elsewise.search.gradient.lanes import Lanes
 

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from elsewise.core.arrays import Array, blocks
+from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.schema import Schema
 from elsewise.manifold.onehot import OneHotSpace
-from elsewise.models.meter import Meter
+from elsewise.models.budget import EvaluationBudget
 from elsewise.problem import Problem
 from elsewise.reference import Reference
 from elsewise.search.gradient.logits import ask_logits
 
 _REACH = 0.05  # standard deviations either side: wide enough for a model in single precision
 _OFTEN, _SELDOM, _SURPRISE = 5, 50, 0.01
-_CELLS_AT_ONCE = 2_000_000
 _PROBE_ROWS, _PROBE_AXES, _PROBE_REACH, _SMOOTH_SHARE = 32, 200, 1e-3, 0.75
 
 
@@ -45,22 +44,28 @@ class Differences:
             if len(stale):
                 wanted = self._wanted[at[stale]]
                 found = slopes(
-                    problem.reference, problem.schema, problem.meter, self._space, codes[stale], wanted, reach
+                    problem.reference, problem.schema, problem.budget, self._space, codes[stale], wanted, reach
                 )
                 self._slopes[at[stale]] = found
                 stale = stale[~found.any(axis=(1, 2)) & wanted[:, self._space.numeric].any(axis=1)]
 
 
 def slopes(
-    reference: Reference, schema: Schema, meter: Meter, space: OneHotSpace, codes: Array, wanted: Array, reach: float
+    reference: Reference,
+    schema: Schema,
+    budget: EvaluationBudget,
+    space: OneHotSpace,
+    codes: Array,
+    wanted: Array,
+    reach: float,
 ) -> Array:
     """(rows, axes, classes): the logits' change per standard deviation, or on a swap to the axis's level."""
-    base = ask_logits(reference, schema, meter, codes)[0]
+    base = ask_logits(reference, schema, budget, codes)[0]
     found = np.zeros((*wanted.shape, base.shape[1]))
     whole = np.array([column.whole for column in schema.columns])
     levels = np.arange(len(space.column)) - np.searchsorted(space.column, space.column)
     lines, axes = np.nonzero(wanted & ~np.isnan(codes[:, space.column]))
-    for block in blocks(len(lines), _CELLS_AT_ONCE // codes.shape[1]):
+    for block in memory_blocks(len(lines), codes.shape[1]):
         line, axis = lines[block], axes[block]
         column, number, each = space.column[axis], space.numeric[axis], np.arange(len(line))
         own, step = codes[line, column], np.maximum(reach * schema.scale[column], whole[column])
@@ -69,7 +74,7 @@ def slopes(
         above[each, column] = np.where(number, np.minimum(own + step, np.fmax(schema.high[column], own)), levels[axis])
         below[each, column] = np.where(number, np.maximum(own - step, np.fmin(schema.low[column], own)), own)
         above, below = schema.representable(above), schema.representable(below)
-        logits = ask_logits(reference, schema, meter, np.vstack([above, below[number]]))[0]
+        logits = ask_logits(reference, schema, budget, np.vstack([above, below[number]]))[0]
         start = base[line]
         start[number] = logits[len(line) :]
         run = np.where(number, (above - below)[each, column] / schema.scale[column], 1.0)
@@ -83,9 +88,9 @@ def is_smooth(reference: Reference, space: OneHotSpace) -> bool:
     used = space.numeric | space.encode(codes).any(axis=0)
     used[np.random.default_rng(0).permutation(np.flatnonzero(used))[_PROBE_AXES:]] = False
     wanted = used & (space.numeric | (space.encode(codes) == 0)) & ~np.isnan(codes[:, space.column])
-    dust = 1e-9 * reference.habits.spread
+    dust = 1e-9 * reference.profile.spread
     near, far = (
-        np.abs(slopes(reference, schema, Meter(), space, codes, wanted, reach)).max(axis=2) > dust
+        np.abs(slopes(reference, schema, EvaluationBudget(), space, codes, wanted, reach)).max(axis=2) > dust
         for reach in (_PROBE_REACH, np.inf)
     )
     matters = far.any(axis=0)

@@ -48,7 +48,7 @@ def _hinge(lanes: Lanes, margin: float, logits: Tensor) -> Tensor:
     targets, lead = lanes.targets(), lanes.log_odds(logits) - lanes.edge()
     chances = logits.softmax(1)
     own, rival = (chances * targets).sum(1), chances.masked_fill(targets, 0).amax(1)
-    if not lanes.problem.goal.by_decision or lanes.problem.goal.habits.threshold:
+    if not lanes.problem.goal.by_decision or lanes.problem.goal.profile.threshold:
         own = lead.sigmoid()
         rival = 1 - own
     return lanes.hinge(rival - own + margin - _LEAK * (lead - lead.detach()))

@@ -19,7 +19,7 @@ _LARGEST_CODE = 8
 def space_of(reference: Reference) -> OneHotSpace:
     space = reference.fitted("one-hot space", lambda: OneHotSpace(reference.schema))
     if not len(space.column):
-        raise InputError("The data has only dates and IDs, which never change. Give it numbers or categories.")
+        raise InputError("The data has only dates and IDs, which never change.", "Give it numbers or categories.")
     return space
 
 
@@ -50,7 +50,8 @@ def once(reference: Reference, key: Hashable, fit: Callable[[OneHotSpace], Any])
     if len(space.column) > MAX_NETWORK_AXES:
         raise InputError(
             f"One-hot coding gives {len(space.column):,} columns; the limit for training a network is "
-            f'{MAX_NETWORK_AXES:,}. Group rare categories, or use method="codice".'
+            f"{MAX_NETWORK_AXES:,}.",
+            'Group rare categories, or use method="codice".',
         )
     with recording():
         return reference.fitted(key, lambda: fit(space))

@@ -30,8 +30,8 @@ class Lanes:
         self.at = np.arange(len(owner))
         self.later = self.at % count > 0
         self.space, self.rows = space_of(problem.reference), problem.rows[owner]
-        self.box = Box(self.space, problem.limits, owner, self._held() if hold else None)
-        self.weights = problem.rulebook.domain.weights[self.space.column]
+        self.box = Box(self.space, problem.bounds, owner, self._held() if hold else None)
+        self.weights = problem.constraints.domain.weights[self.space.column]
         self._pull = source.begin(problem, self.box.movable)
 
         self.codes = np.full(self.rows.shape, np.inf)  # the latest projection, and what the model made of it
@@ -51,7 +51,7 @@ class Lanes:
     def visit(self, points: Array) -> None:
         """Projects the points of the running lanes, and asks the model about the rows that are new."""
         problem, at = self.problem, self.at
-        problem.meter.check_time()
+        problem.budget.check_time()
         codes = self.space.decode(points, self.rows[at])
         codes = problem.repair(self.owner[at], codes, self._gains(codes))
         new = differs(codes, self.codes[at]).any(axis=1)
@@ -59,16 +59,16 @@ class Lanes:
             return
         at, codes, owner, goal = at[new], codes[new], self.owner[at[new]], problem.goal
         self.codes[at] = codes
-        self.logits[at], outputs = ask_logits(problem.reference, problem.schema, problem.meter, codes)
-        outlook, permitted = goal.outlook(owner, outputs), problem.limits.holds_once_snapped(owner, codes)
-        valid = permitted & (outlook.valid | (goal.by_decision and goal.habits.decides_apart))
-        doubtful = valid & (goal.habits.decides_apart | (np.abs(outlook.score) < 1e-3))
+        self.logits[at], outputs = ask_logits(problem.reference, problem.schema, problem.budget, codes)
+        predictions, permitted = goal.predictions(owner, outputs), problem.bounds.holds_once_snapped(owner, codes)
+        valid = permitted & (predictions.valid | (goal.by_decision and goal.profile.decides_apart))
+        doubtful = valid & (goal.profile.decides_apart | (np.abs(predictions.score) < 1e-3))
         if doubtful.any():
             valid[doubtful] = problem.assess(owner[doubtful], codes[doubtful]).valid
         self.valid[at] = valid
-        closer = permitted & ~self.found[at] & (outlook.miss.round(9) < self._miss[at])
-        self._answers[at[closer]], self._miss[at[closer]] = codes[closer], outlook.miss.round(9)[closer]
-        side = (outlook.value > goal.high[owner]) * 1.0 - (outlook.value < goal.low[owner])
+        closer = permitted & ~self.found[at] & (predictions.miss.round(9) < self._miss[at])
+        self._answers[at[closer]], self._miss[at[closer]] = codes[closer], predictions.miss.round(9)[closer]
+        side = (predictions.value > goal.high[owner]) * 1.0 - (predictions.value < goal.low[owner])
         self.pace[at[side * self._side[at] < 0]] /= 2
         self._side[at] = side
 
@@ -110,7 +110,7 @@ class Lanes:
         goal = self.problem.goal
         if isinstance(goal.target, Probability):
             return float(logit(np.clip(goal.target.at_least, 1e-6, 1 - 1e-6)))
-        return tensor(goal.habits.threshold * (2.0 * goal.position[self.owner[self.at]] - 1))
+        return tensor(goal.profile.threshold * (2.0 * goal.position[self.owner[self.at]] - 1))
 
     def loss(self, logits: Tensor) -> Tensor:
         """−log p(target), with the edge moved to a half. For a regression, the gap to a point inside the range."""
@@ -118,7 +118,7 @@ class Lanes:
         if not goal.predictor.is_regressor:
             short = self.edge() - self.log_odds(logits)
             return short.logaddexp(short.new_zeros(()))
-        low, high, spread = goal.low[owner], goal.high[owner], goal.habits.spread
+        low, high, spread = goal.low[owner], goal.high[owner], goal.profile.spread
         inset = np.minimum(high - low, spread) / 2
         return (logits[:, 0] - tensor(np.where(goal.toward[owner] > 0, low + inset, high - inset))).abs() / spread
 
@@ -128,23 +128,23 @@ class Lanes:
 
     def proposals(self) -> Proposals:
         """Each row's answers, nearest first, then the closest attempts of the lanes that found none."""
-        size = distance(self.problem.rulebook, self.rows, self._answers).round(9)
+        size = distance(self.problem.constraints, self.rows, self._answers).round(9)
         order = best_per_owner(self.owner, ~self.found, size, count=self.count)
         details = [{"gradients": self.source.name}] * len(order)
         return Proposals(self.owner[order], self._answers[order], details, repaired=True)
 
     def _gains(self, codes: Array) -> Array | None:
         """What each change does for the loss, to first order: `max_changes` keeps those that do most."""
-        if self._slope is None or self.problem.rulebook.spec.max_changes is None:
+        if self._slope is None or self.problem.constraints.spec.max_changes is None:
             return None
-        change = self.space.encode(self.problem.limits.snap(self.owner[self.at], codes)) - self.box.origin[self.at]
+        change = self.space.encode(self.problem.bounds.snap(self.owner[self.at], codes)) - self.box.origin[self.at]
         gains = np.zeros(codes.shape)
         gains[:, self.box.columns] = -self.box.per_column(self._slope[self.at] * change).round(6)
         return gains
 
     def _held(self) -> Array:
         held = np.zeros((len(self.problem.rows), self.count, self.rows.shape[1]), bool)
-        for row, free in enumerate(self.problem.limits.free):
+        for row, free in enumerate(self.problem.bounds.free):
             rng = self.problem.rng(row, _HOLDING)
             for lane in range(1, self.count):
                 held[row, lane, free] = rng.permutation(free.sum()) % 2 if lane % 2 else ~held[row, lane - 1, free]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from elsewise.core.arrays import Array
-from elsewise.manifold.networks.adam import Adam
+from elsewise.generative.adam import Adam
 from elsewise.search.gradient.calculus import Function, evaluate, trace
 from elsewise.search.gradient.descent import GROWTH, Schedule
 from elsewise.search.gradient.lanes import Lanes

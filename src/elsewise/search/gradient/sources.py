@@ -10,7 +10,7 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.schema import Schema
 from elsewise.manifold.onehot import OneHotSpace
-from elsewise.models.meter import Meter
+from elsewise.models.budget import EvaluationBudget
 from elsewise.models.torch_module import TorchCall, evaluating
 from elsewise.problem import Problem
 from elsewise.reference import Reference
@@ -60,7 +60,7 @@ class Autograd(Source):
         swaps = Differences(problem, space, movable & ~space.numeric) if space.blocks else None
 
         def pull(at: Array, codes: Array, logits: Array, upstream: Array) -> Array:
-            problem.meter.add(Meter(calls=1, evaluations=len(codes)))
+            problem.budget.add(EvaluationBudget(calls=1, evaluations=len(codes)))
             slope = trace(lambda table: self.logits(reference, table), numbers(schema, codes))[1](upstream)
             slope = (slope * schema.scale)[:, space.column] * space.numeric
             return slope if swaps is None else slope + swaps(at, codes, logits, upstream)
@@ -108,7 +108,9 @@ def _chosen(reference: Reference, choice: str) -> Source:
     if choice in ("auto", "autograd") and (source := autograd_for(reference)):
         return source
     if choice == "autograd":
-        raise InputError('gradients="autograd" needs a torch module that can be differentiated. Use gradients="auto".')
+        raise InputError(
+            'gradients="autograd" needs a torch module that can be differentiated.', 'Use gradients="auto".'
+        )
     if choice == "differences" or (choice == "auto" and is_smooth(reference, space_of(reference))):
         return Source()
     return Distilled(once(reference, "student", lambda space: _distil(reference, space)))
@@ -116,12 +118,12 @@ def _chosen(reference: Reference, choice: str) -> Source:
 
 def _distil(reference: Reference, space: OneHotSpace) -> Any:
     """Searches leave the data, so the student also sees real rows with some cells taken from others."""
-    from elsewise.manifold.networks.students import fit_student
+    from elsewise.generative.students import fit_student
 
     rng, real, count = np.random.default_rng(reference.seed), training_rows(reference), sample_size(reference)
     first, second = real[np.arange(count) % len(real)], real[rng.integers(len(real), size=count)]
     share = rng.uniform(0, 0.5, (count, 1)) * (np.arange(count) >= min(len(real), count // 2))[:, None]
     codes = np.where(rng.random(first.shape) < share, second, first)
-    logits, outputs = ask_logits(reference, reference.schema, Meter(), codes)
+    logits, outputs = ask_logits(reference, reference.schema, EvaluationBudget(), codes)
     chances = reference.predictor.output in ("proba", "label")
     return fit_student(space.encode(codes), outputs if chances else logits, reference.seed, chances)

@@ -1,0 +1,1 @@
+"""Loading users' models from files and modules."""

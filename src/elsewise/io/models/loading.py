@@ -1,0 +1,140 @@
+"""Loading a user's model from a file or a module, and saving one."""
+
+import importlib
+import re
+import sys
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED
+
+import joblib
+import pandas as pd
+
+from elsewise.core.errors import InputError, listing, suggestion
+from elsewise.io import limits
+from elsewise.io.models.boosters import CatBoost, LightGBM, StoredModel, XGBoost
+from elsewise.io.models.features import match_features, real_names
+from elsewise.io.models.onnx_model import Onnx
+from elsewise.io.writing import atomic_path
+from elsewise.models.model import Model
+
+_OBJECT = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+(\.\w+)*)")
+_PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")
+_FORMATS = "skops, LightGBM text, XGBoost JSON or UBJ, CatBoost cbm, ONNX, or module:object"
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """`model` is for `Explainer`. `features` are the data's columns that it takes, in its order, if it names them."""
+
+    model: Any
+    format: str
+    features: list[Any] | None
+
+
+def load_model(spec: str | Path, data: pd.DataFrame, *, trust: bool = False) -> LoadedModel:
+    """Load a model file or `module:object`, for use on the columns of `data` (without the label).
+
+    `trust` admits files that can run code.
+    """
+    path, reference = Path(spec), _OBJECT.fullmatch(str(spec))
+    try:
+        if reference and not path.exists():
+            return _of_object(_import(reference["module"], reference["name"]), "Python object", data)
+        limits.check_file(path)
+        kind = _format(path)
+        if kind == "skops":
+            from elsewise.io.models import skops_model  # Importing skops loads all of scikit-learn.
+
+            return _of_object(skops_model.load(path, trust=trust), kind, data)
+        if kind == "pickle":
+            if not trust:
+                raise InputError(
+                    "Loading a pickle or joblib file runs whatever code its maker put in it.",
+                    "If you trust them, add "
+                    f"--trust-model. These need no such trust: {_FORMATS.removesuffix(', or module:object')}.",
+                )
+            return _of_object(joblib.load(path), kind, data)
+        boosters = {"LightGBM": LightGBM, "XGBoost": XGBoost, "CatBoost": CatBoost}
+        return _of_stored(boosters[kind](path) if kind in boosters else Onnx(path, data), kind, data)
+    except InputError as error:
+        raise error._within(spec) from error
+    except ModuleNotFoundError as error:
+        package = "'elsewise[onnx]'" if error.name == "onnxruntime" else "it"
+        raise InputError(
+            f"{spec} needs the module {error.name!r}.", f"Install {package}, or run from the folder that holds it."
+        ) from error
+    except Exception as error:  # Each library, and a user's module, fails in its own way.
+        cause = str(error).strip().partition("\n")[0][:300]
+        raise InputError(f"{spec} cannot be loaded as a model ({type(error).__name__}: {cause}).") from error
+
+
+def save_model(model: Any, path: str | Path) -> None:
+    """Save a scikit-learn model with skops, whole or not at all."""
+    import skops.io
+
+    with atomic_path(path) as temporary:
+        skops.io.dump(model, temporary, compression=ZIP_DEFLATED)
+
+
+def _format(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(64)
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    if {".pt", ".pth"} & set(suffixes[-1:]):
+        raise InputError(
+            "A torch file needs its class.", "Load it in a module and give module:object, or export to ONNX."
+        )
+    for magic, kind in {b"PK": "skops", b"CBM1": "CatBoost", b"tree": "LightGBM", b"{": "XGBoost"}.items():
+        if start.lstrip().startswith(magic):
+            return kind
+    if start.startswith(b"\x80") or set(suffixes[-2:]) & set(_PICKLE_SUFFIXES):
+        return "pickle"
+    if suffixes[-1:] == [".onnx"]:
+        return "ONNX"
+    if suffixes[-1:] == [".py"]:
+        raise InputError(f"Name the model inside the module, as in {path.stem}:model, and run from its folder.")
+    raise InputError("This is not a model in a known format.", f"Give {_FORMATS}.")
+
+
+def _import(module_name: str, name: str) -> Any:
+    folder = str(Path.cwd())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)  # It stays: worker processes inherit the path, and import the module again.
+    importlib.invalidate_caches()
+    module = importlib.import_module(module_name.removesuffix(".py"))
+    try:
+        return reduce(getattr, name.split("."), module)
+    except AttributeError as error:
+        public = [known for known in vars(module) if not known.startswith("_")]
+        raise InputError(f"The module has no {name!r}.", suggestion(name, public)) from error
+
+
+def _of_object(model: Any, kind: str, data: pd.DataFrame) -> LoadedModel:
+    inner = model.model if isinstance(model, Model) else model
+    if isinstance(inner, type) or not (callable(inner) or hasattr(inner, "predict")):
+        raise InputError(f"This is a {type(inner).__name__}, not a fitted model or a function of rows.")
+    stored = getattr(inner, "feature_names_in_", getattr(inner, "feature_names_", None))
+    names = real_names(None if stored is None else [str(name) for name in stored])
+    if names is None:
+        return LoadedModel(model, kind, None)
+    features = list(match_features(names, tuple(data.columns)))
+    respelt = [name for name, column in zip(names, features, strict=True) if name != column]
+    # LightGBM respells the names itself. Every other estimator insists on those that it was fitted with.
+    first_step = inner.steps[0][1] if hasattr(inner, "steps") else inner
+    if respelt and not type(first_step).__module__.startswith("lightgbm"):
+        raise InputError(
+            f"The model spells these columns {listing(respelt)}.", "Use that spelling in the data's header."
+        )
+    return LoadedModel(model, kind, features)
+
+
+def _of_stored(stored: StoredModel, kind: str, data: pd.DataFrame) -> LoadedModel:
+    features = None if stored.names is None else list(match_features(stored.names, tuple(data.columns)))
+    if stored.output in ("value", "label"):
+        return LoadedModel(Model(stored, stored.output), kind, features)
+    return LoadedModel(
+        Model(stored, stored.output, classes=stored.classes or list(range(stored.n_classes))), kind, features
+    )

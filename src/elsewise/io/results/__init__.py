@@ -1,0 +1,1 @@
+"""Storing results, and opening them again."""

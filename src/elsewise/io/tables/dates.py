@@ -1,0 +1,76 @@
+"""Dates in the spellings that people and spreadsheets use."""
+
+import pandas as pd
+import pyarrow as pa
+
+from elsewise.core.errors import InputError
+from elsewise.io.tables.grid import Cells
+from elsewise.io.tables.numerals import matches, without_missing
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
+    rf"|\d\d?\.?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(,?[T ]\d\d?:\d\d.*)?$"
+)
+_YEAR_LAST = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4})"
+_OFFSET = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
+
+
+def holds_dates(text: pa.Array) -> bool:
+    if not matches(text[:1000], _DATE).any() and without_missing(text[:1000]).null_count < len(text[:1000]):
+        return False
+    present = without_missing(text).drop_null()
+    return len(present) > 0 and bool(matches(present, _DATE).mean() >= 0.9)
+
+
+def _parse(text: pa.Array) -> pd.Series:
+    """Instants in UTC. NaT where the century or the order of day and month is open, or where there is no date."""
+    readable = matches(text, _DATE) & matches(text, r"^[^:]*\d{4}")
+    spelt = pd.Series(text.to_pylist(), dtype=object).where(readable, "")
+    parts = spelt.str.extract(_YEAR_LAST)
+    first, second = parts[0].astype(float), parts[2].astype(float)
+    # One date such as 31/01/2024 settles its column. Nobody puts the month first between points.
+    day_first, month_first = (first > 12).any() or (parts[1] == ".").any(), (second > 12).any()
+    if day_first == month_first:
+        spelt = spelt.where(first.isna() | (first == second), "")
+    spelt = spelt.str.replace(_YEAR_LAST, r"\4-\3-\1" if day_first else r"\4-\1-\3", regex=True)
+    return pd.to_datetime(spelt, format="mixed", errors="coerce", utc=True)
+
+
+def read_dates_like(cells: Cells, reference: pd.Series) -> pd.Series:
+    """Text as real dates, which only a typed file gives the data."""
+    zone, text = reference.dt.tz, without_missing(cells.text)
+    dates = _parse(text)
+    wrong = matches(text, ".") & (dates.isna() | (matches(text, _OFFSET) != (zone is not None)))
+    if wrong.any():
+        raise InputError(
+            f"{cells.at(int(wrong.argmax()))}, which is not one clear date of the data's kind.",
+            f"Write it like {'2024-12-31 09:30+01:00' if zone else '2024-12-31'}.",
+        )
+    return dates.dt.tz_convert(zone).astype(reference.dtype)
+
+
+def _layouts(text: pa.Array) -> set[str]:
+    """The spellings in use, such as 0000-0-0."""
+    spelt = without_missing(text).drop_null().to_pandas()
+    return set(spelt.str.replace(r"\b\d\d?\b|\d", "0", regex=True).str.replace("[A-Za-z]+", "a", regex=True))
+
+
+def respell_like(cells: Cells, reference: pd.Series) -> Cells:
+    """Where the data keeps dates as text, a model knows them by that spelling, so give it to the same days."""
+    known = pa.array([str(value) for value in reference.dropna().unique()], pa.string())
+    if not (holds_dates(known) and holds_dates(cells.text)):
+        return cells
+    dates, known_dates = _parse(cells.text), _parse(known)
+    spellings = dict(zip(known_dates, known.to_pylist(), strict=True))
+    unclear = matches(cells.text, _DATE) & (dates.isna() | known_dates[matches(known, _DATE)].isna().any())
+    if unclear.any():
+        if _layouts(cells.text) <= _layouts(known):
+            return cells
+        raise InputError(
+            f"{cells.at(int(unclear.argmax()))}, and the data spells its dates like {known[0].as_py()!r}.",
+            "Day, month and year cannot be matched for certain. Use one spelling in both files.",
+        )
+    pairs = zip(dates, cells.text.to_pylist(), strict=True)
+    respelt = [text if pd.isna(date) else spellings.get(date, text) for date, text in pairs]
+    return Cells(cells.name, pa.array(respelt, pa.string()), cells.lines, cells.unit)
