@@ -30,6 +30,8 @@ class Proposals:
     details: Sequence[Mapping[str, Any]] | None = None  # one per candidate, of values that JSON can hold
     reasons: Mapping[int, str] = field(default_factory=dict)  # by row: a sentence on why it has no answer
     repaired: bool = False  # if True they are verified as they are, not rounded and repaired first
+    causes: Mapping[int, str] = field(default_factory=dict)  # by row: one of `core.causes`, if not SEARCH
+    closest: Mapping[int, float] = field(default_factory=dict)  # by row: the best value that is proved reachable
 
 
 @dataclass(frozen=True, eq=False)

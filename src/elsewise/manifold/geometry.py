@@ -7,7 +7,7 @@ import numpy as np
 from elsewise.core.arrays import Array, blocks, first_of_each
 from elsewise.core.schema import Schema
 from elsewise.manifold.diffusion import DiffusionMap
-from elsewise.manifold.neighbours import Neighbourhood, NeighbourIndex
+from elsewise.manifold.neighbours.incremental import Neighbourhood, NeighbourIndex
 
 SUPPORT_NEIGHBOURS = 20
 ON_DATA_SHARE = 0.95  # of real rows count as on the data

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from elsewise.constraints.domain import Domain
 from elsewise.core.arrays import Array, blocks, differs, memory_blocks, rank_within
 from elsewise.core.schema import Schema
-from elsewise.manifold.neighbours import NeighbourIndex
+from elsewise.manifold.neighbours.incremental import NeighbourIndex
 
 MAX_EDGES = 128  # from one row
 _RADIUS_QUANTILE = 0.95  # of nodes have their full number of neighbours within the default radius

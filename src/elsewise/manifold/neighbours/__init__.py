@@ -1,0 +1,1 @@
+"""Nearest-neighbour search, for every layer that needs it."""
