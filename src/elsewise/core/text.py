@@ -28,6 +28,14 @@ def class_name(label: object) -> str:
     return f"'{label}'" if isinstance(label, str) else f"class {label}"
 
 
+def prediction_range(low: float, high: float) -> str:
+    """A regression's target as it reads in a sentence. An open end is infinite."""
+    least, most = number_pair(low, high)
+    if np.isinf(low) or np.isinf(high):
+        return f"a prediction of at most {most}" if np.isinf(low) else f"a prediction of at least {least}"
+    return f"a prediction between {least} and {most}"
+
+
 def joined(parts: Sequence[str]) -> str:
     """ "a", "a and b", "a, b and c"."""
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -13,6 +13,7 @@ from elsewise.core.schema import Schema
 from elsewise.core.targets import Change, Target
 from elsewise.manifold.onehot import OneHotSpace
 from elsewise.reference import Reference
+from elsewise.results.goals import goal_phrase
 from elsewise.results.tables import ResultTables
 
 COORDINATES = {"diffusion": "Diffusion coordinate", "pca": "Principal component", "tsne": "t-SNE coordinate"}
@@ -68,7 +69,7 @@ def _meeting(reference: Reference, target: Target, schema: Schema, rows: Array, 
     if not len(rows) or (isinstance(target, Change) and len(rows) > 1):
         return np.zeros(len(data), bool), ""
     goal = reference.goal(target, rows[:1], schema)
-    return goal.predictions(np.zeros(len(data), np.intp), *reference.ask(data)).valid, goal.wording(0)
+    return goal.predictions(np.zeros(len(data), np.intp), *reference.ask(data)).valid, goal_phrase(goal, 0)
 
 
 def _placed(reference: Reference, codes: Array, real: int, coordinates: str) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from elsewise.results.sentences import (
-    Voice,
+    Phrasing,
     capitalised,
     changes_by_answer,
     feature_name,
@@ -52,25 +52,25 @@ def cards(result: ResultTables, count: int) -> Iterator[Card]:
     """The first `count` rows, in the order asked."""
     tables = {name: getattr(result, name) for name in ("summary", "changes", "details")}
     first = replace(result, **{name: table[table["row"] < count] for name, table in tables.items()})
-    voice, options = Voice(result.run), _options(first)
+    phrasing, options = Phrasing(result.run), _options(first)
     status, outcomes = result.status.head(count), result.outcomes.head(count)
     lines = zip(status.index, status.itertuples(), outcomes.itertuples(), strict=True)
     for row, (label, state, now) in enumerate(lines):
-        measure, value = voice.measure(now.goal) if voice.has_values else "", voice.value(now.before)
+        measure, value = phrasing.measure(now.goal) if phrasing.has_values else "", phrasing.value(now.before)
         yield Card(row_name(label), state.status, state.reason, now.decision, measure, value, now.goal, options[row])
 
 
 def _options(result: ResultTables) -> dict[int, list[Option]]:
-    voice, advice, changes = Voice(result.run), phrases(result, for_table=True), changes_by_answer(result)
+    phrasing, advice, changes = Phrasing(result.run), phrases(result, for_table=True), changes_by_answer(result)
     options = defaultdict(list)
     for answer in result.summary.itertuples():
         key = answer.row, answer.rank
         lines = [
             ChangeLine(
-                feature_name(line.feature), *shown_values(line), voice.effect(line.effect), voice.objection(line)
+                feature_name(line.feature), *shown_values(line), phrasing.effect(line.effect), phrasing.objection(line)
             )
             for line in changes[key]
         ]
-        values = voice.values(answer.before, answer.after)
+        values = phrasing.values(answer.before, answer.after)
         options[answer.row].append(Option(f"{capitalised(advice[key])}.", *values, bool(answer.on_data), lines))
     return options

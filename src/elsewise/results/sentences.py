@@ -50,7 +50,7 @@ def phrase(change: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Voice:
+class Phrasing:
     """How to speak of one run's outputs. `run` is its record."""
 
     run: dict[str, Any]
@@ -95,6 +95,9 @@ class Voice:
         return "alone points away from the target"
 
 
+Voice = Phrasing  # until cli/display.py takes the new name
+
+
 def changes_by_answer(tables: ResultTables) -> dict[tuple[int, int], list[Any]]:
     """The lines of `changes`, by row and rank."""
     lines: dict[tuple[int, int], list[Any]] = {}
@@ -108,10 +111,10 @@ def phrases(tables: ResultTables, *, for_table: bool = False) -> dict[tuple[int,
 
     A phrase that stands over a table of its changes leaves their flags, and the rest of a long list, to the table.
     """
-    voice, following = Voice(tables.run), _following(tables)
+    phrasing, following = Phrasing(tables.run), _following(tables)
 
     def flag(change: Any) -> str:
-        return "" if change.coherent or for_table else f" (which {voice.objection(change)})"
+        return "" if change.coherent or for_table else f" (which {phrasing.objection(change)})"
 
     said = {}
     for answer, changes in changes_by_answer(tables).items():
@@ -137,11 +140,11 @@ def _following(tables: ResultTables) -> dict[tuple[int, int], set[str]]:
 
 def describe(tables: ResultTables) -> Iterator[str]:
     """One paragraph per asked row."""
-    advice, voice = phrases(tables), Voice(tables.run)
+    advice, phrasing = phrases(tables), Phrasing(tables.run)
     options: dict[int, list[str]] = {}
     for answer in tables.summary.itertuples():
-        before, after = voice.values(answer.before, answer.after)
-        outcome = f" The {tables.run['measure']} goes from {before} to {after}." if voice.has_values else ""
+        before, after = phrasing.values(answer.before, answer.after)
+        outcome = f" The {tables.run['measure']} goes from {before} to {after}." if phrasing.has_values else ""
         options.setdefault(answer.row, []).append(f"{advice[answer.row, answer.rank]}.{outcome}")
     lines = zip(tables.status.index, tables.status.itertuples(), tables.outcomes.itertuples(), strict=True)
     for row, (label, state, now) in enumerate(lines):

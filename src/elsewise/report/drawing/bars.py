@@ -19,12 +19,12 @@ from elsewise.report.drawing.style import (
     shortened,
 )
 from elsewise.report.features import change_counts
-from elsewise.results.sentences import Voice, feature_name, row_name, shown_values
+from elsewise.results.sentences import Phrasing, feature_name, row_name, shown_values
 from elsewise.results.tables import ResultTables
 
 
 def draw_changes(ax: Axes, tables: ResultTables, row: int, rank: int) -> Axes:
-    voice, key = Voice(tables.run), "row == @row and rank == @rank"
+    phrasing, key = Phrasing(tables.run), "row == @row and rank == @rank"
     every, answer = tables.changes.query(key), tables.summary.query(key).iloc[0]
     changes = every.sort_values("effect", key=np.abs, ascending=False, kind="stable").head(MOST_BARS)
     names = [_change_name(change) for change in changes.itertuples()]
@@ -37,18 +37,18 @@ def draw_changes(ax: Axes, tables: ResultTables, row: int, rank: int) -> Axes:
     ):
         if len(places):
             bars = ax.barh(places, widths, height=0.62, color=colour, label=label)
-            if voice.has_values:
-                ax.bar_label(bars, [voice.effect(width) for width in widths], padding=3, color=INK, fontsize="small")
+            if phrasing.has_values:
+                ax.bar_label(bars, [phrasing.effect(width) for width in widths], padding=3, color=INK, fontsize="small")
     name_bars(ax, [*names, "All together" if len(changes) == len(every) else f"All {len(every):,} together"])
     ax.axvline(0, color=SOFT, linewidth=0.8)
     low, high = min(effects.min(initial=0), whole), max(effects.max(initial=0), whole)
     room = 0.28 * (high - low) or 1.0  # for the labels at the bars' ends
     ax.set_xlim(low - room * (low < 0), high + room * (high > 0 or not effects.all()))
     goal = tables.outcomes["goal"].iloc[row]
-    if voice.has_values:
+    if phrasing.has_values:
         ax.locator_params(axis="x", nbins=5)
-        xlabel = f"Own effect on the {shortened(voice.measure(goal), 36)}"
-        outcome = "{} {} → {}".format(tables.run["measure"], *voice.values(answer["before"], answer["after"]))
+        xlabel = f"Own effect on the {shortened(phrasing.measure(goal), 36)}"
+        outcome = "{} {} → {}".format(tables.run["measure"], *phrasing.values(answer["before"], answer["after"]))
     else:
         ax.set_xticks([0, 1], ["no", "yes"])
         xlabel, outcome = "Enough to reach the target", f"to {shortened(goal, 20)}"

@@ -31,7 +31,7 @@ def draw_embedding(ax: Axes, view: Projection) -> Axes:
             ax.plot(*walk.T, color=GREEN, linewidth=1.2, marker="o", markersize=2.8, label=label)
             label = ""
     # The larger, so that a row still shows under an answer that lands on it.
-    dots(ax, view.rows, 56, "QueryRows row", color=ORANGE, edgecolors="white", linewidths=0.6, zorder=3)
+    dots(ax, view.rows, 56, "Asked row", color=ORANGE, edgecolors="white", linewidths=0.6, zorder=3)
     dots(ax, view.answers, 22, "Answer", color=BLUE, marker="D", edgecolors="white", linewidths=0.6, zorder=3)
     ax.set(xticks=[], yticks=[])
     legend(ax)
