@@ -5,10 +5,18 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # Without cached bytecode, each process of the tests would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint wheel-check setup
+.PHONY: demo serve docs test lint wheel-check setup
 
 demo: .venv/base
 	$(BIN)/elsewise demo
+
+serve: .venv/serve
+	$(BIN)/elsewise demo --serve
+
+docs: .venv/docs
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
+	@echo "Open site/index.html in a browser."
 
 test: setup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
@@ -30,6 +38,14 @@ $(BIN)/uv:
 
 .venv/base: pyproject.toml | $(BIN)/uv
 	$(INSTALL) -e .
+	touch $@
+
+.venv/serve: .venv/base
+	$(INSTALL) -e '.[serve]'
+	touch $@
+
+.venv/docs: .venv/base
+	$(INSTALL) -e '.[docs]'
 	touch $@
 
 # torch is pinned and goes through pip, which honours a local or CPU-only build. NICE's own pins are too old to keep.
