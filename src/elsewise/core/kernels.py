@@ -1,9 +1,60 @@
-"""How hot loops are compiled. They are cached on disk, so that only the first start pays."""
+"""How hot loops are compiled. They are cached on disk where that is safe, so that only the first start pays."""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+from elsewise.core.version import VERSION
+
 # For one that only kernels call and that allocates nothing. Counting references to its arrays would cost more than
 # its work, and wrappers for calls from Python would take longer to compile than it does.
 inner_kernel = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiles a function that Python calls. Without a cache it is compiled again in each process."""
+    compiled = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError, OSError):  # numba raises RuntimeError if it finds no folder that it can write to
+        cache = _OptionalCache(function)
+        if is_private(Path(cache.cache_path)):
+            compiled._cache = cache  # as `Dispatcher.enable_caching` does
+    return compiled
+
+
+def is_private(folder: Path) -> bool:
+    """Whether nobody but this user and root can put files in a folder. A cache holds code, which loading runs."""
+    if not hasattr(os, "geteuid"):
+        return True  # on Windows the mode says nothing, and numba's folders lie in the user's own profile
+    folder = folder.resolve()
+    for path in (folder, *folder.parents):
+        status = path.stat()
+        others_write = status.st_mode & stat.S_IWOTH or (
+            status.st_mode & stat.S_IWGRP and status.st_gid != os.getegid()
+        )
+        # In a sticky folder such as /tmp, others can add entries but cannot replace ours.
+        guarded = path != folder and status.st_mode & stat.S_ISVTX
+        if status.st_uid not in (0, os.geteuid()) or (others_write and not guarded):
+            return False
+    return True
+
+
+class _OptionalCache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(Exception):  # whatever is wrong with a cached file, compiling again mends it
+            return super().load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index
+            super().save_overload(sig, data)
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        # numba watches only the kernel's own file, and an upgrade may change one that it calls.
+        return (*super()._index_key(sig, codegen), VERSION)

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import ClassVar
 
 from elsewise.constraints.spec import Constraints
+from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, suggestion
 from elsewise.core.targets import Probability, Target, is_number
 from elsewise.problem import Problem, Proposals
@@ -31,12 +32,21 @@ class Method:
     def name(self) -> str:
         return type(self).__name__
 
+    @property
+    def keeps_laws(self) -> bool:
+        """Whether the method's answers keep the laws of the data wherever they can."""
+        return False
+
     def prepare(self, reference: Reference) -> None:
         """Runs once, when the explainer is made: refuse a model that will not do, and train with `reference.fitted`."""
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         """Candidates for each row, best first. The first `n` distinct ones that pass verification are returned."""
         raise NotImplementedError
+
+    def accepts(self, problem: Problem, owner: Array, codes: Array) -> Array:
+        """Which candidates meet the target, with any margin that the method was asked for."""
+        return problem.assess(owner, codes).valid
 
 
 def check_served(method: Method, reference: Reference, constraints: Constraints, target: Target = None) -> None:
