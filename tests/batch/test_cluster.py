@@ -90,11 +90,11 @@ def held(tmp_path):
 
 
 def test_each_worker_gets_the_explainer_once_and_few_tasks_are_in_flight(cluster, source, tmp_path, monkeypatch):
-    futures, flying, submit = [], [], cluster.client.submit
+    futures, in_flight, submit = [], [], cluster.client.submit
 
     def counting(*arguments, **options):
         futures.append(submit(*arguments, **options))
-        flying.append(sum(not future.done() for future in futures))
+        in_flight.append(sum(not future.done() for future in futures))
         return futures[-1]
 
     monkeypatch.setattr(cluster.client, "submit", counting)
@@ -102,7 +102,7 @@ def test_each_worker_gets_the_explainer_once_and_few_tasks_are_in_flight(cluster
     assert_same(job, explainer().explain(marked_rows(), 1, n=2))
     assert sorted(noted(tmp_path, "received")) == sorted(cluster.workers)
     assert set(noted(tmp_path, "chunk")) <= set(cluster.workers)
-    assert len(futures) == 19 and max(flying) <= 4
+    assert len(futures) == 19 and max(in_flight) <= 4
     assert not cluster.deliveries()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from elsewise import explainer
+from elsewise.explaining import explainer
 from elsewise.io.models.loading import load_model
 
 GIVEN = "explain loans.csv --label risk --model linear.skops --out out"

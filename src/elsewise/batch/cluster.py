@@ -20,7 +20,7 @@ _RECOUNT_SECONDS = 2  # between looks for new workers while no task ends
 _UNPACKING = threading.Lock()
 
 
-class _Delivery(WorkerPlugin):
+class _WorkPlugin(WorkerPlugin):
     """The scheduler keeps a plugin and gives it to every worker that joins; scattered data dies with its holders."""
 
     def __init__(self, content: bytes) -> None:
@@ -45,15 +45,15 @@ class _Delivery(WorkerPlugin):
 
 
 class Cluster(Runner):
-    def __init__(self, work: Work, client: Client, delivery: str) -> None:
+    def __init__(self, work: Work, client: Client, plugin: str) -> None:
         super().__init__(work)
-        self.client, self.delivery = client, delivery
+        self.client, self.plugin = client, plugin
 
     def run(self, task: Task, items: Iterable[Any]) -> Outcomes:
         ended = threading.Event()
 
         def submit(item: Any) -> Any:
-            future = self.client.submit(self._sealed(task, item), pure=False)
+            future = self.client.submit(self._as_closure(task, item), pure=False)
             future.add_done_callback(lambda _: ended.set())
             return future
 
@@ -64,16 +64,16 @@ class Cluster(Runner):
 
         return windowed(items, submit, wait_for_some, lambda: len(self.client.nthreads()))
 
-    def take_in_frame(self, frame: Any, columns: list[Any]) -> list[list[Block]]:
-        tasks = partition_tasks(frame, columns, self._sealed(Work.take_in_partition, columns))
+    def ingest_frame(self, frame: Any, columns: list[Any]) -> list[list[Block]]:
+        tasks = partition_tasks(frame, columns, self._as_closure(Work.ingest_partition, columns))
         return list(self.client.compute(tasks, sync=True))
 
-    def _sealed(self, task: Task, item: Any) -> Callable[..., Any]:
+    def _as_closure(self, task: Task, item: Any) -> Callable[..., Any]:
         """The task as a closure over bytes, which the scheduler can unpickle without importing elsewise."""
-        delivery, content = self.delivery, pickle.dumps((task, item))
+        plugin, content = self.plugin, pickle.dumps((task, item))
 
         def elsewise(*more: Any) -> Any:
-            return get_worker().plugins[delivery].run(content, *more)
+            return get_worker().plugins[plugin].run(content, *more)
 
         return elsewise
 
@@ -90,13 +90,13 @@ def cluster(work: Work, client: Any) -> Iterator[Runner]:
             raise InputError(
                 f"`client` must be an open, blocking Dask client or a scheduler's address, not {client!r}."
             )
-        _withdraw_abandoned(client)
-        delivery = f"elsewise {client.id} {work.folder.run}"
-        stack.callback(_withdraw, client, delivery)
+        _unregister_abandoned(client)
+        plugin = f"elsewise {client.id} {work.folder.run}"
+        stack.callback(_unregister, client, plugin)
         with suppress(OSError):  # a worker died as it was being told; the scheduler has the plugin by then
-            client.register_plugin(_Delivery(packed(work)), name=delivery)
+            client.register_plugin(_WorkPlugin(packed(work)), name=plugin)
         try:
-            yield Cluster(work, client, delivery)
+            yield Cluster(work, client, plugin)
         except KilledWorker as error:
             raise InputError(
                 "One task was running on several workers when they died, perhaps for lack of memory.",
@@ -104,16 +104,16 @@ def cluster(work: Work, client: Any) -> Iterator[Runner]:
             ) from error
 
 
-def _withdraw(client: Client, delivery: str) -> None:
-    with suppress(Exception):  # the next job withdraws what is left, and this must not hide why the job ended
-        client.unregister_worker_plugin(delivery)
+def _unregister(client: Client, plugin: str) -> None:
+    with suppress(Exception):  # the next job unregisters what is left, and this must not hide why the job ended
+        client.unregister_worker_plugin(plugin)
 
 
-def _withdraw_abandoned(client: Client) -> None:
+def _unregister_abandoned(client: Client) -> None:
     """A killed client leaves its explainer in the memory of every worker."""
     plugins, clients = client.run_on_scheduler(
         lambda dask_scheduler: (list(dask_scheduler.worker_plugins), list(dask_scheduler.clients))
     )
     for name in plugins:
         if name.startswith("elsewise ") and name.split()[1] not in clients:
-            _withdraw(client, name)
+            _unregister(client, name)

@@ -1,4 +1,4 @@
-"""A job from start to end: take in the source, agree with the folder, and explain the chunks that it lacks."""
+"""A job from start to end: ingest the source, agree with the folder, and explain the chunks that it lacks."""
 
 import copy
 from collections.abc import Hashable
@@ -61,7 +61,7 @@ def explain(
         check_same(stored["identity"], identity, folder.path)
 
     with folder.claimed(), _runner(work, client, effective_n_jobs(explainer._n_jobs)) as runner:
-        taken = [block for piece in _take_in(source, runner) for block in piece]
+        taken = [block for piece in _ingest(source, runner) for block in piece]
         rows = sum(block.rows for block in taken)
         seen = {"rows": rows, "digest": blocks.digest_source(taken)}
         size = int(chunk_size or np.clip(-(-rows // _CHUNKS_TO_SHARE), *_USUAL_CHUNK_SIZES))
@@ -105,15 +105,15 @@ def _runner(work: Work, client: Any, processes: int) -> AbstractContextManager[R
     return pool(work, processes) if processes > 1 else nullcontext(Runner(work))
 
 
-def _take_in(source: Any, runner: Runner) -> list[list[blocks.Block]]:
+def _ingest(source: Any, runner: Runner) -> list[list[blocks.Block]]:
     """The blocks of each piece of the source, in order."""
     work = runner.work
     if isinstance(source, Path):
         pieces = sources.parquet_pieces(source, work.schema, work.types, work.id_column)
-        taken = {(piece.name, piece.first, *piece.groups): found for piece, found in runner.run(Work.take_in, pieces)}
+        taken = {(piece.name, piece.first, *piece.groups): found for piece, found in runner.run(Work.ingest, pieces)}
         return [taken[piece.name, piece.first, *piece.groups] for piece in pieces]
     frame = sources.with_id(source, work.id_column)
     columns = sources.matched(list(frame.columns), work.schema, work.id_column, "the source")
     if sources.is_dask_frame(frame):
-        return runner.take_in_frame(frame, columns)
-    return [work.take_in(sources.FramePiece(frame, columns, "the source"))]
+        return runner.ingest_frame(frame, columns)
+    return [work.ingest(sources.FramePiece(frame, columns, "the source"))]

@@ -176,7 +176,7 @@ class Folder:
 
     def _discard(self, directory: Path) -> None:
         # Moved first, or a worker could publish a staged part from which files had just been deleted.
-        doomed = self.path / _SCRATCH / uuid4().hex
+        trash = self.path / _SCRATCH / uuid4().hex
         with suppress(OSError):
-            directory.rename(doomed)
-        shutil.rmtree(doomed, ignore_errors=True)
+            directory.rename(trash)
+        shutil.rmtree(trash, ignore_errors=True)

@@ -32,11 +32,11 @@ class Runner:
         """Each item with its outcome, in any order."""
         return ((item, task(self.work, item)) for item in items)
 
-    def take_in_frame(self, frame: Any, columns: list[Any]) -> list[list[Block]]:
+    def ingest_frame(self, frame: Any, columns: list[Any]) -> list[list[Block]]:
         """One graph for all partitions of a Dask frame, so that what they share is computed once."""
         import dask
 
-        tasks = partition_tasks(frame, columns, lambda *given: self.work.take_in_partition(columns, *given))
+        tasks = partition_tasks(frame, columns, lambda *given: self.work.ingest_partition(columns, *given))
         return list(dask.compute(*tasks, scheduler="synchronous"))
 
 
@@ -77,25 +77,25 @@ def windowed(
     workers: Callable[[], int],
 ) -> Outcomes:
     """Each item with the result of its future. Only a few futures per worker exist at a time."""
-    waiting, flying = iter(items), dict[Any, Any]()
+    waiting, in_flight = iter(items), dict[Any, Any]()
     try:
         while True:
-            room = TASKS_PER_WORKER * max(workers(), 1) - len(flying)
-            flying.update((submit(item), item) for item in islice(waiting, max(room, 0)))
-            if not flying and room > 0:
+            room = TASKS_PER_WORKER * max(workers(), 1) - len(in_flight)
+            in_flight.update((submit(item), item) for item in islice(waiting, max(room, 0)))
+            if not in_flight and room > 0:
                 return
-            for future in wait_for_some(list(flying)):
-                yield flying.pop(future), future.result()
+            for future in wait_for_some(list(in_flight)):
+                yield in_flight.pop(future), future.result()
     finally:
-        for future in flying:
+        for future in in_flight:
             future.cancel()
 
 
-def partition_tasks(frame: Any, columns: list[Any], take_in: Callable[[Any, int], list[Block]]) -> list[Any]:
+def partition_tasks(frame: Any, columns: list[Any], ingest: Callable[[Any, int], list[Block]]) -> list[Any]:
     from dask import delayed
 
     partitions = frame[list(dict.fromkeys(columns))].to_delayed()
-    return [delayed(take_in, pure=False)(partition, number) for number, partition in enumerate(partitions)]
+    return [delayed(ingest, pure=False)(partition, number) for number, partition in enumerate(partitions)]
 
 
 def packed(work: Work) -> bytes:

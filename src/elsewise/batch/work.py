@@ -1,4 +1,4 @@
-"""The two kinds of task: take in a piece of the source, and explain a chunk."""
+"""The two kinds of task: ingest a piece of the source, and explain a chunk."""
 
 import threading
 import warnings
@@ -22,13 +22,13 @@ from elsewise.explaining.explainer import Explainer
 from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND
 
 _ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 5_000, 1_000_000
-_TURN = threading.RLock()
+_LOCK = threading.RLock()
 
 
 @contextmanager
 def _one_thread_at_a_time() -> Iterator[None]:
     """A user's model need not be safe in threads, and the pandas indexes of the schema's categories are not."""
-    with _TURN:
+    with _LOCK:
         yield
 
 
@@ -52,7 +52,7 @@ class Work:
         return [tables.stored_type(column) for column in self.schema.columns]
 
     @_one_thread_at_a_time()
-    def take_in(self, piece: FramePiece | ParquetPiece) -> list[Block]:
+    def ingest(self, piece: FramePiece | ParquetPiece) -> list[Block]:
         width, position, taken = len(self.schema.columns), piece.first, []
         for frame in piece.read(min(_ROWS_PER_BLOCK, _CELLS_PER_BLOCK // width)):
             rows = frame.iloc[:, :width].set_axis(self.schema.names, axis=1)
@@ -67,8 +67,8 @@ class Work:
             position += len(rows)
         return taken
 
-    def take_in_partition(self, columns: list[Hashable], partition: pd.DataFrame, number: int) -> list[Block]:
-        return self.take_in(FramePiece(partition, columns, f"partition {number} of the source"))
+    def ingest_partition(self, columns: list[Hashable], partition: pd.DataFrame, number: int) -> list[Block]:
+        return self.ingest(FramePiece(partition, columns, f"partition {number} of the source"))
 
     def explain(self, chunk: Chunk) -> bool:
         """Whether the chunk's part now exists. It does not after Ctrl-C."""
@@ -90,7 +90,11 @@ class Work:
                 result = self.explainer.explain(rows, self.target, n=self.n, progress=False)
             except InputError as error:
                 where = f"rows {chunk.start:,} to {chunk.start + len(rows) - 1:,}"
-                raise type(error)(f"In {where} of the source: {error} Finished parts are kept.") from error
+                raise type(error)(
+                    f"In {where} of the source: {error.cause}",
+                    f"{error.cure} Finished parts are kept.",
+                    column=error.column,
+                ) from error
         if result.run["stopped"]:
             return False
         counts = {state: int((result.status["status"] == state).sum()) for state in (FOUND, ALREADY_MET, NOT_FOUND)}

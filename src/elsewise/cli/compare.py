@@ -10,7 +10,7 @@ from elsewise import methods
 from elsewise.cli import output, terminal
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
-from elsewise.cli.query_rows import asked_rows
+from elsewise.cli.query_rows import query_rows
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Change, Range
 from elsewise.core.text import counted, number
@@ -33,7 +33,7 @@ def run(options: Options) -> None:
     metrics = list(chosen(["validity", *map(fold_header, options.metrics or _METRICS)]))
     output.check_out(options, FILES)
     job = prepare(options)
-    rows = asked_rows(job).frame
+    rows = query_rows(job).frame
     if rows.empty:
         raise InputError("There is no row to compare the methods on.", "Give another target, or --rows.")
     lines: dict[str, dict[str, Any]] = {}

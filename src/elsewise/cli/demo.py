@@ -34,10 +34,20 @@ def run(out: Path, overwrite: bool) -> None:
     patients = patients.astype(dict.fromkeys(["age", "sex", "cholesterol", "glucose", "progression"], int))
     patients.insert(0, "patient", range(1, len(patients) + 1))
     path, text = out / _DATA, patients.to_csv(index=False, lineterminator="\n")
-    stated = {"label": "progression", "id": "patient", "range": ("none", "140"), "immutable": ["age", "sex"]}
     unchanged = path.is_file() and path.read_bytes() == text.encode()
     ours = unchanged and "demo" in output.read_record(out / output.RUN)
-    options = Options(command="explain", data=path, out=out, overwrite=overwrite or ours, limit=30, n=2, **stated)  # type: ignore[arg-type]
+    options = Options(
+        command="explain",
+        data=path,
+        label="progression",
+        id="patient",
+        range=("none", "140"),
+        immutable=["age", "sex"],
+        limit=30,
+        n=2,
+        out=out,
+        overwrite=overwrite or ours,
+    )
     output.check_out(options, output.EXPLAINED)
     check_free(out, [] if unchanged else [_DATA], overwrite=overwrite)
     write_text(text, path)

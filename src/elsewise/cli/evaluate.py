@@ -7,7 +7,7 @@ from elsewise.cli.inputs import read_like
 from elsewise.cli.job import prepare
 from elsewise.cli.options import Options
 from elsewise.cli.pairing import Pairing
-from elsewise.cli.query_rows import asked_rows
+from elsewise.cli.query_rows import query_rows
 from elsewise.core.arrays import rank_within
 from elsewise.core.errors import InputError
 from elsewise.core.text import counted
@@ -27,7 +27,7 @@ def run(options: Options) -> None:
     chosen(metrics)
     output.check_out(options, FILES)
     job = prepare(options)
-    asked, given = asked_rows(job), read_like(options.counterfactuals, job.data, job.features, options, gaps=True)
+    asked, given = query_rows(job), read_like(options.counterfactuals, job.data, job.features, options, gaps=True)
     owner, answers = Pairing(job, asked, options.counterfactuals).pair(given.frame)
     if not len(owner):
         raise InputError(f"{options.counterfactuals} holds no counterfactual, and no row needs one.")

@@ -11,7 +11,7 @@ from elsewise.cli import display, output, terminal
 from elsewise.cli.inputs import column
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
-from elsewise.cli.query_rows import QueryRows, asked_rows
+from elsewise.cli.query_rows import QueryRows, query_rows
 from elsewise.core.text import counted
 from elsewise.io.names import fold
 from elsewise.io.writing import write_csv
@@ -26,7 +26,7 @@ def run(options: Options, remarks: dict[str, str] | None = None) -> None:
         return cluster.run(options, method)
     output.check_out(options, output.EXPLAINED)
     job = prepare(options)
-    asked = asked_rows(job)
+    asked = query_rows(job)
     group = asked.frame[column("--group", options.group, asked.frame)].reset_index(drop=True) if options.group else None
     terminal.say(f"Explaining {counted(len(asked.frame), 'row')} with {method}")
     result = job.explain(job.explainer(method), asked.named)

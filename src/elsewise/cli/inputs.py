@@ -89,7 +89,7 @@ def column(flag: str, name: str, columns: Iterable[str]) -> str:
     try:
         return find_column(name, columns)
     except InputError as error:
-        raise InputError(f"{flag}: {error}") from error
+        raise error._within(flag) from error
 
 
 def id_column(options: Options, columns: Iterable[str]) -> str | None:

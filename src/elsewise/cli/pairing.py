@@ -57,9 +57,8 @@ class Pairing:
         if len(answers) != len(owner):
             raise InputError(
                 f"{self.job.options.rows} has {len(owner):,} rows and {self.path} has {len(answers):,}.",
-                "They are "
-                "paired by position: repeat a row that has several answers, and give a line of empty cells for one "
-                "that has none. Or name with --id a column that both have.",
+                "They are paired by position: repeat a row that has several answers, and give a line of empty cells "
+                "for one that has none. Or name with --id a column that both have.",
             )
         self._check_ids(self._ids(answers), owner)
         terminal.show("Paired the counterfactuals with the rows by position.")
@@ -89,19 +88,19 @@ class Pairing:
         rows, count = Path(str(self.job.options.rows)), len(self.asked.frame)
         if owner.max(initial=0) >= count:
             raise InputError(f"{self.path} answers row {owner.max():,}, and {rows} has {count:,} rows.", cure)
-        files = output.read_record(self.path.with_name(output.RUN)).get("files", {}) if self._is_in_place else {}
+        files = output.read_record(self.path.with_name(output.RUN)).get("files", {}) if self._is_in_run_folder else {}
         if (source := files.get("rows") or files.get("data")) and source.get("sha256") != output.digest(rows):
             warn(f"The row numbers count in {source.get('path')}, and {rows} differs from it. {cure}", stacklevel=1)
 
     @property
-    def _is_in_place(self) -> bool:
+    def _is_in_run_folder(self) -> bool:
         """Whether the other files of its run lie beside it."""
         return self.path.name == "counterfactuals.csv" and self.path.with_name("status.csv").is_file()
 
     def _owed_an_answer(self, by_id: bool) -> Array:
         """Rows that count as missing if they have no counterfactual: not those that were never asked, or need none."""
         job, rows, path = self.job, self.asked.frame, self.path.with_name("status.csv")
-        if self._is_in_place:
+        if self._is_in_run_folder:
             status = read_table(path, identifier=job.options.id, gaps=True).frame
             if key := self._own_column("row", status):
                 status = status[status.iloc[:, -2] == NOT_FOUND]

@@ -28,7 +28,7 @@ class QueryRows:
         return self.frame if self.id is None else self.frame.set_index(self.frame[self.id].fillna(""))
 
 
-def asked_rows(job: Job) -> QueryRows:
+def query_rows(job: Job) -> QueryRows:
     options = job.options
     if job.rows is None:
         return QueryRows(_missing_the_target(job, options.limit or DEFAULT_LIMIT), job.data.id)

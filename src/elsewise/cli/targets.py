@@ -56,7 +56,7 @@ def among_classes(target: Target, classes: Sequence[Hashable], hint: str = "") -
     try:
         label = find_label(str(target.label if isinstance(target, Probability) else target), classes)
     except InputError as error:
-        raise InputError(f"--target: {error}{hint}") from error
+        raise InputError(f"--target: {error.cause}", error.cure + hint) from error
     return replace(target, label=label) if isinstance(target, Probability) else label
 
 

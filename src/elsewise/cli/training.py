@@ -61,8 +61,8 @@ def classes_to_learn(data: Data, regression: bool) -> list[Hashable]:
     if labels.dtype.kind in "fmM" or len(distinct) > MOST_CLASSES:
         raise InputError(
             f"{where} has {len(distinct):,} different values, such as {listing(distinct[:3])}.",
-            f"For a quantity, give "
-            f"{NUMBER_FLAGS}. Classes are text or whole numbers (see --text), and at most {MOST_CLASSES}.",
+            f"For a quantity, give {NUMBER_FLAGS}. "
+            f"Classes are text or whole numbers (see --text), and at most {MOST_CLASSES}.",
         )
     return distinct
 

@@ -47,7 +47,8 @@ def _each_distinct(cells: Cells, read: Callable[[str], object]) -> np.ndarray:
         try:
             values[code] = read(clean(spelling)) if spelling else np.nan
         except InputError as error:
-            raise InputError(f"{cells.at(int((codes == code).argmax()))}. {error}") from error
+            place = cells.at(int((codes == code).argmax()))
+            raise InputError(f"{place}. {error.cause}", error.cure, column=cells.name) from error
     return values[codes]
 
 

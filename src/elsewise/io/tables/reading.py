@@ -66,7 +66,7 @@ def read_table(
             return _from_frame(source, like, decimal, text)
         return _from_grid(source, like, decimal, text)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise error._within(path) from error
     except (OSError, EOFError, UnicodeError, zlib.error, BadZipFile, CalamineError, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read ({error}).", "Check the file, or save it again.") from error
 

@@ -1,0 +1,157 @@
+"""The commands' signatures. Each imports its code when it runs, so that `--help` loads nothing heavy."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from elsewise.cli import flags, terminal
+from elsewise.cli.options import Options
+from elsewise.core.version import VERSION
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        terminal.show(f"elsewise {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _elsewise(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """What would have to change for this model to decide otherwise?"""
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("elsewise-demo"),
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results that are not the demo's.")] = False,
+) -> None:
+    """Explain a model of real diabetes patients. Needs no files."""
+    from elsewise.cli.demo import run
+
+    run(out, overwrite)
+
+
+@app.command()
+def explain(
+    data: flags.Data,
+    label: flags.Label,
+    out: flags.Out,
+    model: flags.Model = None,
+    rows: flags.Rows = None,
+    limit: flags.Limit = None,
+    id: flags.Id = None,
+    target: flags.Target = None,
+    at_least: flags.AtLeast = None,
+    range: flags.Range = None,
+    change: flags.Change = None,
+    immutable: flags.Immutable = None,
+    constraints: flags.Constraints = None,
+    method: flags.Method = "codice",
+    n: flags.N = 1,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = 1,
+    time_limit: flags.TimeLimit = None,
+    scheduler: flags.Scheduler = None,
+    group: flags.Group = None,
+    categorical: flags.Categorical = None,
+    text: flags.Text = None,
+    ignore: flags.Ignore = None,
+    classes: flags.Classes = None,
+    trust_model: flags.TrustModel = False,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Find counterfactuals, and write tables and a report.
+
+    Without --model, a gradient-boosted model is trained and saved in DIR. Without --rows, the first rows of DATA that
+    miss the target are explained.
+    """
+    options = Options(command="explain", **locals())
+    from elsewise.cli.explain import run
+
+    run(options)
+
+
+@app.command()
+def evaluate(
+    data: flags.Data,
+    label: flags.Label,
+    out: flags.Out,
+    model: flags.Model,
+    rows: flags.Rows,
+    counterfactuals: flags.Counterfactuals,
+    id: flags.Id = None,
+    target: flags.Target = None,
+    at_least: flags.AtLeast = None,
+    range: flags.Range = None,
+    change: flags.Change = None,
+    immutable: flags.Immutable = None,
+    constraints: flags.Constraints = None,
+    metrics: flags.Metrics = None,
+    seed: flags.Seed = 0,
+    categorical: flags.Categorical = None,
+    text: flags.Text = None,
+    ignore: flags.Ignore = None,
+    classes: flags.Classes = None,
+    trust_model: flags.TrustModel = False,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Score counterfactuals, whoever made them."""
+    options = Options(command="evaluate", **locals())
+    from elsewise.cli.evaluate import run
+
+    run(options)
+
+
+@app.command()
+def compare(
+    data: flags.Data,
+    label: flags.Label,
+    out: flags.Out,
+    model: flags.Model = None,
+    rows: flags.Rows = None,
+    limit: flags.Limit = None,
+    id: flags.Id = None,
+    target: flags.Target = None,
+    at_least: flags.AtLeast = None,
+    range: flags.Range = None,
+    change: flags.Change = None,
+    immutable: flags.Immutable = None,
+    constraints: flags.Constraints = None,
+    methods: flags.Methods = None,
+    metrics: flags.Metrics = None,
+    n: flags.N = 1,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = 1,
+    time_limit: flags.TimeLimit = None,
+    categorical: flags.Categorical = None,
+    text: flags.Text = None,
+    ignore: flags.Ignore = None,
+    classes: flags.Classes = None,
+    trust_model: flags.TrustModel = False,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Run several methods on the same rows, and score them.
+
+    The model and the rows are chosen as by `explain`.
+    """
+    options = Options(command="compare", **locals())
+    from elsewise.cli.compare import run
+
+    run(options)
