@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from elsewise.core.arrays import Array, blocks
 from elsewise.core.errors import InputError, listing
 from elsewise.core.frames import to_pandas
+from elsewise.core.kernels import kernel
 from elsewise.reference import checked_seed
 
 __all__ = ["KSResult", "ks_multivariate"]
@@ -84,7 +84,7 @@ def _ranks(values: pd.Series, rng: np.random.Generator) -> Array:
     return np.argsort(np.lexsort((rng.random(len(levels)), levels)))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _statistics(ranks: Array, keys: Array, in_a: Array, size: int) -> tuple[Array, Array]:
     """For each split, a column of `in_a`: 2nm times the statistic, and the sum of the gaps over all origins.
 

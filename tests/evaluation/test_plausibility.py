@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import LocalOutlierFactor
 
 import elsewise as ew
-from elsewise.metrics.cloud import Cloud
+from elsewise.manifold.neighbours.mixed import MixedKDTree
 from elsewise.metrics.interpretability import disagreement, error_ratio
 from elsewise.metrics.outliers import OutlierFactor
 
@@ -22,15 +22,15 @@ def test_the_pruned_search_is_exact(norm):
     gaps = np.abs(queries[:, None] - points)
     gaps[..., 2:] = gaps[..., 2:] > 0
     expected = np.sort(np.linalg.norm(gaps, norm, axis=2), axis=1)[:, 1:]
-    cloud = Cloud(points, np.array([False, False, True, True]), norm)
-    assert cloud.nearest(queries, 20, own)[0] == pytest.approx(expected[:, :20])
-    assert cloud.mean_distance(queries, own) == pytest.approx(expected.mean(axis=1))
+    index = MixedKDTree(points, np.array([False, False, True, True]), norm)
+    assert index.nearest(queries, 20, own)[0] == pytest.approx(expected[:, :20])
+    assert index.mean_distance(queries, own) == pytest.approx(expected.mean(axis=1))
 
 
 def test_worked_examples():
-    cloud = Cloud(np.array([[3.0, 4], [6, 8]]), np.zeros(2))
-    assert cloud.mean_distance(np.zeros((1, 2)), np.array([-1])) == pytest.approx([7.5])
-    factor = OutlierFactor(Cloud(np.array([[0.0], [1], [3], [7]]), np.zeros(1)), 2)
+    index = MixedKDTree(np.array([[3.0, 4], [6, 8]]), np.zeros(2))
+    assert index.mean_distance(np.zeros((1, 2)), np.array([-1])) == pytest.approx([7.5])
+    factor = OutlierFactor(MixedKDTree(np.array([[0.0], [1], [3], [7]]), np.zeros(1)), 2)
     assert factor.own_scores == pytest.approx([11 / 12, 1.2, 11 / 12, 11 / 6])
     assert factor.score(np.array([[2.2], [12]]), np.array([-1, -1])) == pytest.approx([11 / 12, 2.25])
     point = np.array([[3.0, 1]])

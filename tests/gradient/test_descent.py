@@ -13,7 +13,7 @@ import elsewise as ew
 from elsewise.methods import ClaPROAR, Dice, Eccco, Generic, Wachter
 from elsewise.methods.dice import determinant
 from elsewise.methods.eccco import conformal_quantile, set_excess
-from elsewise.search.gradient.box import Box
+from elsewise.search.gradient.feasible_set import FeasibleSet
 from elsewise.search.gradient.fitting import space_of
 
 ROW = np.array([[-0.5, 0.1, 0.2]])
@@ -109,15 +109,15 @@ def test_shrinking_is_the_proximal_step_within_the_box(loans):
     model, data = loans
     rules = ew.Constraints(immutable=["owner"], increase=["age"])
     problem, _ = ew.Explainer(model, data, method="generic")._problem(data.dropna().head(4), 1, rules)
-    box = Box(space_of(problem.reference), problem.bounds, np.arange(4))
-    points = box.origin + np.random.default_rng(0).normal(size=box.origin.shape)
-    shrunk = box.shrink(np.arange(4), points, np.array(0.2))
-    for lane, (point, origin) in enumerate(zip(points, box.origin, strict=True)):
+    feasible = FeasibleSet(space_of(problem.reference), problem.bounds, np.arange(4))
+    points = feasible.origin + np.random.default_rng(0).normal(size=feasible.origin.shape)
+    shrunk = feasible.shrink(np.arange(4), points, np.array(0.2))
+    for run, (point, origin) in enumerate(zip(points, feasible.origin, strict=True)):
         best = minimize(
             lambda x, point=point, origin=origin: ((x - point) ** 2).sum() / 2 + 0.2 * np.abs(x - origin).sum(),
             origin,
-            bounds=list(zip(box.low[lane], box.high[lane], strict=True)),
+            bounds=list(zip(feasible.low[run], feasible.high[run], strict=True)),
             constraints={"type": "eq", "fun": lambda x: x[3:6].sum() - 1},
             tol=1e-12,
         )
-        np.testing.assert_allclose(shrunk[lane], best.x, atol=2e-3)
+        np.testing.assert_allclose(shrunk[run], best.x, atol=2e-3)

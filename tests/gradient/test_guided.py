@@ -21,15 +21,15 @@ def model(linear):
     return linear(WEIGHTS.tolist())
 
 
-def lanes_for(model, data, method):
-    return method._lanes(ew.Explainer(model, data, method="generic")._problem(ROW, 1, None)[0], 1)
+def runs_for(model, data, method):
+    return method._runs(ew.Explainer(model, data, method="generic")._problem(ROW, 1, None)[0], 1)
 
 
 def test_fista_settles_between_the_row_and_its_prototype(model, cloud):
     method = Prototypes(guide="kdtree", c=0, beta=0, theta=10, rounds=1, steps=150)
     members = cloud[cloud @ WEIGHTS > 0]
     prototype = members[np.linalg.norm(members - ROW, axis=1).argmin()]
-    np.testing.assert_allclose(method._search(lanes_for(model, cloud, method)), (ROW + 10 * prototype) / 11, atol=1e-5)
+    np.testing.assert_allclose(method._search(runs_for(model, cloud, method)), (ROW + 10 * prototype) / 11, atol=1e-5)
 
 
 def test_greedy_moves_one_feature_by_a_tenth_of_its_range_each_step(model, cloud):
@@ -56,10 +56,10 @@ def test_greedy_uses_a_modules_own_dropout_and_leaves_it_unhooked(model, cloud):
 
 def test_a_plain_step_through_an_affine_flow(model, cloud):
     matrix = np.array([[1.0, 0.5, 0.0], [0.2, 1.0, 0.3], [0.0, -0.4, 0.8]])
-    lanes, start = lanes_for(model, cloud, Diffeomorphic()), np.linalg.solve(matrix, ROW[0] - 1)[None]
-    descend_latent(lanes, lambda codes: codes @ torch.tensor(matrix.T) + 1, start, Schedule(0.1, 1, 1))
+    runs, start = runs_for(model, cloud, Diffeomorphic()), np.linalg.solve(matrix, ROW[0] - 1)[None]
+    descend_latent(runs, lambda codes: codes @ torch.tensor(matrix.T) + 1, start, Schedule(0.1, 1, 1))
     slope = -expit(-ROW @ WEIGHTS) * WEIGHTS
-    np.testing.assert_allclose(lanes.codes - ROW, [-0.1 * matrix @ matrix.T @ slope], atol=1e-5)
+    np.testing.assert_allclose(runs.codes - ROW, [-0.1 * matrix @ matrix.T @ slope], atol=1e-5)
 
 
 def test_the_flow_inverts_exactly_and_learns_the_datas_shape(model, cloud):

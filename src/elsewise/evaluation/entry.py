@@ -15,8 +15,8 @@ from elsewise.core.targets import Target
 from elsewise.evaluation.outcome import Evaluation
 from elsewise.evaluation.reading import read_pairs
 from elsewise.evaluation.scoring import score
-from elsewise.metrics.audit import Audit
 from elsewise.metrics.catalogue import chosen
+from elsewise.metrics.inputs import MetricInputs
 from elsewise.metrics.settings import Settings
 from elsewise.models.budget import EvaluationBudget
 from elsewise.problem import Problem
@@ -73,8 +73,8 @@ def evaluate(
     )
     schema, origins, row, present, codes = read_pairs(reference.schema, rows, counterfactuals)
     lines = pd.DataFrame({"row": row, "rank": pd.Series(row).groupby(row).cumcount() + 1})
-    audit = Audit(_problem(reference, schema, origins, target, spec), row[present], codes, settings)
-    return score(audit, names, lines, present)
+    inputs = MetricInputs(_problem(reference, schema, origins, target, spec), row[present], codes, settings)
+    return score(inputs, names, lines, present)
 
 
 def evaluate_result(
@@ -91,9 +91,9 @@ def evaluate_result(
     schema, codes = schema.encode(to_pandas(tables.counterfactuals, "counterfactuals"), "counterfactuals")
     lines = tables.summary[["row", "rank"]].reset_index(drop=True)
     problem = _problem(reference, schema, rows, target, constraints)
-    audit = Audit(problem, lines["row"].to_numpy(np.int64), codes, checked_settings)
+    inputs = MetricInputs(problem, lines["row"].to_numpy(np.int64), codes, checked_settings)
     unanswered = int((tables.status["status"] == NOT_FOUND).sum())
-    return score(audit, names, lines, np.ones(len(lines), bool), unanswered)
+    return score(inputs, names, lines, np.ones(len(lines), bool), unanswered)
 
 
 def _problem(reference: Reference, schema: Schema, rows: Array, target: Target, spec: Constraints) -> Problem:

@@ -14,7 +14,7 @@ from elsewise.core.frames import Container, rows_to_pandas
 from elsewise.core.schema import Schema
 
 _FARTHEST = 1e50  # standard deviations; squares and their ratios must stay finite
-_DUST = 8 * np.finfo(float).eps  # what scaling a number and scaling it back can leave
+_ROUNDING_ERROR = 8 * np.finfo(float).eps  # what scaling a number and scaling it back can leave
 
 
 class Pairs(NamedTuple):
@@ -42,8 +42,10 @@ def read_pairs(schema: Schema, rows: Any, counterfactuals: Any) -> Pairs:
     schema, origins = _encode(schema, asked, "rows")
     schema, codes = _encode(schema, given[present], "counterfactuals")
     origin = origins[present]
-    dust = schema.numeric & (np.abs(codes - origin) <= _DUST * (np.abs(origin) + np.abs(schema.mean) + schema.scale))
-    return Pairs(schema, origins, _first_copies(origins, asked.index), present, np.where(dust, origin, codes))
+    unchanged = schema.numeric & (
+        np.abs(codes - origin) <= _ROUNDING_ERROR * (np.abs(origin) + np.abs(schema.mean) + schema.scale)
+    )
+    return Pairs(schema, origins, _first_copies(origins, asked.index), present, np.where(unchanged, origin, codes))
 
 
 def _first_copies(rows: Array, index: pd.Index) -> Array:

@@ -11,15 +11,17 @@ from elsewise.core.arrays import Array
 from elsewise.core.text import counted
 from elsewise.evaluation.outcome import INVALID, MISSING, VALID, Evaluation
 from elsewise.evaluation.significance import COLUMNS, tests
-from elsewise.metrics.audit import Audit, DoesNotApply
 from elsewise.metrics.catalogue import METRICS, direction
-from elsewise.metrics.cohort import cohorts
+from elsewise.metrics.inputs import DoesNotApply, MetricInputs
+from elsewise.metrics.target_group import target_groups
 
 
-def score(audit: Audit, names: dict[str, bool], lines: pd.DataFrame, present: Array, unanswered: int = 0) -> Evaluation:
-    """`present` marks those of `lines` that the audit holds. `unanswered` rows have no line at all."""
-    scorer = _Scorer(audit, list(names))
-    if len(audit.codes):
+def score(
+    inputs: MetricInputs, names: dict[str, bool], lines: pd.DataFrame, present: Array, unanswered: int = 0
+) -> Evaluation:
+    """`present` marks those of `lines` that `inputs` holds. `unanswered` rows have no line at all."""
+    scorer = _Scorer(inputs, list(names))
+    if len(inputs.codes):
         scorer.run()
         for name in (name for name in scorer.skipped if names[name]):
             warnings.warn(f"{name} does not apply. {scorer.skipped[name]}", stacklevel=3)
@@ -29,13 +31,15 @@ def score(audit: Audit, names: dict[str, bool], lines: pd.DataFrame, present: Ar
     scores = pd.DataFrame({name: scorer.scores[name] for name in kept}, index=np.flatnonzero(present), dtype=float)
     baseline = {name: np.concatenate(scorer.baseline[name]) for name in kept if METRICS[name].has_baseline}
     status, broken = np.full(len(lines), MISSING, object), np.full(len(lines), "", object)
-    status[present] = np.where(audit.valid, VALID, INVALID)
-    if audit.broken:
-        broken[present] = ["; ".join(compress(audit.broken, line)) for line in zip(*audit.broken.values(), strict=True)]
+    status[present] = np.where(inputs.valid, VALID, INVALID)
+    if inputs.broken:
+        broken[present] = [
+            "; ".join(compress(inputs.broken, line)) for line in zip(*inputs.broken.values(), strict=True)
+        ]
     counts = {state: int((status == state).sum()) for state in (VALID, INVALID, MISSING)}
     counts[MISSING] += unanswered
-    if already := int(audit.problem.goal.met[np.unique(audit.owner)].sum()):
-        audit.notes["rows"] = f"{counted(already, 'row')} met the target before any change."
+    if already := int(inputs.problem.goal.met[np.unique(inputs.owner)].sum()):
+        inputs.notes["rows"] = f"{counted(already, 'row')} met the target before any change."
     return Evaluation(
         scores=scores.reindex(lines.index).fillna({"validity": 0.0}),
         baseline=pd.DataFrame(baseline, index=pd.Index(scorer.real_rows if baseline else [], int, name="data_row")),
@@ -43,16 +47,16 @@ def score(audit: Audit, names: dict[str, bool], lines: pd.DataFrame, present: Ar
         answers=lines.assign(status=status, broken=broken),
         counts=counts,
         skipped={name: scorer.skipped[name] for name in names if name in scorer.skipped},
-        notes=audit.notes,
-        _better={name: direction(name, audit.settings) for name in kept},
-        _seed=audit.problem.reference.seed,
+        notes=inputs.notes,
+        _better={name: direction(name, inputs.settings) for name in kept},
+        _seed=inputs.problem.reference.seed,
     )
 
 
 class _Scorer:
-    def __init__(self, audit: Audit, names: list[str]) -> None:
-        self.audit, self.names = audit, names
-        self.scores = {name: np.zeros(len(audit.codes)) for name in names}
+    def __init__(self, inputs: MetricInputs, names: list[str]) -> None:
+        self.inputs, self.names = inputs, names
+        self.scores = {name: np.zeros(len(inputs.codes)) for name in names}
         self.baseline: dict[str, list[Array]] = defaultdict(list)
         self.real_rows: list[int] = []
         self.skipped: dict[str, str] = {}
@@ -60,16 +64,16 @@ class _Scorer:
 
     def run(self) -> None:
         compared = [name for name in self.names if METRICS[name].has_baseline]
-        for cohort in cohorts(self.audit):
+        for group in target_groups(self.inputs):
             for name in compared:
-                if (values := self._measure(name, cohort)) is not None:
-                    self.scores[name][cohort.lines], real = np.split(values, [len(cohort.lines)])
+                if (values := self._measure(name, group)) is not None:
+                    self.scores[name][group.lines], real = np.split(values, [len(group.lines)])
                     self.baseline[name].append(real)
             if self.baseline:
-                self.real_rows += cohort.members[: cohort.real].tolist()
-            self.tests += tests(cohort, any(METRICS[name].sampled for name in compared if name not in self.skipped))
+                self.real_rows += group.members[: group.baseline_size].tolist()
+            self.tests += tests(group, any(METRICS[name].sampled for name in compared if name not in self.skipped))
         for name in self.names:
-            if name not in compared and (values := self._measure(name, self.audit)) is not None:
+            if name not in compared and (values := self._measure(name, self.inputs)) is not None:
                 self.scores[name] = values
 
     def _measure(self, name: str, subject: object) -> Array | None:

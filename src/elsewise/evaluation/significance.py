@@ -7,8 +7,8 @@ from scipy.stats import ks_2samp, kstwo
 
 from elsewise.core.arrays import Array
 from elsewise.core.targets import Change
-from elsewise.metrics.cohort import Cohort
 from elsewise.metrics.faithfulness import samples
+from elsewise.metrics.target_group import TargetGroup
 from elsewise.stats import ks_multivariate
 
 COLUMNS = ["target", "against", "test", "feature", "size", "reference_size", "statistic", "pvalue", "pvalue_holm"]
@@ -16,22 +16,25 @@ MULTIVARIATE_ROWS = 500  # of each sample
 Line = tuple[object, ...]
 
 
-def tests(cohort: Cohort, sampled: bool) -> list[Line]:
+def tests(group: TargetGroup, sampled: bool) -> list[Line]:
     """Lines of `COLUMNS`. Only each row's first answer takes part, because a row's answers are not independent."""
-    audit = cohort.audit
-    first = np.sort(np.unique(audit.owner[cohort.lines], return_index=True)[1])
-    if isinstance(cohort.goal.target, Change) and cohort.targets > 1:
-        audit.notes["tests"] = "None: a Change gives each row its own range. Give one Range as the target."
+    inputs = group.inputs
+    first = np.sort(np.unique(inputs.owner[group.lines], return_index=True)[1])
+    if isinstance(group.goal.target, Change) and group.targets > 1:
+        inputs.notes["tests"] = "None: a Change gives each row its own range. Give one Range as the target."
         return []
-    if len(first) < 2 or len(cohort.members) < 2 or not audit.space.measured.any():
-        audit.notes["tests"] = f"None for {cohort.wording}: too few answered rows, or real rows, have that target."
+    if len(first) < 2 or len(group.members) < 2 or not inputs.space.measured.any():
+        inputs.notes["tests"] = f"None for {group.wording}: too few answered rows, or real rows, have that target."
         return []
-    crowds = {"real rows": cohort.peers} | ({"model samples": samples(cohort)} if sampled else {})
-    codes = audit.codes[cohort.lines[first]]
+    reference_sets = {"real rows": group.real_rows} | ({"model samples": samples(group)} if sampled else {})
+    codes = inputs.codes[group.lines[first]]
     return [
-        (cohort.wording, against, *line)
-        for against, crowd in crowds.items()
-        for line in (*_multivariate(cohort, codes, crowd.codes), *_per_feature(cohort, codes, crowd.codes))
+        (group.wording, against, *line)
+        for against, reference_set in reference_sets.items()
+        for line in (
+            *_multivariate(group, codes, reference_set.codes),
+            *_per_feature(group, codes, reference_set.codes),
+        )
     ]
 
 
@@ -42,19 +45,19 @@ def holm(pvalues: Array) -> Array:
     return np.minimum(stepped, 1.0)[np.argsort(order)]
 
 
-def _multivariate(cohort: Cohort, codes: Array, others: Array) -> list[Line]:
-    audit = cohort.audit
-    if not audit.settings.permutations:
+def _multivariate(group: TargetGroup, codes: Array, others: Array) -> list[Line]:
+    inputs = group.inputs
+    if not inputs.settings.permutations:
         return []
-    a = audit.space.standard(codes[np.sort(audit.rng(2).permutation(len(codes))[:MULTIVARIATE_ROWS])])
-    b = audit.space.standard(others[:MULTIVARIATE_ROWS])
-    found = ks_multivariate(a, b, permutations=audit.settings.permutations, random_state=audit.problem.reference.seed)
+    a = inputs.space.standard(codes[np.sort(inputs.rng(2).permutation(len(codes))[:MULTIVARIATE_ROWS])])
+    b = inputs.space.standard(others[:MULTIVARIATE_ROWS])
+    found = ks_multivariate(a, b, permutations=inputs.settings.permutations, random_state=inputs.problem.reference.seed)
     return [("multivariate", "(all)", len(a), len(b), found.statistic, found.pvalue, found.pvalue)]
 
 
-def _per_feature(cohort: Cohort, codes: Array, others: Array) -> list[Line]:
+def _per_feature(group: TargetGroup, codes: Array, others: Array) -> list[Line]:
     """Numbers only, as categories have no order. The one-sample test takes the others' distribution as exact."""
-    constraints = cohort.audit.problem.constraints
+    constraints = group.inputs.problem.constraints
     heads, pvalues = [], []
     for position in np.flatnonzero(constraints.numeric):
         a, b = (values[~np.isnan(values)] for values in (codes[:, position], others[:, position]))

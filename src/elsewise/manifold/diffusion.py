@@ -8,13 +8,12 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.metrics import pairwise_distances_argmin
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.errors import InputError
 from elsewise.core.targets import is_number
+from elsewise.manifold.neighbours.euclidean import EuclideanIndex, closest_pair
 
 _DENSE_UP_TO = 400  # rows; below this a dense solver is quicker than the sparse one
 _NO_LINK = 1e-8  # a walk practically never takes a link this weak
@@ -55,12 +54,10 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if len(points) > self.n_landmarks:
             points = points[np.random.default_rng(0).choice(len(points), self.n_landmarks, replace=False)]
         self.landmarks_ = points
-        # Centred, because the brute-force search expands squares and loses digits far from the origin.
-        self._centre = points.mean(axis=0)
-        self._index = NearestNeighbors(n_neighbors=min(self.n_neighbors + 1, len(points))).fit(points - self._centre)
-        gaps, near = self._neighbours(points)
+        self._index = EuclideanIndex(points, self.n_neighbors + 1)
+        gaps, near = self._index.nearest(points)
         self._widths = np.maximum(gaps.max(axis=1), 1e-150)
-        kernel = _joined(_kernel(gaps, near, self._widths), points - self._centre)
+        kernel = _joined(_kernel(gaps, near, self._widths), points - points.mean(axis=0))
         self._density = kernel.sum(axis=1) ** self.alpha
         values, vectors = _spectrum(_scaled(kernel, 1 / self._density), self.n_components)
         self.eigenvalues_ = values
@@ -76,8 +73,8 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         check_is_fitted(self)
         points = self._checked(X, reset=False)
         coordinates = np.empty((len(points), self._n_features_out))
-        for block in memory_blocks(len(points), points.shape[1] * self._index.n_neighbors):
-            gaps, near = self._neighbours(points[block])
+        for block in memory_blocks(len(points), points.shape[1] * self._index.count):
+            gaps, near = self._index.nearest(points[block])
             own = near[np.arange(len(near)), gaps.argmin(axis=1)]
             fitted = gaps.min(axis=1, keepdims=True) == 0
             coordinates[block] = np.where(fitted, self.embedding_[own], self._extend(gaps, near))
@@ -95,10 +92,6 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         # Shifted, or every weight of a far point would underflow to 0.
         weights = np.exp(exponent - exponent.max(axis=1, keepdims=True)) / self._density[near]
         return _links(weights / weights.sum(axis=1, keepdims=True), near, len(self.landmarks_)) @ self._averaged
-
-    def _neighbours(self, points: Array) -> tuple[Array, Array]:
-        near = self._index.kneighbors(points - self._centre, return_distance=False)
-        return np.column_stack([np.linalg.norm(points - self.landmarks_[kth], axis=1) for kth in near.T]), near
 
     def _checked(self, X: Any, reset: bool) -> Array:
         try:
@@ -138,9 +131,8 @@ def _joined(kernel: sparse.csr_array, points: Array) -> sparse.csr_array:
         ends = []
         for label in np.argsort(np.bincount(piece), kind="stable")[:-1]:
             inside, outside = np.flatnonzero(piece == label), np.flatnonzero(piece != label)
-            partner = outside[pairwise_distances_argmin(points[inside], points[outside])]
-            closest = np.linalg.norm(points[inside] - points[partner], axis=1).argmin()
-            ends.append((inside[closest], partner[closest]))
+            start, end = closest_pair(points[inside], points[outside])
+            ends.append((inside[start], outside[end]))
         bridges = sparse.csr_array((np.full(len(ends), _BRIDGE), np.transpose(ends)), shape=kernel.shape)
         kernel = kernel.maximum(bridges).maximum(bridges.T)
 

@@ -16,7 +16,7 @@ from elsewise.reference import Reference
 from elsewise.search.causal.actions import ActionSearch
 from elsewise.search.causal.gaussian import GaussianEquation
 from elsewise.search.causal.model import CausalModel
-from elsewise.search.gradient.calculus import recording, require
+from elsewise.search.gradient.autodiff import recording, require
 
 MAX_CHILDREN = 200
 # Those who are refused have worse luck than the rows like them, so "cate" takes the least gamma at which Cantelli's

@@ -11,12 +11,12 @@ from elsewise.methods.base import check_choice, check_numbers
 from elsewise.methods.gradient import Generic, per_mad
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import Tensor, tensor
+from elsewise.search.gradient.autodiff import Tensor, tensor
 from elsewise.search.gradient.descent import Objective, Schedule
-from elsewise.search.gradient.lanes import Lanes
+from elsewise.search.gradient.runs import ParallelRuns
 
 _DIAGONAL = 1e-4
-_QUORUM = 0.75 + 1e-9  # more than three quarters
+_STOP_SHARE = 0.75 + 1e-9  # more than three quarters
 _WALK = np.linspace(0, 1, 11)[1:]
 _SMALL_QUANTILE = 0.1
 
@@ -54,33 +54,33 @@ class Dice(Generic):
         found = super().propose(problem, n)
         return found if self.form == "julia" else replace(found, codes=_walked_back(problem, found))
 
-    def _objective(self, lanes: Lanes) -> Objective:
-        # All times the number of lanes, so that a lane's step does not shrink as they grow in number.
-        weight = -self.diversity * lanes.count
+    def _objective(self, runs: ParallelRuns) -> Objective:
+        # All times the number of runs, so that a run's step does not shrink as they grow in number.
+        weight = -self.diversity * runs.count
         if self.form == "julia":
-            return replace(super()._objective(lanes), on_points=lambda points: weight * determinant(points, 2))
-        units = per_mad(lanes)
+            return replace(super()._objective(runs), on_points=lambda points: weight * determinant(points, 2))
+        units = per_mad(runs)
         return Objective(
-            lanes.loss if lanes.problem.reference.predictor.is_regressor else partial(_hinge, lanes),
-            self.distance * lanes.weights * units / len(lanes.box.columns),
+            runs.loss if runs.problem.reference.predictor.is_regressor else partial(_hinge, runs),
+            self.distance * runs.weights * units / len(runs.feasible.columns),
             on_points=lambda points: weight * determinant(points * tensor(units), 1),
         )
 
     def _schedule(self) -> Schedule:
         julia = self.form == "julia"
-        return replace(super()._schedule(), adam=not julia, quorum=_QUORUM if julia else 1.0)
+        return replace(super()._schedule(), adam=not julia, stop_share=_STOP_SHARE if julia else 1.0)
 
 
 def determinant(points: Tensor, norm: int, diagonal: float = _DIAGONAL) -> Tensor:
-    """det K for each row of (rows, lanes, axes), where K is 1 / (1 + the distance between two lanes)."""
+    """det K for each row of (rows, runs, axes), where K is 1 / (1 + the distance between two runs)."""
     import torch
 
     gaps = torch.cdist(points, points, p=norm, compute_mode="donot_use_mm_for_euclid_dist")
     return (1 / (1 + gaps) + diagonal * tensor(np.eye(points.shape[1]))).det()
 
 
-def _hinge(lanes: Lanes, logits: Tensor) -> Tensor:
-    return lanes.hinge(1 + lanes.edge() - lanes.log_odds(logits))
+def _hinge(runs: ParallelRuns, logits: Tensor) -> Tensor:
+    return runs.hinge(1 + runs.edge() - runs.log_odds(logits))
 
 
 def _walked_back(problem: Problem, found: Proposals) -> Array:

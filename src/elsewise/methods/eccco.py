@@ -14,10 +14,10 @@ from elsewise.methods.base import check_numbers
 from elsewise.methods.gradient import BY_REPAIR, Generic
 from elsewise.models.budget import EvaluationBudget
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import Tensor
+from elsewise.search.gradient.autodiff import Tensor
 from elsewise.search.gradient.descent import Objective
-from elsewise.search.gradient.lanes import Lanes
 from elsewise.search.gradient.logits import ask_logits
+from elsewise.search.gradient.runs import ParallelRuns
 
 _CALIBRATION_ROWS = 2_000
 _TEMPERATURE = 0.1
@@ -61,12 +61,12 @@ class Eccco(Generic):
     def _quantile(self, reference: Reference) -> float:
         return conformal_quantile(reference.fitted("conformal scores", lambda: _scores(reference)), self.alpha)
 
-    def _objective(self, lanes: Lanes) -> Objective:
-        terms = partial(self._terms, lanes, self._quantile(lanes.problem.reference))
-        return replace(super()._objective(lanes), on_logits=terms)
+    def _objective(self, runs: ParallelRuns) -> Objective:
+        terms = partial(self._terms, runs, self._quantile(runs.problem.reference))
+        return replace(super()._objective(runs), on_logits=terms)
 
-    def _terms(self, lanes: Lanes, quantile: float, logits: Tensor, step: int) -> Tensor:
-        targets, chances = lanes.targets(), logits.softmax(1)
+    def _terms(self, runs: ParallelRuns, quantile: float, logits: Tensor, step: int) -> Tensor:
+        targets, chances = runs.targets(), logits.softmax(1)
         energy = -(logits * targets).sum(1)
         excess = set_excess(chances, quantile) * ((chances * targets).sum(1) >= 0.5)
         return self.set_size * excess + self.energy * math.exp(-self.decay * step) * (energy + self.ridge * energy**2)

@@ -9,9 +9,9 @@ from elsewise.core.arrays import Array
 from elsewise.methods.base import Method, check_choice, check_counts, check_numbers
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import require
+from elsewise.search.gradient.autodiff import require
 from elsewise.search.gradient.descent import Objective, Schedule, descend
-from elsewise.search.gradient.lanes import Lanes
+from elsewise.search.gradient.runs import ParallelRuns
 from elsewise.search.gradient.sources import SOURCES, source_for
 
 # Each point is repaired before the model sees it, so these hold all along a search.
@@ -43,8 +43,8 @@ class GradientMethod(Method):
         require(self.name, "torch")
         source_for(reference, self.gradients)
 
-    def _lanes(self, problem: Problem, n: int, *, hold: bool = False) -> Lanes:
-        return Lanes(problem, source_for(problem.reference, self.gradients), n, hold=hold)
+    def _runs(self, problem: Problem, n: int, *, hold: bool = False) -> ParallelRuns:
+        return ParallelRuns(problem, source_for(problem.reference, self.gradients), n, hold=hold)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,15 +71,15 @@ class Generic(GradientMethod):
         return "generic"
 
     def propose(self, problem: Problem, n: int) -> Proposals:
-        lanes = self._lanes(problem, n)
-        descend(lanes, self._start(lanes), self._objective(lanes), self._schedule())
-        return lanes.proposals()
+        runs = self._runs(problem, n)
+        descend(runs, self._start(runs), self._objective(runs), self._schedule())
+        return runs.proposals()
 
-    def _start(self, lanes: Lanes) -> Array:
-        return lanes.box.origin + self.start_noise * lanes.noise(len(lanes.weights))
+    def _start(self, runs: ParallelRuns) -> Array:
+        return runs.feasible.origin + self.start_noise * runs.noise(len(runs.weights))
 
-    def _objective(self, lanes: Lanes) -> Objective:
-        return Objective(lanes.loss, self.distance * lanes.weights)
+    def _objective(self, runs: ParallelRuns) -> Objective:
+        return Objective(runs.loss, self.distance * runs.weights)
 
     def _schedule(self) -> Schedule:
         return Schedule(self.rate, self.steps, self.rounds, self.tolerance if self.stop == "converged" else None)
@@ -93,8 +93,8 @@ class Wachter(Generic):
     def name(self) -> str:
         return "wachter"
 
-    def _objective(self, lanes: Lanes) -> Objective:
-        return Objective(lanes.loss, self.distance * lanes.weights * per_mad(lanes))
+    def _objective(self, runs: ParallelRuns) -> Objective:
+        return Objective(runs.loss, self.distance * runs.weights * per_mad(runs))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,16 +113,16 @@ class ClaPROAR(Generic):
     def name(self) -> str:
         return "claproar"
 
-    def _objective(self, lanes: Lanes) -> Objective:
+    def _objective(self, runs: ParallelRuns) -> Objective:
         return Objective(
-            lanes.loss,
-            self.distance * lanes.weights,
-            lambda logits, _: -self.model_loss * (logits.log_softmax(1) * lanes.targets()).sum(1),
+            runs.loss,
+            self.distance * runs.weights,
+            lambda logits, _: -self.model_loss * (logits.log_softmax(1) * runs.targets()).sum(1),
         )
 
 
-def per_mad(lanes: Lanes) -> Array:
+def per_mad(runs: ParallelRuns) -> Array:
     """For each axis, its unit in median absolute deviations; 1 for a level, or where that deviation is 0."""
-    columns = lanes.space.schema.columns
+    columns = runs.space.schema.columns
     ratios = [column.scale / column.mad if column.kind == "number" and column.mad else 1.0 for column in columns]
-    return np.array(ratios)[lanes.space.column]
+    return np.array(ratios)[runs.space.column]

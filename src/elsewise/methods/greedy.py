@@ -1,4 +1,4 @@
-"""Greedy steps towards a row on which a committee of networks is confident."""
+"""Greedy steps towards a row on which an ensemble of networks is confident."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -11,9 +11,9 @@ from elsewise.methods.base import Method, check_choice, check_counts, check_numb
 from elsewise.methods.gradient import BY_REPAIR
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import gradient, require
-from elsewise.search.gradient.committee import COMMITTEES, Dropout, Ensemble, committee_for
-from elsewise.search.gradient.lanes import Lanes
+from elsewise.search.gradient.autodiff import gradient, require
+from elsewise.search.gradient.ensembles import ENSEMBLES, DistilledEnsemble, DropoutEnsemble, ensemble_for
+from elsewise.search.gradient.runs import ParallelRuns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class Greedy(Method):
         check_numbers(self, "confidence", at_most=1)
         check_counts(self, "moves", "steps", "epochs")
         check_counts(self, "members", at_most=200)
-        check_choice(self, "uncertainty", COMMITTEES)
+        check_choice(self, "uncertainty", ENSEMBLES)
 
     @property
     def name(self) -> str:
@@ -45,43 +45,43 @@ class Greedy(Method):
 
     def prepare(self, reference: Reference) -> None:
         require(self.name, "torch")
-        self._committee(reference)
+        self._ensemble(reference)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
-        committee = self._committee(problem.reference)
-        lanes = Lanes(problem, committee, n, hold=True)
-        points = lanes.box.project(lanes.at, lanes.box.origin)
+        ensemble = self._ensemble(problem.reference)
+        runs = ParallelRuns(problem, ensemble, n, hold=True)
+        points = runs.feasible.project(runs.active, runs.feasible.origin)
         used = np.zeros(points.shape)
         for _ in range(self.steps + 1):
-            lanes.visit(points[lanes.at])
-            opinions = committee.opinions(problem, lanes.codes[lanes.at])
-            confidence = softmax(opinions, axis=2).mean(axis=0)[lanes.targets().numpy()]
-            lanes.keep(-confidence)
-            running = lanes.retire(lanes.valid[lanes.at] & (confidence >= self.confidence))
+            runs.evaluate(points[runs.active])
+            member_logits = ensemble.member_logits(problem, runs.codes[runs.active])
+            confidence = softmax(member_logits, axis=2).mean(axis=0)[runs.targets().numpy()]
+            runs.keep_best(-confidence)
+            running = runs.stop(runs.valid[runs.active] & (confidence >= self.confidence))
             if not running.any():
                 break
             # The log odds rise where the loss falls, and unlike it they do not flatten out.
-            slope = lanes.pull(-gradient(lanes.log_odds, opinions.mean(axis=0)[running]))
-            if not lanes.retire(~self._move(lanes, slope, points, used)).any():
+            slope = runs.backward(-gradient(runs.log_odds, member_logits.mean(axis=0)[running]))
+            if not runs.stop(~self._move(runs, slope, points, used)).any():
                 break
-        return lanes.proposals()
+        return runs.proposals()
 
-    def _committee(self, reference: Reference) -> Ensemble | Dropout:
-        return committee_for(reference, self.uncertainty, self.members, self.epochs)
+    def _ensemble(self, reference: Reference) -> DistilledEnsemble | DropoutEnsemble:
+        return ensemble_for(reference, self.uncertainty, self.members, self.epochs)
 
-    def _move(self, lanes: Lanes, slope: Array, points: Array, used: Array) -> Array:
-        """Moves each running lane along one axis, in place, and tells which could."""
-        box, at, numeric = lanes.box, lanes.at, lanes.space.numeric
-        slope = box.usable(at, points[at], slope)
-        gain = np.where(numeric, np.abs(slope) * box.span, -slope) * (box.total(used[at]) < self.moves)
-        # One feature may be every lane's best, so further lanes open with a lesser move in order to end elsewhere.
-        place = (at % lanes.count + 1) // 2 * ~used[at].any(axis=1) % np.maximum((gain > 0).sum(axis=1), 1)
-        axis = np.argsort(-gain, axis=1, kind="stable")[np.arange(len(at)), place]
+    def _move(self, runs: ParallelRuns, slope: Array, points: Array, used: Array) -> Array:
+        """Moves each active run along one axis, in place, and tells which could."""
+        feasible, active, numeric = runs.feasible, runs.active, runs.space.numeric
+        slope = feasible.usable(active, points[active], slope)
+        gain = np.where(numeric, np.abs(slope) * feasible.span, -slope) * (feasible.total(used[active]) < self.moves)
+        # One feature may be every run's best, so further runs open with a lesser move in order to end elsewhere.
+        place = (active % runs.count + 1) // 2 * ~used[active].any(axis=1) % np.maximum((gain > 0).sum(axis=1), 1)
+        axis = np.argsort(-gain, axis=1, kind="stable")[np.arange(len(active)), place]
         able = gain.max(axis=1) > 0
-        at, axis, way = at[able], axis[able], -np.sign(slope[able, axis[able]])
+        active, axis, way = active[able], axis[able], -np.sign(slope[able, axis[able]])
         swapped = ~numeric[axis]  # a whole level at once, which spends all of that feature's moves
-        points[at] *= ~(swapped[:, None] & (lanes.space.column == lanes.space.column[axis, None]))
-        moved = points[at, axis] + np.where(swapped, 1, way * box.span[axis] / self.moves)
-        points[at, axis] = np.clip(moved, box.low[at, axis], box.high[at, axis])
-        used[at, axis] += np.where(swapped, self.moves, 1)
+        points[active] *= ~(swapped[:, None] & (runs.space.column == runs.space.column[axis, None]))
+        moved = points[active, axis] + np.where(swapped, 1, way * feasible.span[axis] / self.moves)
+        points[active, axis] = np.clip(moved, feasible.low[active, axis], feasible.high[active, axis])
+        used[active, axis] += np.where(swapped, self.moves, 1)
         return able

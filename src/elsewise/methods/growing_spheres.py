@@ -57,10 +57,10 @@ class GrowingSpheres(Method):
             draws=self.draws,
             length=partial(_length, problem),
         )
-        radius, ball, crowded = np.full(len(everyone), float(self.radius)), search(keep=1), everyone
+        radius, ball, with_hits = np.full(len(everyone), float(self.radius)), search(keep=1), everyone
         for _ in range(_SHRINKS):
-            crowded = crowded[ball.sample(crowded, np.zeros(len(everyone)), radius)]
-            radius[crowded] /= 10
+            with_hits = with_hits[ball.sample(with_hits, np.zeros(len(everyone)), radius)]
+            radius[with_hits] /= 10
         shells = search(keep=1 + _SPARE_HITS * (n - 1))
         found = shells.grow(radius, 0.0, np.maximum(_reach(problem), 2 * radius), self.growth)
         codes = _sparsified(problem, found) if self.sparsify else found.codes

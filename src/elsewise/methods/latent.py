@@ -7,7 +7,7 @@ from elsewise.methods.base import check_counts, check_numbers
 from elsewise.methods.gradient import BY_REPAIR, GradientMethod
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import evaluate, require
+from elsewise.search.gradient.autodiff import evaluate, require
 from elsewise.search.gradient.descent import Schedule
 from elsewise.search.gradient.fitting import code_size, trained
 from elsewise.search.gradient.latent import descend_latent
@@ -42,12 +42,12 @@ class Revise(GradientMethod):
         self._network(reference)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
-        lanes, network = self._lanes(problem, n, hold=True), self._network(problem.reference)
-        mean, spread = (evaluate(part, lanes.box.origin) for part in (network.encode, network.spread))
-        start = mean + lanes.later[:, None] * spread * lanes.noise(network.latent)
+        runs, network = self._runs(problem, n, hold=True), self._network(problem.reference)
+        mean, spread = (evaluate(part, runs.feasible.origin) for part in (network.encode, network.spread))
+        start = mean + runs.later[:, None] * spread * runs.noise(network.latent)
         schedule = Schedule(self.rate, self.steps, self.rounds, adam=True)
-        descend_latent(lanes, network.decode, start, schedule, distance=self.distance)
-        return lanes.proposals()
+        descend_latent(runs, network.decode, start, schedule, distance=self.distance)
+        return runs.proposals()
 
     def _network(self, reference: Reference) -> Any:
         from elsewise.generative.autoencoders import fit_autoencoder
@@ -83,12 +83,12 @@ class Diffeomorphic(GradientMethod):
         self._network(reference)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
-        lanes, flow = self._lanes(problem, n), self._network(problem.reference)
-        start = evaluate(flow.encode, lanes.box.origin)
-        start += _LATER_NOISE * lanes.later[:, None] * lanes.noise(start.shape[1])
+        runs, flow = self._runs(problem, n), self._network(problem.reference)
+        start = evaluate(flow.encode, runs.feasible.origin)
+        start += _LATER_NOISE * runs.later[:, None] * runs.noise(start.shape[1])
         schedule = Schedule(self.rate, self.steps, self.rounds, adam=True)
-        descend_latent(lanes, flow.decode, start, schedule, confidence=self.confidence)
-        return lanes.proposals()
+        descend_latent(runs, flow.decode, start, schedule, confidence=self.confidence)
+        return runs.proposals()
 
     def _network(self, reference: Reference) -> Any:
         from elsewise.generative.flow import fit_flow

@@ -10,7 +10,7 @@ from elsewise.core.errors import InputError
 from elsewise.methods.base import EVERYTHING, Method, check_counts, check_numbers
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import evaluate, require
+from elsewise.search.gradient.autodiff import evaluate, require
 from elsewise.search.gradient.fitting import code_size, space_of, trained
 from elsewise.search.shells import ShellSearch
 

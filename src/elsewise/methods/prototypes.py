@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from elsewise.core.arrays import Array
+from elsewise.manifold.neighbours.euclidean import EuclideanIndex
 from elsewise.methods.base import check_choice, check_counts, check_numbers
 from elsewise.methods.gradient import GradientMethod
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import Function, Tensor, evaluate, tensor
+from elsewise.search.gradient.autodiff import Function, Tensor, evaluate, tensor
 from elsewise.search.gradient.fista import fista
 from elsewise.search.gradient.fitting import code_size, trained, training_rows
-from elsewise.search.gradient.lanes import Lanes
+from elsewise.search.gradient.runs import ParallelRuns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +55,14 @@ class Prototypes(GradientMethod):
             self._network(reference)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
-        lanes = self._lanes(problem, n, hold=True)
-        self._search(lanes)
-        return lanes.proposals()
+        runs = self._runs(problem, n, hold=True)
+        self._search(runs)
+        return runs.proposals()
 
-    def _search(self, lanes: Lanes) -> Array:
+    def _search(self, runs: ParallelRuns) -> Array:
         return fista(
-            lanes,
-            self._guidance(lanes),
+            runs,
+            self._guidance(runs),
             weight=self.c,
             sparsity=self.beta,
             margin=self.kappa,
@@ -76,12 +76,12 @@ class Prototypes(GradientMethod):
 
         return trained(reference, fit_autoencoder, self.epochs, code_size(reference, self.latent), False)
 
-    def _guidance(self, lanes: Lanes) -> Function:
+    def _guidance(self, runs: ParallelRuns) -> Function:
         if self.guide == "kdtree":
-            rows = self._prototypes(lanes, lambda points: points)
+            rows = self._prototypes(runs, lambda points: points)
             return lambda points: self.theta * ((points - tensor(rows)) ** 2).sum(1)
-        network = self._network(lanes.problem.reference)
-        prototypes = self._prototypes(lanes, network.encode)
+        network = self._network(runs.problem.reference)
+        prototypes = self._prototypes(runs, network.encode)
 
         def loss(points: Tensor) -> Tensor:
             codes = network.encode(points)
@@ -90,9 +90,12 @@ class Prototypes(GradientMethod):
 
         return loss
 
-    def _prototypes(self, lanes: Lanes, encode: Function) -> Array:
-        goal, reference = lanes.problem.goal, lanes.problem.reference
-        real, own = evaluate(encode, lanes.space.encode(training_rows(reference))), evaluate(encode, lanes.box.origin)
+    def _prototypes(self, runs: ParallelRuns, encode: Function) -> Array:
+        goal, reference = runs.problem.goal, runs.problem.reference
+        real, own = (
+            evaluate(encode, runs.space.encode(training_rows(reference))),
+            evaluate(encode, runs.feasible.origin),
+        )
         prototypes = np.zeros(own.shape)
         for position, row in zip(*np.unique(goal.position, return_index=True), strict=True):
             predictions = goal.predictions(np.full(len(real), row), *_predicted(reference))
@@ -100,13 +103,12 @@ class Prototypes(GradientMethod):
             members = real[
                 predictions.valid if predictions.valid.any() else predictions.score == predictions.score.max()
             ]
-            asking = goal.position[lanes.owner] == position
+            asking = goal.position[runs.owner] == position
             if self.guide == "autoencoder" and self.neighbors is None:
                 prototypes[asking] = members.mean(axis=0)
                 continue
-            ranks = np.arange(min(self.neighbors or 1, len(members))) + 1
-            near = KDTree(members).query(own[asking], ranks[-1:] if self.guide == "kdtree" else ranks)[1]
-            prototypes[asking] = members[near].mean(axis=1)
+            near = EuclideanIndex(members, self.neighbors or 1).nearest(own[asking])[1]
+            prototypes[asking] = members[near[:, -1:] if self.guide == "kdtree" else near].mean(axis=1)
         return prototypes
 
 

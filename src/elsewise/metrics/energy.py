@@ -9,7 +9,7 @@ from elsewise.models.goal import Goal
 from elsewise.models.torch_module import TorchCall, evaluating
 from elsewise.reference import Reference
 
-_WALL = 20.0  # the energy outside the target, per standard deviation for a regression
+_OUTSIDE_ENERGY = 20.0  # the energy outside the target, per standard deviation for a regression
 _WORDING = {
     "logits": "minus the target's logit",
     "score": "minus the target's decision score",
@@ -43,7 +43,7 @@ class Energy:
         predictor = self.goal.predictor
         raw = predictor.raw(self.reference.schema.decode(codes))
         if self.is_flat:
-            return _WALL * self.goal.predictions(np.zeros(len(codes), np.intp), raw).miss
+            return _OUTSIDE_ENERGY * self.goal.predictions(np.zeros(len(codes), np.intp), raw).miss
         if predictor.output == "proba":
             raw = np.log(np.maximum(raw, self.reference.profile.floor))
             raw -= raw.mean(axis=1, keepdims=True)

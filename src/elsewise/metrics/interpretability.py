@@ -8,9 +8,9 @@ from elsewise.core.arrays import Array
 from elsewise.core.text import counted
 from elsewise.generative.reconstruction import Autoencoder
 from elsewise.manifold.onehot import OneHotSpace
-from elsewise.metrics.audit import DoesNotApply
-from elsewise.metrics.cohort import FEWEST_ROWS, Cohort, class_members
 from elsewise.metrics.faithfulness import samples
+from elsewise.metrics.inputs import DoesNotApply
+from elsewise.metrics.target_group import FEWEST_ROWS, TargetGroup, class_members
 
 Reconstruct = Callable[[Array], Array]
 _EPSILON = 1e-7
@@ -29,42 +29,42 @@ def disagreement(points: Array, target: Reconstruct, everything: Reconstruct) ->
     return _squared(target(points) - everything(points)) / (np.abs(points).sum(axis=1) + _EPSILON)
 
 
-def im1(cohort: Cohort) -> Array:
-    reference = cohort.audit.problem.reference
+def im1(group: TargetGroup) -> Array:
+    reference = group.inputs.problem.reference
 
     def source(position: int) -> Reconstruct:
         if reference.predictor.is_regressor:
             known = reference.shuffled[~np.isnan(reference.labels[reference.shuffled])]
-            return _trained(cohort, ("missing", cohort.key), reference.codes[known[~np.isin(known, cohort.members)]])
-        if position == cohort.goal.position[0]:
-            return _of_peers(cohort)
-        return _trained(cohort, ("class", position), reference.codes[class_members(cohort.audit, position)])
+            return _trained(group, ("missing", group.key), reference.codes[known[~np.isin(known, group.members)]])
+        if position == group.goal.position[0]:
+            return _of_target(group)
+        return _trained(group, ("class", position), reference.codes[class_members(group.inputs, position)])
 
-    return _by_source(cohort, _of_peers(cohort), source)
-
-
-def im2(cohort: Cohort) -> Array:
-    reference, target = cohort.audit.problem.reference, _of_peers(cohort)
-    seen = reference.shuffled[~np.isin(reference.shuffled, cohort.members[: cohort.held_out])]
-    everything = _trained(cohort, ("all", cohort.key), reference.codes[seen])
-    return disagreement(_space(cohort).encode(cohort.codes), target, everything)
+    return _by_source(group, _of_target(group), source)
 
 
-def im1_faithfulness(cohort: Cohort) -> Array:
-    if cohort.goal.predictor.is_regressor:
+def im2(group: TargetGroup) -> Array:
+    reference, target = group.inputs.problem.reference, _of_target(group)
+    seen = reference.shuffled[~np.isin(reference.shuffled, group.members[: group.held_out])]
+    everything = _trained(group, ("all", group.key), reference.codes[seen])
+    return disagreement(_space(group).encode(group.codes), target, everything)
+
+
+def im1_faithfulness(group: TargetGroup) -> Array:
+    if group.goal.predictor.is_regressor:
         raise DoesNotApply("It sets the model's samples of two classes against each other, and a regression has none.")
-    _space(cohort)  # refuses before anything is sampled
+    _space(group)  # refuses before anything is sampled
 
     def source(position: int) -> Reconstruct:
-        return _trained(cohort, ("samples", position), samples(cohort, position).codes)
+        return _trained(group, ("samples", position), samples(group, position).codes)
 
-    return _by_source(cohort, _trained(cohort, ("samples", cohort.key[0]), samples(cohort).codes), source)
+    return _by_source(group, _trained(group, ("samples", group.key[0]), samples(group).codes), source)
 
 
-def _by_source(cohort: Cohort, target: Reconstruct, source: Callable[[int], Reconstruct]) -> Array:
+def _by_source(group: TargetGroup, target: Reconstruct, source: Callable[[int], Reconstruct]) -> Array:
     """IM1 of each line, against the class that the model gives its row."""
-    points, audit = _space(cohort).encode(cohort.codes), cohort.audit
-    decision, scores = audit.problem.goal.decision[audit.owner[cohort.like]], np.zeros(len(points))
+    points, inputs = _space(group).encode(group.codes), group.inputs
+    decision, scores = inputs.problem.goal.decision[inputs.owner[group.paired]], np.zeros(len(points))
     if (decision < 0).any():
         raise DoesNotApply("The model gives a row a label that is not among its classes.")
     for position in np.unique(decision):
@@ -72,29 +72,29 @@ def _by_source(cohort: Cohort, target: Reconstruct, source: Callable[[int], Reco
     return scores
 
 
-def _of_peers(cohort: Cohort) -> Reconstruct:
-    cohort.require_shared_target()
-    cohort.require_peers(FEWEST_ROWS, "an autoencoder")
-    return _trained(cohort, ("peers", cohort.key), cohort.peers.codes[cohort.held_out :], fewest=1)
+def _of_target(group: TargetGroup) -> Reconstruct:
+    group.require_shared_target()
+    group.require_real_rows(FEWEST_ROWS, "an autoencoder")
+    return _trained(group, ("real rows", group.key), group.real_rows.codes[group.held_out :], fewest=1)
 
 
-def _trained(cohort: Cohort, key: Hashable, codes: Array, fewest: int = FEWEST_ROWS) -> Autoencoder:
-    audit, space = cohort.audit, _space(cohort)
+def _trained(group: TargetGroup, key: Hashable, codes: Array, fewest: int = FEWEST_ROWS) -> Autoencoder:
+    inputs, space = group.inputs, _space(group)
     if len(codes) < fewest:
         raise DoesNotApply(
             f"The data has {counted(len(codes), 'row')} of the outcome being left, and an autoencoder needs {fewest}."
         )
-    bottleneck = min(_BOTTLENECK, len(audit.space.categorical) - 1)
-    return audit.problem.reference.fitted(
-        ("autoencoder", key, audit.space.key),
-        lambda: Autoencoder(space.encode(codes[:_TRAINING_ROWS]), bottleneck, audit.rng(4)),
+    bottleneck = min(_BOTTLENECK, len(inputs.space.categorical) - 1)
+    return inputs.problem.reference.fitted(
+        ("autoencoder", key, inputs.space.key),
+        lambda: Autoencoder(space.encode(codes[:_TRAINING_ROWS]), bottleneck, inputs.rng(4)),
     )
 
 
-def _space(cohort: Cohort) -> OneHotSpace:
-    schema = cohort.audit.problem.reference.schema
+def _space(group: TargetGroup) -> OneHotSpace:
+    schema = group.inputs.problem.reference.schema
     axes = schema.numeric.sum() + sum(column.known_levels for column in schema.columns if column.kind == "category")
-    if len(cohort.audit.space.categorical) < 2:
+    if len(group.inputs.space.categorical) < 2:
         raise DoesNotApply("An autoencoder must be narrower than the data, which has fewer than two features.")
     if axes > _MOST_AXES:
         raise DoesNotApply(f"One-hot coding gives {axes:,} columns, and the autoencoders' limit is {_MOST_AXES:,}.")

@@ -5,21 +5,21 @@ from functools import cached_property
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.metrics.cloud import Cloud
+from elsewise.manifold.neighbours.mixed import MixedKDTree
 
 
 class OutlierFactor:
-    """The cloud's rows must be distinct. A row's neighbours are found when first needed, and kept."""
+    """The index's rows must be distinct. A row's neighbours are found when first needed, and kept."""
 
-    def __init__(self, cloud: Cloud, neighbours: int) -> None:
-        self.cloud = cloud
-        size = len(cloud.points)
+    def __init__(self, index: MixedKDTree, neighbours: int) -> None:
+        self.index = index
+        size = len(index.points)
         self.neighbours = min(neighbours, size - 1)
         self._gaps, self._near = np.zeros((size, self.neighbours)), np.full((size, self.neighbours), -1, np.int32)
 
     def score(self, points: Array, own: Array) -> Array:
         """About 1 among the rows, and more where they are sparser than round the point's neighbours."""
-        return self._factor(*self.cloud.nearest(points, self.neighbours, own))
+        return self._factor(*self.index.nearest(points, self.neighbours, own))
 
     @cached_property
     def own_scores(self) -> Array:
@@ -36,5 +36,5 @@ class OutlierFactor:
 
     def _around(self, rows: Array) -> tuple[Array, Array]:
         new = rows[self._near[rows, 0] < 0]
-        self._gaps[new], self._near[new] = self.cloud.nearest(self.cloud.points[new], self.neighbours, new)
+        self._gaps[new], self._near[new] = self.index.nearest(self.index.points[new], self.neighbours, new)
         return self._gaps[rows], self._near[rows]

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from elsewise.constraints.domain import Domain
 from elsewise.core.arrays import Array, blocks, differs, memory_blocks, rank_within
 from elsewise.core.schema import Schema
+from elsewise.manifold.neighbours.euclidean import nearest_by_distance
 from elsewise.manifold.neighbours.incremental import NeighbourIndex
 
 MAX_EDGES = 128  # from one row
@@ -41,7 +42,7 @@ class Walks(NamedTuple):
         return nodes[::-1]
 
 
-class Kernels:
+class KernelDensity:
     """A Gaussian kernel density that needs only squared distances, so that categories need no coordinates."""
 
     def __init__(self, to_centres: Array, dimensions: int) -> None:
@@ -83,7 +84,7 @@ class RowGraph:
             self._to_centres = np.vstack(
                 [self._squared(nodes[block])[:, :_KERNELS].copy() for block in blocks(len(nodes), 256)]
             )
-            self.kernels = Kernels(self._to_centres, int(self._measured.sum()))
+            self.kernels = KernelDensity(self._to_centres, int(self._measured.sum()))
         self._edges = self._within_radius(nodes, ends, lengths)
         self._densest = self._edges.log_density.max(initial=-np.inf)
 
@@ -125,11 +126,8 @@ class RowGraph:
 
 def _nearest(squared: Array) -> tuple[Array, Array]:
     """The positions of, and distances to, each line's nearest nodes in order. A distance of 0 counts as infinite."""
-    squared = np.where(squared > 0, squared, np.inf)
-    count = min(MAX_EDGES, squared.shape[1])
-    ends = np.sort(np.argpartition(squared, count - 1, axis=1)[:, :count], axis=1)
-    ends = np.take_along_axis(ends, np.argsort(np.take_along_axis(squared, ends, 1), axis=1, kind="stable"), 1)
-    return ends, np.sqrt(np.take_along_axis(squared, ends, 1), dtype=float)
+    lengths, ends = nearest_by_distance(np.where(squared > 0, squared, np.inf), MAX_EDGES)
+    return ends, lengths
 
 
 def _usual_radius(lengths: Array, neighbours: int) -> float:

@@ -49,8 +49,8 @@ class ActionSearch:
         self._try(self._grid())
         for spread in _SPREADS:
             if self._found:
-                self._try(np.vstack([self._variations(found.action, spread) for found in self._leaders()]))
-        ranked = [*self._leaders(), *self._found]
+                self._try(np.vstack([self._variations(found.action, spread) for found in self._best_per_set()]))
+        ranked = [*self._best_per_set(), *self._found]
         distinct = first_of_each(np.zeros(len(ranked)), np.array([self._row, *(r.outcome for r in ranked)])[1:])
         return sorted((ranked[position] for position in distinct[: self._n]), key=lambda found: found.cost)
 
@@ -81,7 +81,7 @@ class ActionSearch:
         return np.linspace(bounds.low[0, position], bounds.high[0, position], _GRID_VALUES)
 
     def _variations(self, action: Array, spread: float) -> Array:
-        shape = (max(_VARIATIONS, 2 * self._n // len(self._leaders())), len(action))
+        shape = (max(_VARIATIONS, 2 * self._n // len(self._best_per_set())), len(action))
         stretched = self._row + (action - self._row) * (1 + spread * self._rng.standard_normal(shape))
         varied = np.where(self._problem.schema.numeric, stretched, action)
         return np.where(self._rng.random(shape) < _DROP_CHANCE, self._row, varied)
@@ -145,7 +145,7 @@ class ActionSearch:
         span = np.where(schema.high > schema.low, schema.high - schema.low, 1.0)
         return np.linalg.norm(step_sizes(constraints, self._row, actions, span) * constraints.domain.weights, axis=1)
 
-    def _leaders(self) -> list[Recourse]:
+    def _best_per_set(self) -> list[Recourse]:
         """The cheapest action on each of the `n` cheapest sets of features."""
         by_set: dict[bytes, Recourse] = {}
         for found in self._found:
@@ -153,8 +153,8 @@ class ActionSearch:
         return list(by_set.values())[: self._n]
 
     def _cutoff(self) -> float:
-        leaders = self._leaders()
-        return leaders[-1].cost if len(leaders) == self._n else np.inf
+        best = self._best_per_set()
+        return best[-1].cost if len(best) == self._n else np.inf
 
 
 def _owner(codes: Array) -> Array:

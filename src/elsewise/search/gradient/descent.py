@@ -8,8 +8,8 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.generative.adam import Adam
-from elsewise.search.gradient.calculus import Function, Tensor, gradient
-from elsewise.search.gradient.lanes import Lanes
+from elsewise.search.gradient.autodiff import Function, Tensor, gradient
+from elsewise.search.gradient.runs import ParallelRuns
 
 GROWTH = 3.0  # of the loss's weight, from one round to the next
 
@@ -19,7 +19,7 @@ class Objective:
     loss: Function  # of the logits; its weight grows with each round
     distance: Array  # the cost of a unit of change along each axis
     on_logits: Callable[[Tensor, int], Tensor] | None = None  # also given the number of the step
-    on_points: Function | None = None  # of (rows, lanes, axes); it ties a row's lanes, which then stop together
+    on_points: Function | None = None  # of (rows, runs, axes); it ties a row's runs, which then stop together
 
 
 @dataclass(frozen=True)
@@ -29,36 +29,43 @@ class Schedule:
     rounds: int
     tolerance: float | None = None  # go on past the first valid row, until no slope is steeper than this
     adam: bool = False  # then `rate` is a share of each feature's range
-    quorum: float = 1.0  # tied lanes stop once this share of them could
+    stop_share: float = 1.0  # tied runs stop once this share of them could
 
 
-def descend(lanes: Lanes, start: Array, objective: Objective, schedule: Schedule) -> None:
-    box = lanes.box
-    points, adam = box.project(lanes.at, start), Adam(start)
+def descend(runs: ParallelRuns, start: Array, objective: Objective, schedule: Schedule) -> None:
+    feasible = runs.feasible
+    points, adam = feasible.project(runs.active, start), Adam(start)
     settled = np.full(len(points), schedule.tolerance is None)
     for step in range(schedule.steps * schedule.rounds + 1):
-        lanes.visit(points[lanes.at])
-        lanes.keep()
-        done = lanes.valid[lanes.at] & settled[lanes.at]
+        runs.evaluate(points[runs.active])
+        runs.keep_best()
+        done = runs.valid[runs.active] & settled[runs.active]
         if step and not step % schedule.steps:
-            done |= lanes.found[lanes.at]
-            lanes.pace[:] = 1
+            done |= runs.found[runs.active]
+            runs.step_scale[:] = 1
         if objective.on_points is not None:
-            done = np.repeat(done.reshape(-1, lanes.count).mean(axis=1) >= schedule.quorum, lanes.count)
-        if not lanes.retire(done).any():
+            done = np.repeat(done.reshape(-1, runs.count).mean(axis=1) >= schedule.stop_share, runs.count)
+        if not runs.stop(done).any():
             return
-        at = lanes.at
-        here, slope = points[at], lanes.slope(partial(_on_logits, objective, step, GROWTH ** (step // schedule.steps)))
+        active = runs.active
+        here, slope = (
+            points[active],
+            runs.slope(partial(_on_logits, objective, step, GROWTH ** (step // schedule.steps))),
+        )
         if objective.on_points is not None:
-            slope += gradient(objective.on_points, here.reshape(-1, lanes.count, here.shape[1])).reshape(here.shape)
-        rate = schedule.rate * lanes.pace[at]
+            slope += gradient(objective.on_points, here.reshape(-1, runs.count, here.shape[1])).reshape(here.shape)
+        rate = schedule.rate * runs.step_scale[active]
         if schedule.adam:
-            slope, size = adam.moments(slope - box.mixed[at] * box.total(slope * here), at)
+            slope, size = adam.moments(slope - feasible.mixed[active] * feasible.total(slope * here), active)
             # One size for all levels of a category, or the best of them would rise no faster than the others.
-            rate = rate * box.span / np.hypot(box.largest(size * box.movable[at]) + 1e-8, objective.distance)
-        points[at] = box.step(at, here, rate * slope, rate * objective.distance)
+            rate = (
+                rate
+                * feasible.span
+                / np.hypot(feasible.largest(size * feasible.movable[active]) + 1e-8, objective.distance)
+            )
+        points[active] = feasible.step(active, here, rate * slope, rate * objective.distance)
         if schedule.tolerance is not None:
-            settled[at] = (np.abs(points[at] - here) <= schedule.tolerance * rate).all(axis=1)
+            settled[active] = (np.abs(points[active] - here) <= schedule.tolerance * rate).all(axis=1)
 
 
 def _on_logits(objective: Objective, step: int, weight: float, logits: Tensor) -> Tensor:

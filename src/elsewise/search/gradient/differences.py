@@ -11,14 +11,18 @@ from elsewise.reference import Reference
 from elsewise.search.gradient.logits import ask_logits
 
 _REACH = 0.05  # standard deviations either side: wide enough for a model in single precision
-_OFTEN, _SELDOM, _SURPRISE = 5, 50, 0.01
-_PROBE_ROWS, _PROBE_AXES, _PROBE_REACH, _SMOOTH_SHARE = 32, 200, 1e-3, 0.75
+_CHECK_EVERY = 5  # steps; slopes cost two evaluations per axis, and change little in a few steps
+_REFRESH_EVERY = 50  # steps, even if the slopes have foretold the model well
+_TOLERATED_ERROR = 0.01  # of the change in the logits that the slopes foretold
+_PROBE_ROWS, _PROBE_AXES = 32, 200  # keep the test of smoothness to a few thousand evaluations
+_PROBE_REACH = 1e-3  # standard deviations: so short that it seldom crosses a tree's threshold
+_SMOOTH_SHARE = 0.75  # of probes must show a slope; the rest may sit where a probability has rounded to 1
 
 
 class Differences:
-    """The slopes of each lane on the `wanted` axes.
+    """The slopes of each run on the `wanted` axes.
 
-    They are costly, so a lane that has moved takes them again only every few steps, and less often still while they
+    They are costly, so a run that has moved takes them again only every few steps, and less often still while they
     foretell what the model answers.
     """
 
@@ -27,26 +31,26 @@ class Differences:
         self._slopes = np.zeros((*wanted.shape, max(len(problem.reference.predictor.classes), 1)))
         self._taken_at, self._logits = np.zeros(wanted.shape), np.zeros(self._slopes[:, 0].shape)
 
-    def __call__(self, at: Array, codes: Array, logits: Array, upstream: Array) -> Array:
-        if not self._step % _OFTEN:
-            self._refresh(at, codes, logits)
+    def __call__(self, active: Array, codes: Array, logits: Array, upstream: Array) -> Array:
+        if not self._step % _CHECK_EVERY:
+            self._refresh(active, codes, logits)
         self._step += 1
-        return np.einsum("lac,lc->la", self._slopes[at], upstream)
+        return np.einsum("lac,lc->la", self._slopes[active], upstream)
 
-    def _refresh(self, at: Array, codes: Array, logits: Array) -> None:
+    def _refresh(self, active: Array, codes: Array, logits: Array) -> None:
         problem, points = self._problem, self._space.encode(codes)
-        shift, rise = points - self._taken_at[at], logits - self._logits[at]
-        error = np.abs(np.einsum("lac,la->lc", self._slopes[at], shift) - rise).max(axis=1)
-        due = (error > _SURPRISE * np.abs(rise).max(axis=1)) | (not self._step % _SELDOM)
+        shift, rise = points - self._taken_at[active], logits - self._logits[active]
+        error = np.abs(np.einsum("lac,la->lc", self._slopes[active], shift) - rise).max(axis=1)
+        due = (error > _TOLERATED_ERROR * np.abs(rise).max(axis=1)) | (not self._step % _REFRESH_EVERY)
         stale = np.flatnonzero(due & (np.abs(shift).max(axis=1) > _REACH) | (not self._step))
-        self._taken_at[at[stale]], self._logits[at[stale]] = points[stale], logits[stale]
+        self._taken_at[active[stale]], self._logits[active[stale]] = points[stale], logits[stale]
         for reach in (_REACH, np.inf):  # where a probability has rounded to 1, only a long step shows a slope
             if len(stale):
-                wanted = self._wanted[at[stale]]
+                wanted = self._wanted[active[stale]]
                 found = slopes(
                     problem.reference, problem.schema, problem.budget, self._space, codes[stale], wanted, reach
                 )
-                self._slopes[at[stale]] = found
+                self._slopes[active[stale]] = found
                 stale = stale[~found.any(axis=(1, 2)) & wanted[:, self._space.numeric].any(axis=1)]
 
 
@@ -77,8 +81,8 @@ def slopes(
         logits = ask_logits(reference, schema, budget, np.vstack([above, below[number]]))[0]
         start = base[line]
         start[number] = logits[len(line) :]
-        run = np.where(number, (above - below)[each, column] / schema.scale[column], 1.0)
-        found[line, axis] = (logits[: len(line)] - start) / np.where(run == 0, np.inf, run)[:, None]
+        width = np.where(number, (above - below)[each, column] / schema.scale[column], 1.0)
+        found[line, axis] = (logits[: len(line)] - start) / np.where(width == 0, np.inf, width)[:, None]
     return found
 
 
@@ -88,9 +92,9 @@ def is_smooth(reference: Reference, space: OneHotSpace) -> bool:
     used = space.numeric | space.encode(codes).any(axis=0)
     used[np.random.default_rng(0).permutation(np.flatnonzero(used))[_PROBE_AXES:]] = False
     wanted = used & (space.numeric | (space.encode(codes) == 0)) & ~np.isnan(codes[:, space.column])
-    dust = 1e-9 * reference.profile.spread
+    negligible = 1e-9 * reference.profile.spread
     near, far = (
-        np.abs(slopes(reference, schema, EvaluationBudget(), space, codes, wanted, reach)).max(axis=2) > dust
+        np.abs(slopes(reference, schema, EvaluationBudget(), space, codes, wanted, reach)).max(axis=2) > negligible
         for reach in (_PROBE_REACH, np.inf)
     )
     matters = far.any(axis=0)

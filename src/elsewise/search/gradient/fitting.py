@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from elsewise.core.arrays import Array
+from elsewise.core.arrays import CELLS_AT_ONCE, Array
 from elsewise.core.errors import InputError
 from elsewise.manifold.onehot import OneHotSpace
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import recording
+from elsewise.search.gradient.autodiff import recording
 
 MAX_NETWORK_AXES = 5_000
-_MOST_ROWS, _FEWEST_ROWS, _CELLS = 4_000, 500, 2_000_000
+_MOST_ROWS, _FEWEST_ROWS = 4_000, 500  # to train on: more add seconds and little accuracy to networks this small
 _LARGEST_CODE = 8
 
 
@@ -24,7 +24,7 @@ def space_of(reference: Reference) -> OneHotSpace:
 
 
 def sample_size(reference: Reference) -> int:
-    return int(np.clip(_CELLS // len(space_of(reference).column), _FEWEST_ROWS, _MOST_ROWS))
+    return int(np.clip(CELLS_AT_ONCE // len(space_of(reference).column), _FEWEST_ROWS, _MOST_ROWS))
 
 
 def training_rows(reference: Reference) -> Array:

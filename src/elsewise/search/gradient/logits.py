@@ -10,7 +10,7 @@ from elsewise.core.schema import Schema
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import OutputProfile
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import Tensor, tensor
+from elsewise.search.gradient.autodiff import Tensor, tensor
 
 _LABEL_DOUBT = 1e-3  # the probability that a bare label leaves to each other class
 

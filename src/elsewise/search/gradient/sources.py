@@ -14,7 +14,7 @@ from elsewise.models.budget import EvaluationBudget
 from elsewise.models.torch_module import TorchCall, evaluating
 from elsewise.problem import Problem
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import Tensor, gradient, trace
+from elsewise.search.gradient.autodiff import Tensor, gradient, trace
 from elsewise.search.gradient.differences import Differences, is_smooth
 from elsewise.search.gradient.fitting import once, sample_size, space_of, training_rows
 from elsewise.search.gradient.logits import as_logits, ask_logits
@@ -22,16 +22,16 @@ from elsewise.search.gradient.logits import as_logits, ask_logits
 SOURCES = ("auto", "autograd", "differences", "distilled")
 _PADDING = 64  # matrix kernels treat a ragged last tile differently, which shows in single precision
 
-Pull = Callable[[Array, Array, Array, Array], Array]
-"""From lanes, their codes, their logits and a gradient on those logits, to the gradient on their axes."""
+Backward = Callable[[Array, Array, Array, Array], Array]
+"""From runs, their codes, their logits and a gradient on those logits, to the gradient on their axes."""
 
 
 @dataclass(frozen=True)
 class Source:
     name: ClassVar[str] = "finite differences"
 
-    def begin(self, problem: Problem, movable: Array) -> Pull:
-        """For one search, whose lanes may move along the `movable` axes."""
+    def begin(self, problem: Problem, movable: Array) -> Backward:
+        """For one search, whose runs may move along the `movable` axes."""
         return Differences(problem, space_of(problem.reference), movable)
 
 
@@ -40,9 +40,9 @@ class Distilled(Source):
     network: Any
     name: ClassVar[str] = "distilled network"
 
-    def begin(self, problem: Problem, movable: Array) -> Pull:
+    def begin(self, problem: Problem, movable: Array) -> Backward:
         space = space_of(problem.reference)
-        return lambda at, codes, logits, upstream: trace(self.logits, space.encode(codes))[1](upstream)
+        return lambda active, codes, logits, upstream: trace(self.logits, space.encode(codes))[1](upstream)
 
     def logits(self, points: Tensor) -> Tensor:
         return self.network(points)
@@ -55,17 +55,17 @@ class Autograd(Source):
     call: TorchCall
     name: ClassVar[str] = "autograd"
 
-    def begin(self, problem: Problem, movable: Array) -> Pull:
+    def begin(self, problem: Problem, movable: Array) -> Backward:
         reference, schema, space = problem.reference, problem.schema, space_of(problem.reference)
         swaps = Differences(problem, space, movable & ~space.numeric) if space.blocks else None
 
-        def pull(at: Array, codes: Array, logits: Array, upstream: Array) -> Array:
+        def backward(active: Array, codes: Array, logits: Array, upstream: Array) -> Array:
             problem.budget.add(EvaluationBudget(calls=1, evaluations=len(codes)))
             slope = trace(lambda table: self.logits(reference, table), numbers(schema, codes))[1](upstream)
             slope = (slope * schema.scale)[:, space.column] * space.numeric
-            return slope if swaps is None else slope + swaps(at, codes, logits, upstream)
+            return slope if swaps is None else slope + swaps(active, codes, logits, upstream)
 
-        return pull
+        return backward
 
     def logits(self, reference: Reference, table: Tensor) -> Tensor:
         return self.run(reference, table)

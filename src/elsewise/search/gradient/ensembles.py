@@ -1,4 +1,4 @@
-"""Several opinions on each row, whose agreement is the greedy method's confidence."""
+"""Ensembles of networks, whose agreement on a row is the greedy method's confidence."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,21 +12,21 @@ from elsewise.manifold.onehot import OneHotSpace
 from elsewise.models.torch_module import TorchCall
 from elsewise.problem import Problem
 from elsewise.reference import Reference
-from elsewise.search.gradient.calculus import Tensor, evaluate, recording, tensor
+from elsewise.search.gradient.autodiff import Tensor, evaluate, recording, tensor
 from elsewise.search.gradient.fitting import once, space_of, training_rows
 from elsewise.search.gradient.sources import Autograd, Distilled, autograd_for, numbers
 
-COMMITTEES = ("auto", "dropout", "ensemble")
+ENSEMBLES = ("auto", "dropout", "ensemble")
 
 
 @dataclass(frozen=True)
-class Ensemble(Distilled):
+class DistilledEnsemble(Distilled):
     name: ClassVar[str] = "distilled ensemble"
 
     def logits(self, points: Tensor) -> Tensor:
         return self.network(points).mean(0)
 
-    def opinions(self, problem: Problem, codes: Array) -> Array:
+    def member_logits(self, problem: Problem, codes: Array) -> Array:
         """(members, rows, classes) of logits."""
         return evaluate(self.network, space_of(problem.reference).encode(codes))
 
@@ -43,14 +43,14 @@ class _Masks:
 
 
 @dataclass(frozen=True)
-class Dropout(Autograd):
+class DropoutEnsemble(Autograd):
     members: int
     name: ClassVar[str] = "autograd with dropout"
 
     def logits(self, reference: Reference, table: Tensor) -> Tensor:
         return self._each(reference, table).mean(0)
 
-    def opinions(self, problem: Problem, codes: Array) -> Array:
+    def member_logits(self, problem: Problem, codes: Array) -> Array:
         return evaluate(lambda table: self._each(problem.reference, table), numbers(problem.schema, codes))
 
     def _each(self, reference: Reference, table: Tensor) -> Tensor:
@@ -58,19 +58,19 @@ class Dropout(Autograd):
         return logits.unflatten(0, (len(table), self.members)).transpose(0, 1)
 
 
-def committee_for(reference: Reference, choice: str, members: int, epochs: int) -> Ensemble | Dropout:
-    key = ("committee", choice, members, epochs)
+def ensemble_for(reference: Reference, choice: str, members: int, epochs: int) -> DistilledEnsemble | DropoutEnsemble:
+    key = ("ensemble", choice, members, epochs)
     return reference.fitted(key, lambda: _chosen(reference, choice, members, epochs))
 
 
-def _chosen(reference: Reference, choice: str, members: int, epochs: int) -> Ensemble | Dropout:
+def _chosen(reference: Reference, choice: str, members: int, epochs: int) -> DistilledEnsemble | DropoutEnsemble:
     source = None if choice == "ensemble" else autograd_for(reference)
     if source is not None and _dropout_layers(source.call.module):
         with recording():
             module = deepcopy(source.call.module)  # the user's own gets no hooks
         for position, layer in enumerate(_dropout_layers(module)):
             layer.register_forward_hook(_Masks(members, [reference.seed, position]))
-        return Dropout(TorchCall(module), members)
+        return DropoutEnsemble(TorchCall(module), members)
     if choice == "dropout":
         raise InputError(
             'uncertainty="dropout" needs a torch module with nn.Dropout layers.', 'Use uncertainty="auto".'
@@ -84,7 +84,7 @@ def _chosen(reference: Reference, choice: str, members: int, epochs: int) -> Ens
         known = decisions >= 0
         return fit_ensemble(space.encode(codes[known]), decisions[known], classes, reference.seed, epochs, members)
 
-    return Ensemble(once(reference, ("ensemble", members, epochs), fit))
+    return DistilledEnsemble(once(reference, ("ensemble", members, epochs), fit))
 
 
 def _dropout_layers(module: Any) -> list[Any]:

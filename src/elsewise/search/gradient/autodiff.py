@@ -51,17 +51,17 @@ def trace(function: Function, at: Array) -> tuple[Array, Callable[[Array], Array
         leaf = tensor(at).requires_grad_()
         values = function(leaf)
 
-    def pull(upstream: Array) -> Array:
+    def backward(upstream: Array) -> Array:
         if not values.requires_grad:
             return np.zeros(at.shape)
         with recording():
             (slope,) = torch.autograd.grad((values * tensor(upstream)).sum(), leaf, allow_unused=True)
         return np.zeros(at.shape) if slope is None else np.nan_to_num(slope.numpy(), posinf=0, neginf=0)
 
-    return values.detach().numpy(), pull
+    return values.detach().numpy(), backward
 
 
 def gradient(function: Function, at: Array) -> Array:
     """Of the sum of the function's values."""
-    values, pull = trace(function, at)
-    return pull(np.ones(values.shape))
+    values, backward = trace(function, at)
+    return backward(np.ones(values.shape))

@@ -11,8 +11,8 @@ from elsewise.core.arrays import Array, best_per_owner, differs
 from elsewise.core.targets import Probability
 from elsewise.objectives.distance import distance
 from elsewise.problem import Problem, Proposals
-from elsewise.search.gradient.box import Box
-from elsewise.search.gradient.calculus import Function, Tensor, gradient, tensor
+from elsewise.search.gradient.autodiff import Function, Tensor, gradient, tensor
+from elsewise.search.gradient.feasible_set import FeasibleSet
 from elsewise.search.gradient.fitting import space_of
 from elsewise.search.gradient.logits import ask_logits
 from elsewise.search.gradient.sources import Source
@@ -20,85 +20,88 @@ from elsewise.search.gradient.sources import Source
 _NOISE, _HOLDING = 1, 2  # random streams
 
 
-class Lanes:
-    """`count` searches for each row, side by side. `at` lists those still running; arrays cover all of them."""
+class ParallelRuns:
+    """`count` searches for each row, side by side. `active` lists those still going; arrays cover all of them."""
 
     def __init__(self, problem: Problem, source: Source, count: int, *, hold: bool = False) -> None:
-        """With `hold`, a row's further lanes come in pairs, which leave opposite halves of the features alone."""
+        """With `hold`, a row's further runs come in pairs, which leave opposite halves of the features alone."""
         self.problem, self.source, self.count = problem, source, count
         self.owner = owner = np.repeat(np.arange(len(problem.rows)), count)
-        self.at = np.arange(len(owner))
-        self.later = self.at % count > 0
+        self.active = np.arange(len(owner))
+        self.later = self.active % count > 0
         self.space, self.rows = space_of(problem.reference), problem.rows[owner]
-        self.box = Box(self.space, problem.bounds, owner, self._held() if hold else None)
+        self.feasible = FeasibleSet(self.space, problem.bounds, owner, self._held() if hold else None)
         self.weights = problem.constraints.domain.weights[self.space.column]
-        self._pull = source.begin(problem, self.box.movable)
+        self._backward = source.begin(problem, self.feasible.movable)
 
         self.codes = np.full(self.rows.shape, np.inf)  # the latest projection, and what the model made of it
         self.logits = np.zeros((len(owner), max(len(problem.reference.predictor.classes), 1)))
         self.valid = np.zeros(len(owner), bool)
-        self.pace = np.ones((len(owner), 1))  # halves each time that a prediction jumps over its range
+        self.step_scale = np.ones((len(owner), 1))  # halves each time that a prediction jumps over its range
         self.found = np.zeros(len(owner), bool)
         self._answers, self.cost, self._miss = self.rows.copy(), *np.full((2, len(owner)), np.inf)
         self._slope: Array | None = None
         self._side = np.zeros(len(owner))
 
     def noise(self, width: int) -> Array:
-        """(lanes, width) of standard normal draws, from each row's own stream."""
+        """(runs, width) of standard normal draws, from each row's own stream."""
         rows = range(len(self.problem.rows))
         return np.vstack([self.problem.rng(row, _NOISE).standard_normal((self.count, width)) for row in rows])
 
-    def visit(self, points: Array) -> None:
-        """Projects the points of the running lanes, and asks the model about the rows that are new."""
-        problem, at = self.problem, self.at
+    def evaluate(self, points: Array) -> None:
+        """Projects the points of the active runs, and asks the model about the rows that are new."""
+        problem, active = self.problem, self.active
         problem.budget.check_time()
-        codes = self.space.decode(points, self.rows[at])
-        codes = problem.repair(self.owner[at], codes, self._gains(codes))
-        new = differs(codes, self.codes[at]).any(axis=1)
+        codes = self.space.decode(points, self.rows[active])
+        codes = problem.repair(self.owner[active], codes, self._gains(codes))
+        new = differs(codes, self.codes[active]).any(axis=1)
         if not new.any():
             return
-        at, codes, owner, goal = at[new], codes[new], self.owner[at[new]], problem.goal
-        self.codes[at] = codes
-        self.logits[at], outputs = ask_logits(problem.reference, problem.schema, problem.budget, codes)
+        active, codes, owner, goal = active[new], codes[new], self.owner[active[new]], problem.goal
+        self.codes[active] = codes
+        self.logits[active], outputs = ask_logits(problem.reference, problem.schema, problem.budget, codes)
         predictions, permitted = goal.predictions(owner, outputs), problem.bounds.holds_once_snapped(owner, codes)
         valid = permitted & (predictions.valid | (goal.by_decision and goal.profile.decides_apart))
         doubtful = valid & (goal.profile.decides_apart | (np.abs(predictions.score) < 1e-3))
         if doubtful.any():
             valid[doubtful] = problem.assess(owner[doubtful], codes[doubtful]).valid
-        self.valid[at] = valid
-        closer = permitted & ~self.found[at] & (predictions.miss.round(9) < self._miss[at])
-        self._answers[at[closer]], self._miss[at[closer]] = codes[closer], predictions.miss.round(9)[closer]
+        self.valid[active] = valid
+        closer = permitted & ~self.found[active] & (predictions.miss.round(9) < self._miss[active])
+        self._answers[active[closer]], self._miss[active[closer]] = codes[closer], predictions.miss.round(9)[closer]
         side = (predictions.value > goal.high[owner]) * 1.0 - (predictions.value < goal.low[owner])
-        self.pace[at[side * self._side[at] < 0]] /= 2
-        self._side[at] = side
+        self.step_scale[active[side * self._side[active] < 0]] /= 2
+        self._side[active] = side
 
-    def keep(self, cost: Array | float = 0.0) -> None:
-        """Each running lane's row becomes its answer, if it is valid and costs no more than the last."""
-        cost = np.broadcast_to(np.round(cost, 9), self.at.shape)
-        better = self.valid[self.at] & (cost <= self.cost[self.at])
-        at = self.at[better]
-        self._answers[at], self.cost[at], self.found[at] = self.codes[at], cost[better], True
+    def keep_best(self, cost: Array | float = 0.0) -> None:
+        """Each active run's row becomes its answer, if it is valid and costs no more than the last."""
+        cost = np.broadcast_to(np.round(cost, 9), self.active.shape)
+        better = self.valid[self.active] & (cost <= self.cost[self.active])
+        active = self.active[better]
+        self._answers[active], self.cost[active], self.found[active] = self.codes[active], cost[better], True
 
-    def retire(self, done: Array) -> Array:
-        """Stops the running lanes marked `done`, and gives the mask of the others."""
-        self.at = self.at[~done]
+    def stop(self, done: Array) -> Array:
+        """Stops the active runs marked `done`, and gives the mask of the others."""
+        self.active = self.active[~done]
         return ~done
 
     def slope(self, loss: Function) -> Array:
-        """The gradient on the running lanes' axes of a loss on their logits."""
-        return self.pull(gradient(loss, self.logits[self.at]))
+        """The gradient on the active runs' axes of a loss on their logits."""
+        return self.backward(gradient(loss, self.logits[self.active]))
 
-    def pull(self, upstream: Array) -> Array:
-        slope = self._pull(self.at, self.codes[self.at], self.logits[self.at], upstream) * self.box.movable[self.at]
+    def backward(self, upstream: Array) -> Array:
+        slope = (
+            self._backward(self.active, self.codes[self.active], self.logits[self.active], upstream)
+            * self.feasible.movable[self.active]
+        )
         if self._slope is None:
-            self._slope = np.zeros(self.box.origin.shape)
+            self._slope = np.zeros(self.feasible.origin.shape)
         telling = slope.any(axis=1)
-        self._slope[self.at[telling]] = slope[telling] / np.abs(slope[telling]).max(axis=1, keepdims=True)
+        self._slope[self.active[telling]] = slope[telling] / np.abs(slope[telling]).max(axis=1, keepdims=True)
         return slope
 
     def targets(self) -> Tensor:
-        """(running lanes, classes): true at each one's target."""
-        return tensor(self.problem.goal.position[self.owner[self.at], None] == np.arange(self.logits.shape[1]))
+        """(active runs, classes): true at each one's target."""
+        return tensor(self.problem.goal.position[self.owner[self.active], None] == np.arange(self.logits.shape[1]))
 
     def log_odds(self, logits: Tensor) -> Tensor:
         """Of the target against every other class together."""
@@ -110,11 +113,11 @@ class Lanes:
         goal = self.problem.goal
         if isinstance(goal.target, Probability):
             return float(logit(np.clip(goal.target.at_least, 1e-6, 1 - 1e-6)))
-        return tensor(goal.profile.threshold * (2.0 * goal.position[self.owner[self.at]] - 1))
+        return tensor(goal.profile.threshold * (2.0 * goal.position[self.owner[self.active]] - 1))
 
     def loss(self, logits: Tensor) -> Tensor:
         """−log p(target), with the edge moved to a half. For a regression, the gap to a point inside the range."""
-        goal, owner = self.problem.goal, self.owner[self.at]
+        goal, owner = self.problem.goal, self.owner[self.active]
         if not goal.predictor.is_regressor:
             short = self.edge() - self.log_odds(logits)
             return short.logaddexp(short.new_zeros(()))
@@ -124,10 +127,10 @@ class Lanes:
 
     def hinge(self, shortfall: Tensor) -> Tensor:
         """max(0, `shortfall`), but with its slope kept for as long as the model refuses the row, as it may on a tie."""
-        return shortfall.relu().where(tensor(self.valid[self.at]), shortfall)
+        return shortfall.relu().where(tensor(self.valid[self.active]), shortfall)
 
     def proposals(self) -> Proposals:
-        """Each row's answers, nearest first, then the closest attempts of the lanes that found none."""
+        """Each row's answers, nearest first, then the closest attempts of the runs that found none."""
         size = distance(self.problem.constraints, self.rows, self._answers).round(9)
         order = best_per_owner(self.owner, ~self.found, size, count=self.count)
         details = [{"gradients": self.source.name}] * len(order)
@@ -137,15 +140,18 @@ class Lanes:
         """What each change does for the loss, to first order: `max_changes` keeps those that do most."""
         if self._slope is None or self.problem.constraints.spec.max_changes is None:
             return None
-        change = self.space.encode(self.problem.bounds.snap(self.owner[self.at], codes)) - self.box.origin[self.at]
+        change = (
+            self.space.encode(self.problem.bounds.snap(self.owner[self.active], codes))
+            - self.feasible.origin[self.active]
+        )
         gains = np.zeros(codes.shape)
-        gains[:, self.box.columns] = -self.box.per_column(self._slope[self.at] * change).round(6)
+        gains[:, self.feasible.columns] = -self.feasible.per_column(self._slope[self.active] * change).round(6)
         return gains
 
     def _held(self) -> Array:
         held = np.zeros((len(self.problem.rows), self.count, self.rows.shape[1]), bool)
         for row, free in enumerate(self.problem.bounds.free):
             rng = self.problem.rng(row, _HOLDING)
-            for lane in range(1, self.count):
-                held[row, lane, free] = rng.permutation(free.sum()) % 2 if lane % 2 else ~held[row, lane - 1, free]
+            for run in range(1, self.count):
+                held[row, run, free] = rng.permutation(free.sum()) % 2 if run % 2 else ~held[row, run - 1, free]
         return held.reshape(self.rows.shape)

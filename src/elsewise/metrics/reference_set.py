@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.metrics.audit import DoesNotApply
-from elsewise.metrics.cloud import Cloud
+from elsewise.manifold.neighbours.mixed import MixedKDTree
+from elsewise.metrics.inputs import DoesNotApply
 from elsewise.metrics.outliers import OutlierFactor
 from elsewise.metrics.space import FeatureSpace
 
@@ -16,7 +16,7 @@ OUTLIER_ROWS = 50_000
 Fitted = TypeVar("Fitted")
 
 
-class Crowd:
+class ReferenceSet:
     """`codes` are in random order, so the first few are a fair sample. What is fitted to them is kept."""
 
     def __init__(self, codes: Array, space: FeatureSpace, origin: str = "") -> None:
@@ -28,8 +28,8 @@ class Crowd:
             self._parts[key] = fit()
         return self._parts[key]
 
-    def cloud(self, norm: int) -> Cloud:
-        return self.fitted(norm, lambda: Cloud(self.space.standard(self.codes), self.space.categorical, norm))
+    def index(self, norm: int) -> MixedKDTree:
+        return self.fitted(norm, lambda: MixedKDTree(self.space.standard(self.codes), self.space.categorical, norm))
 
     def outlier_factor(self, neighbours: int, gower: bool) -> OutlierFactor:
         def fit() -> OutlierFactor:
@@ -37,7 +37,7 @@ class Crowd:
             if len(codes) < 2:
                 raise DoesNotApply("The rows that meet the target are all the same, so they have no density.")
             points = self.space.by_range(codes) if gower else self.space.standard(codes)
-            return OutlierFactor(Cloud(points, self.space.categorical, 1 if gower else 2), neighbours)
+            return OutlierFactor(MixedKDTree(points, self.space.categorical, 1 if gower else 2), neighbours)
 
         return self.fitted(("lof", neighbours, gower), fit)
 

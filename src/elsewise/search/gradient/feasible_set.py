@@ -7,17 +7,17 @@ from elsewise.core.arrays import Array
 from elsewise.manifold.onehot import OneHotSpace
 
 LONGEST_STEP = 0.5  # standard deviations; a steep model would otherwise throw a row to its bounds at once
-_DUST = 1e-9  # last bits vary with the batch, and must not decide whether a point is on a bound
+_ROUNDING_ERROR = 1e-9  # last bits vary with the batch, and must not decide whether a point is on a bound
 
 
-class Box:
-    """Arrays are (lanes, axes); a *lane* is one search for one row. Methods take the lanes `at` which they apply.
+class FeasibleSet:
+    """Arrays are (runs, axes), where a run is one search for one row. `active` lists the runs that a call is for.
 
     A number lies between `low` and `high`. The `mixed` levels of a category have weights that sum to 1.
     """
 
     def __init__(self, space: OneHotSpace, bounds: RowBounds, owner: Array, held: Array | None = None) -> None:
-        """`held` marks cells, as (lanes, columns), that keep their value if they may."""
+        """`held` marks cells, as (runs, columns), that keep their value if they may."""
         self.space, schema = space, space.schema
         self.columns, self._starts, self._group = np.unique(space.column, return_index=True, return_inverse=True)
         self.origin = space.encode(bounds.rows)[owner]
@@ -51,9 +51,9 @@ class Box:
         """For each axis, the maximum over its column."""
         return np.maximum.reduceat(values, self._starts, axis=1)[:, self._group]
 
-    def project(self, at: Array, points: Array) -> Array:
-        """The nearest points of the box."""
-        clipped, mixed = np.clip(points, self.low[at], self.high[at]), self.mixed[at]
+    def project(self, active: Array, points: Array) -> Array:
+        """The nearest points of the set."""
+        clipped, mixed = np.clip(points, self.low[active], self.high[active]), self.mixed[active]
         kept = mixed
         while mixed.any():  # Michelot's projection on a simplex, for every category at once
             excess = (self.total(points * kept) - 1) / np.maximum(self.total(kept), 1)
@@ -63,23 +63,25 @@ class Box:
             kept = still
         return clipped
 
-    def shrink(self, at: Array, points: Array, amounts: Array) -> Array:
+    def shrink(self, active: Array, points: Array, amounts: Array) -> Array:
         """The proximal step for a distance of `amounts` × |point − origin|, which leaves weak changes at exactly 0."""
-        origin = self.origin[at]
+        origin = self.origin[active]
         change = points - origin
         softened = origin + np.sign(change) * np.maximum(np.abs(change) - amounts, 0)
         # Within a category that distance is twice the weight that has left the row's own level.
-        return self.project(at, np.where(self.mixed[at], points + 2 * amounts * origin, softened))
+        return self.project(active, np.where(self.mixed[active], points + 2 * amounts * origin, softened))
 
-    def usable(self, at: Array, points: Array, slope: Array) -> Array:
+    def usable(self, active: Array, points: Array, slope: Array) -> Array:
         """`slope` without what pushes against a bound. A level's is taken relative to the present mix."""
-        mixed = self.mixed[at]
+        mixed = self.mixed[active]
         slope = slope - mixed * self.total(slope * points * mixed)
-        blocked = ((points <= self.low[at] + _DUST) & (slope > 0)) | ((points >= self.high[at] - _DUST) & (slope < 0))
+        blocked = ((points <= self.low[active] + _ROUNDING_ERROR) & (slope > 0)) | (
+            (points >= self.high[active] - _ROUNDING_ERROR) & (slope < 0)
+        )
         return np.where(blocked, 0.0, slope)
 
-    def step(self, at: Array, points: Array, move: Array, amounts: Array) -> Array:
+    def step(self, active: Array, points: Array, move: Array, amounts: Array) -> Array:
         """Goes against `move` and shrinks by `amounts`, both scaled down if that would be too long a step."""
-        longest = np.abs(self.usable(at, points, move)).max(axis=1, keepdims=True)
+        longest = np.abs(self.usable(active, points, move)).max(axis=1, keepdims=True)
         share = LONGEST_STEP / np.maximum(longest, LONGEST_STEP)
-        return self.shrink(at, points - share * move, share * amounts)
+        return self.shrink(active, points - share * move, share * amounts)

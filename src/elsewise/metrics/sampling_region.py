@@ -9,7 +9,7 @@ from elsewise.reference import Reference
 REACH = 3.0  # standard deviations from the mean
 
 
-class Box:
+class SamplingRegion:
     """A point has a coordinate per feature. A number's is its z-score, kept within the data's range, where the model
     is sure to be defined. A category's is rounded down to pick one of the levels that the data uses.
     """
