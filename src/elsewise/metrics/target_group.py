@@ -9,7 +9,7 @@ import numpy as np
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Change
-from elsewise.core.text import class_name, counted
+from elsewise.core.text import class_name, counted, prediction_range
 from elsewise.metrics.inputs import DoesNotApply, MetricInputs
 from elsewise.metrics.reference_set import ReferenceSet
 from elsewise.models.goal import Goal
@@ -34,7 +34,9 @@ class TargetGroup:
     @property
     def wording(self) -> str:
         predictor = self.goal.predictor
-        return self.goal.wording(0) if predictor.is_regressor else class_name(predictor.classes[self.goal.position[0]])
+        if predictor.is_regressor:
+            return prediction_range(self.goal.low[0], self.goal.high[0])
+        return class_name(predictor.classes[self.goal.position[0]])
 
     @property
     def key(self) -> tuple[float, ...]:
