@@ -7,12 +7,11 @@ import pandas as pd
 
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.core.arrays import Array, rank_within
-from elsewise.core.text import class_name
 from elsewise.explaining.verification import Verified
-from elsewise.models.goal import Goal
 from elsewise.objectives.coherence import Effects
 from elsewise.objectives.distance import distance
 from elsewise.problem import Problem
+from elsewise.results.goals import outcome_phrases
 from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
 
 _ZERO_PREDICTION = "The prediction is 0, so a change relative to it is undefined. Give a Range as the target."
@@ -61,7 +60,7 @@ def tabulate(
         status=pd.DataFrame({"status": status, "reason": reason}, index=index),
         details=pd.DataFrame(keys | _columns([details[position] for position in order])),
         rows=schema.decode(problem.rows, index),
-        outcomes=pd.DataFrame(_wordings(goal) | {"before": goal.before, "closest": closest}, index=index),
+        outcomes=pd.DataFrame(outcome_phrases(goal) | {"before": goal.before, "closest": closest}, index=index),
         run=run,
     )
 
@@ -93,15 +92,3 @@ def _text(constraints: CompiledConstraints, position: int, codes: Array) -> str:
 def _columns(details: list[Any]) -> dict[str, Any]:
     names = dict.fromkeys(name for entry in details for name in entry)
     return {name: pd.Series([entry.get(name) for entry in details]) for name in names}
-
-
-def _wordings(goal: Goal) -> dict[str, Array]:
-    if goal.predictor.is_regressor:
-        goals = [goal.wording(row) for row in range(len(goal.before))]
-        return {"decision": np.full(len(goals), "", object), "goal": np.array(goals, dtype=object)}
-    labels = np.array([*(class_name(label) for label in goal.predictor.classes), "another label"], dtype=object)
-    _, first, which = np.unique(goal.position, return_index=True, return_inverse=True)
-    return {
-        "decision": labels[goal.decision],
-        "goal": np.array([goal.wording(row) for row in first], dtype=object)[which],
-    }
