@@ -9,13 +9,13 @@ from elsewise.methods.base import EVERYTHING, Method, check_choice, check_number
 from elsewise.objectives.codice import Weights
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
-from elsewise.search.genetic.donors import landmark_outputs
+from elsewise.search.genetic.ensemble import Ensemble
 from elsewise.search.genetic.evolution import Effort
 from elsewise.search.genetic.front import front
-from elsewise.search.genetic.rehearsal import rehearse
-from elsewise.search.genetic.robust import Panel
+from elsewise.search.genetic.profile import model_profile
 from elsewise.search.genetic.search import Search
-from elsewise.search.genetic.survey import survey
+from elsewise.search.genetic.unlike_neighbours import landmark_outputs
+from elsewise.search.genetic.warm_up import warm_up
 
 _TERMS = [term.name for term in fields(Weights)]
 
@@ -61,8 +61,8 @@ class Codice(Method):
         return next(alike, "codice")
 
     def prepare(self, reference: Reference) -> None:
-        survey(reference), landmark_outputs(reference), self._others(reference)
-        rehearse()
+        model_profile(reference), landmark_outputs(reference), self._others(reference)
+        warm_up()
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         search = self._search(problem)
@@ -73,19 +73,19 @@ class Codice(Method):
         return {term for term in _TERMS if getattr(self, term)}
 
     def _search(self, problem: Problem) -> Search:
-        panel = Panel(problem, self._others(problem.reference), self.noise)
+        ensemble = Ensemble(problem, self._others(problem.reference), self.noise)
         weights = Weights(**{term: getattr(self, term) for term in _TERMS})
-        return Search(problem, panel, weights, self._effort(problem), self.polish)
+        return Search(problem, ensemble, weights, self._effort(problem), self.polish)
 
     def _effort(self, problem: Problem) -> Effort:
         # With no neighbours to look up a candidate is cheap, so many more are tried.
         effort = _STANDARD if self.diffusion or self.support else _THOROUGH
-        if problem.goal.predictor.output == "label" or self.noise:  # the sweep predicts little, so breeding does more
+        if problem.goal.predictor.output == "label" or self.noise:  # the curves predict little, so breeding does more
             effort = replace(effort, generations=effort.generations + 8, patience=effort.patience + 2, polish_rounds=16)
         more = self.effort**0.5
         return replace(
             effort,
-            stations=round(effort.stations * more),
+            grid_points=round(effort.grid_points * more),
             children=max(round(effort.children * more), 4),
             generations=max(round(effort.generations * more), 1),
             patience=max(round(effort.patience * more), 1),
@@ -107,10 +107,10 @@ class Codice(Method):
 
 
 _STANDARD = Effort(
-    stations=120, children=28, parents=6, generations=8, patience=2, enumerate_up_to=256, polish_rounds=4
+    grid_points=120, children=28, parents=6, generations=8, patience=2, enumerate_up_to=256, polish_rounds=4
 )
 _THOROUGH = Effort(
-    stations=500, children=160, parents=12, generations=24, patience=5, enumerate_up_to=4096, polish_rounds=12
+    grid_points=500, children=160, parents=12, generations=24, patience=5, enumerate_up_to=4096, polish_rounds=12
 )
 
 

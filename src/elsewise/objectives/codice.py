@@ -23,8 +23,8 @@ class Weights:
     distance: float = 0.0  # the summed change in standard deviations, and 1 per category
 
 
-class Prices:
-    """The terms that add up over features: each change pays a `fee`, and a `rate` per unit of its size."""
+class FeatureCosts:
+    """The terms that add up over features: each change has a `fixed` cost, and one `per_unit` of its size."""
 
     def __init__(self, weights: Weights, constraints: CompiledConstraints) -> None:
         self.constraints, schema, lead = constraints, constraints.schema, constraints.lead
@@ -32,15 +32,15 @@ class Prices:
         categories = (~numeric & (schema.numeric | schema.categorical)[lead]).sum()
         per_deviation = weights.nearness / max(numeric.sum(), 1) + weights.l1_mad * (schema.scale / schema.mad)[lead]
         self.user = constraints.per_feature(constraints.domain.weights[None])[0]
-        rate = np.where(numeric, per_deviation, weights.categories / max(categories, 1)) + weights.distance
-        self.rate = rate * self.user + _TIE_BREAK
-        self.fee = weights.sparsity / len(lead) * self.user + _TIE_BREAK / 100
+        per_unit = np.where(numeric, per_deviation, weights.categories / max(categories, 1)) + weights.distance
+        self.per_unit = per_unit * self.user + _TIE_BREAK
+        self.fixed = weights.sparsity / len(lead) * self.user + _TIE_BREAK / 100
         self.incoherence = weights.coherence / len(lead)
 
     def of(self, rows: Array, codes: Array) -> tuple[Array, Array]:
         """Each candidate's cost, and its step sizes."""
         sizes = step_sizes(self.constraints, rows, codes)
-        return np.einsum("ij,j->i", sizes, self.rate) + np.einsum("ij,j->i", sizes > 0, self.fee), sizes
+        return np.einsum("ij,j->i", sizes, self.per_unit) + np.einsum("ij,j->i", sizes > 0, self.fixed), sizes
 
     def diffusion_factor(self, sizes: Array) -> Array | float:
         """Diffusion distance is not a sum over features, so it takes the mean user weight of the numbers that move."""

@@ -1,1 +1,1 @@
-"""The genetic search: survey the model once, sweep each row, breed, and polish the winner."""
+"""The genetic search: profile the model once, trace each row's ICE curves, breed, and polish the winner."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.search.genetic.pool import Pool
+from elsewise.search.genetic.population import Population
 from elsewise.search.genetic.search import Search
 
 _CAPS = 7
@@ -17,26 +17,30 @@ _TIGHTENING = 0.7
 _MINOR = 0.1  # the share of their weights left to the terms that only keep changes small
 
 
-def front(search: Search, n: int) -> Pool:
+def front(search: Search, n: int) -> Population:
     """Up to `n` non-dominated answers per row: the cheapest by the search's own objective, then the most unlike."""
-    weights, count, found = search.judge.weights, len(search.everyone), [search.first]
+    weights, count, found = search.fitness.weights, len(search.everyone), [search.first]
     minor = {name: _MINOR * getattr(weights, name) for name in ("categories", "sparsity", "nearness")}
     for coherence in (100.0 * len(search.problem.constraints.lead), 0.0):
-        judge = replace(search.judge, weights=replace(weights, diffusion=1.0, coherence=coherence, **minor))
+        fitness = replace(search.fitness, weights=replace(weights, diffusion=1.0, coherence=coherence, **minor))
         rows = np.sort(search.first.owner)
         for _ in range(_CAPS):
-            found.append(search.again(rows, judge))
+            found.append(search.again(rows, fitness))
             changes = found[-1].per_row(np.count_nonzero(search.sizes(found[-1]), axis=1), count, 0)
             cap = np.minimum(changes - 1, np.ceil(_TIGHTENING * changes))
-            judge, rows = replace(judge, most_changes=cap), np.flatnonzero(cap > 0)
-    every = Pool.joined(found)
-    judge = replace(search.judge, weights=replace(weights, coherence=weights.coherence or 1e-9))
-    pool, _ = judge.score(every.owner, every.codes, np.full(count, np.inf), lambda owner, _: every.incoherent & False)
-    pool = judge.with_exact_coherence(pool.take(pool.valid)).best(len(found))
-    diffusion = search.problem.geometry.diffusion(pool.owner, pool.codes)
-    losses = np.column_stack([diffusion, pool.incoherent.sum(axis=1), np.count_nonzero(search.sizes(pool), axis=1)])
-    lines = np.split(np.arange(len(pool.owner)), np.flatnonzero(np.diff(pool.owner)) + 1)
-    return pool.take(np.concatenate([own[_spread(losses[own], n)] for own in lines]))
+            fitness, rows = replace(fitness, most_changes=cap), np.flatnonzero(cap > 0)
+    every = Population.joined(found)
+    fitness = replace(search.fitness, weights=replace(weights, coherence=weights.coherence or 1e-9))
+    population, _ = fitness.score(
+        every.owner, every.codes, np.full(count, np.inf), lambda owner, _: every.incoherent & False
+    )
+    population = fitness.with_exact_coherence(population.take(population.valid)).best(len(found))
+    diffusion = search.problem.geometry.diffusion(population.owner, population.codes)
+    losses = np.column_stack(
+        [diffusion, population.incoherent.sum(axis=1), np.count_nonzero(search.sizes(population), axis=1)]
+    )
+    lines = np.split(np.arange(len(population.owner)), np.flatnonzero(np.diff(population.owner)) + 1)
+    return population.take(np.concatenate([own[_spread(losses[own], n)] for own in lines]))
 
 
 def _spread(losses: Array, n: int) -> Array:

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from elsewise.core.arrays import CELLS_AT_ONCE, Array, best_per_owner, differs, rank_within
-from elsewise.search.genetic.judge import Judge
-from elsewise.search.genetic.pool import Pool
+from elsewise.search.genetic.fitness import Fitness
+from elsewise.search.genetic.population import Population
 
 _SHARES = np.array([0.25, 0.5, 0.75])  # of the way from a number back to where it is known to fail
 _FINE_ENOUGH = 1e-4  # of a change's size
@@ -15,36 +15,38 @@ _DUST = 5e-11  # costs are rounded, so two that differ by less are equal
 _UNDO, _COMBINED = -1, -2  # trials that shorten no single column
 
 
-def polish(judge: Judge, best: Pool, base: Array, rounds: int) -> Pool:
+def polish(fitness: Fitness, best: Population, base: Array, rounds: int) -> Population:
     """`best` has one valid candidate per row, with exact coherence. So has the result."""
     changes = differs(best.codes, base[best.owner]).sum()
     if len(best.owner) > 1 and changes * (len(_SHARES) + 3) * base.shape[1] > CELLS_AT_ONCE:
         halves = slice(len(best.owner) // 2), slice(len(best.owner) // 2, None)
-        return Pool.joined(polish(judge, best.take(half), base, rounds) for half in halves)
+        return Population.joined(polish(fitness, best.take(half), base, rounds) for half in halves)
     # A shortened change is nearly always still coherent. Checking that once, at the end, saves a call per round.
-    hopeful = _descend(judge, best, base, rounds, lambda pool: pool)
+    hopeful = _descend(fitness, best, base, rounds, lambda population: population)
     moved = hopeful.cost < best.per_row(best.cost, len(base), np.nan)[hopeful.owner]
-    checked = judge.with_exact_coherence(hopeful.take(moved))
+    checked = fitness.with_exact_coherence(hopeful.take(moved))
     misled = checked.cost > hopeful.cost[moved] + _DUST
     careful = _descend(
-        judge, best.take(np.isin(best.owner, checked.owner[misled])), base, rounds, judge.with_exact_coherence
+        fitness, best.take(np.isin(best.owner, checked.owner[misled])), base, rounds, fitness.with_exact_coherence
     )
-    return Pool.joined([hopeful.take(~moved), checked.take(~misled), careful])
+    return Population.joined([hopeful.take(~moved), checked.take(~misled), careful])
 
 
-def _descend(judge: Judge, best: Pool, base: Array, rounds: int, checked: Callable[[Pool], Pool]) -> Pool:
+def _descend(
+    fitness: Fitness, best: Population, base: Array, rounds: int, checked: Callable[[Population], Population]
+) -> Population:
     """After `rounds` only undoing goes on, and a row ends on a round in which no undoing helped."""
     count, width = base.shape
     fails, fail_score = base.copy(), np.full(base.shape, np.nan)  # per cell, the nearest value known not to do
     done, runners_up, turn = [best.take(slice(0))], best.take(slice(0)), 0
     while len(best.owner):
         current, cutoff = best.per_row(best.codes, count, np.nan), best.per_row(best.cost - _DUST, count, -np.inf)
-        trials = [_undoings(judge, best, base)]
+        trials = [_undoings(fitness, best, base)]
         if turn < rounds:
-            trials += [_shortenings(judge, best, base, fails, fail_score), _combinations(best, runners_up)]
+            trials += [_shortenings(fitness, best, base, fails, fail_score), _combinations(best, runners_up)]
         owner, column, genes = map(np.concatenate, zip(*trials, strict=True))
-        known = partial(_known_incoherent, judge, current, best.per_row(best.incoherent, count, False))
-        scored, kept = judge.score(owner, genes, cutoff, known)
+        known = partial(_known_incoherent, fitness, current, best.per_row(best.incoherent, count, False))
+        scored, kept = fitness.score(owner, genes, cutoff, known)
         better = np.flatnonzero(scored.valid & (scored.cost < cutoff[scored.owner]))
 
         score = np.full(len(owner), np.nan)
@@ -65,17 +67,17 @@ def _descend(judge: Judge, best: Pool, base: Array, rounds: int, checked: Callab
         fail_score[winners.owner] += (winners.score - best.per_row(best.score, count, 0.0)[winners.owner])[:, None]
         done.append(best.take(~np.isin(best.owner, winners.owner)))
         best, turn = winners, turn + 1
-    return Pool.joined(done)
+    return Population.joined(done)
 
 
-def _known_incoherent(judge: Judge, current: Array, incoherent: Array, owner: Array, codes: Array) -> Array:
+def _known_incoherent(fitness: Fitness, current: Array, incoherent: Array, owner: Array, codes: Array) -> Array:
     """A change's coherence does not depend on the others, so it is known wherever the trial leaves it alone."""
-    return incoherent[owner] & ~judge.problem.constraints.changed(current[owner], codes)
+    return incoherent[owner] & ~fitness.problem.constraints.changed(current[owner], codes)
 
 
-def _undoings(judge: Judge, best: Pool, base: Array) -> tuple[Array, Array, Array]:
+def _undoings(fitness: Fitness, best: Population, base: Array) -> tuple[Array, Array, Array]:
     """Each changed column put back; then each group, and each follower with its leader."""
-    constraints, own = judge.problem.constraints, base[best.owner]
+    constraints, own = fitness.problem.constraints, base[best.owner]
     changed = differs(best.codes, own) & ~constraints.is_derived
     line, column = np.nonzero(changed)
     lines, undone = [line], [np.arange(base.shape[1]) == column[:, None]]
@@ -89,9 +91,11 @@ def _undoings(judge: Judge, best: Pool, base: Array) -> tuple[Array, Array, Arra
     return best.owner[line], np.full(len(line), _UNDO), np.where(np.vstack(undone), own[line], best.codes[line])
 
 
-def _shortenings(judge: Judge, best: Pool, base: Array, fails: Array, fail_score: Array) -> tuple[Array, Array, Array]:
+def _shortenings(
+    fitness: Fitness, best: Population, base: Array, fails: Array, fail_score: Array
+) -> tuple[Array, Array, Array]:
     """For each changed number: one step back, a few points towards where it fails, and the secant's guess."""
-    problem, gap = judge.problem, fails[best.owner] - best.codes
+    problem, gap = fitness.problem, fails[best.owner] - best.codes
     change = base[best.owner] - best.codes
     is_open = (gap * change > 0) & (np.abs(gap) > _FINE_ENOUGH * np.abs(change))
     line, column = np.nonzero(is_open & problem.constraints.numeric & ~problem.constraints.is_derived)
@@ -111,7 +115,7 @@ def _shortenings(judge: Judge, best: Pool, base: Array, fails: Array, fail_score
     return owner[cell], column[cell], genes
 
 
-def _combinations(best: Pool, runners_up: Pool) -> tuple[Array, Array, Array]:
+def _combinations(best: Population, runners_up: Population) -> tuple[Array, Array, Array]:
     """The last round's successes, which `runners_up.genes` were before, applied together: the best two, three, ..."""
     runners_up = runners_up.take(np.isin(runners_up.owner, best.owner)).best(16)
     order = np.argsort(best.owner)

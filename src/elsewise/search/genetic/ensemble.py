@@ -14,7 +14,7 @@ from elsewise.reference import Reference
 NOISE_DRAWS = 96
 
 
-class Panel:
+class Ensemble:
     """Several models that must all agree. The reported value is the first one's."""
 
     def __init__(self, problem: Problem, others: Sequence[Reference], noise: float) -> None:

@@ -6,11 +6,11 @@ from elsewise.core.arrays import Array
 from elsewise.problem import Problem
 from elsewise.reference import Reference
 
-DONORS = 8
+NEIGHBOURS = 8
 
 
-def donors(problem: Problem, base: Array) -> Array:
-    """(rows, DONORS, columns), nearest first. Where too few real rows meet the target, others fill in."""
+def unlike_neighbours(problem: Problem, base: Array) -> Array:
+    """(rows, NEIGHBOURS, columns), nearest first. Where too few real rows meet the target, others fill in."""
     reference, goal, count = problem.reference, problem.goal, len(problem.rows)
     landmarks = reference.geometry.landmarks
     outputs, decisions = landmark_outputs(reference)
@@ -22,10 +22,12 @@ def donors(problem: Problem, base: Array) -> Array:
             which
         ]
     gaps = problem.geometry.mixed.squared[:, : len(landmarks)] + np.float32(1e6) * ~meets
-    nearest = np.argpartition(gaps, min(DONORS, len(landmarks)) - 1, axis=1)[:, :DONORS]
+    nearest = np.argpartition(gaps, min(NEIGHBOURS, len(landmarks)) - 1, axis=1)[:, :NEIGHBOURS]
     nearest = np.take_along_axis(nearest, np.lexsort((nearest, np.take_along_axis(gaps, nearest, axis=1))), axis=1)
-    found = landmarks[nearest[:, np.arange(DONORS) % nearest.shape[1]]]
-    found = problem.bounds.snap(np.arange(count).repeat(DONORS), found.reshape(count * DONORS, -1)).reshape(found.shape)
+    found = landmarks[nearest[:, np.arange(NEIGHBOURS) % nearest.shape[1]]]
+    found = problem.bounds.snap(np.arange(count).repeat(NEIGHBOURS), found.reshape(count * NEIGHBOURS, -1)).reshape(
+        found.shape
+    )
     # Turning one dummy on is the whole change: the repair turns the other off.
     return np.where(problem.constraints.is_dummy & (found < base[:, None]), base[:, None], found)
 

@@ -11,16 +11,18 @@ from elsewise.models.budget import EvaluationBudget
 from elsewise.objectives.codice import Weights
 from elsewise.problem import Problem
 from elsewise.reference import Reference
+from elsewise.search.genetic.ensemble import Ensemble
 from elsewise.search.genetic.evolution import Effort
-from elsewise.search.genetic.robust import Panel
 from elsewise.search.genetic.search import Search
 
 
 @cache
-def rehearse() -> None:
+def warm_up() -> None:
     data, free = np.random.default_rng(0).uniform(size=(40, 2)), Constraints()
     reference = Reference(lambda rows: rows.sum(axis=1), data, constraints=free)
     rows, constraints = data[data.sum(axis=1) < 1][:2], CompiledConstraints(free, reference.schema, reference.codes)
     problem = Problem(reference, constraints, rows, reference.goal(Range(1.2, None), rows), EvaluationBudget())
-    effort = Effort(stations=20, children=8, parents=2, generations=1, patience=1, enumerate_up_to=0, polish_rounds=1)
-    Search(problem, Panel(problem, [], 0.0), Weights(diffusion=1, coherence=1, support=1), effort, polished=True)
+    effort = Effort(
+        grid_points=20, children=8, parents=2, generations=1, patience=1, enumerate_up_to=0, polish_rounds=1
+    )
+    Search(problem, Ensemble(problem, [], 0.0), Weights(diffusion=1, coherence=1, support=1), effort, polished=True)

@@ -13,7 +13,7 @@ from elsewise.core.arrays import Array, best_per_owner, first_of_each, memory_bl
 from elsewise.models.budget import EvaluationBudget
 from elsewise.reference import Reference
 
-SWEPT_COLUMNS = 64  # the most that a row is swept along, so that its cost is linear in the number of columns
+TRACED_COLUMNS = 64  # the most that a row is traced along, so that its cost is linear in the number of columns
 _FEW_ROWS, _MANY_ROWS, _QUANTILES = 4, 128, 17
 _FLAT_SHARE = 0.25  # of a column's steps leave the output exactly as it was, if the model is made of thresholds
 _OPEN_INTERVALS = 4_000
@@ -22,7 +22,7 @@ _LEVELS = 10_000
 
 
 @dataclass(frozen=True)
-class Survey:
+class ModelProfile:
     """Signals are (entries, classes) of centred log probabilities, or of whatever else the model gives."""
 
     relevance: Array  # per column
@@ -36,24 +36,24 @@ class Survey:
     level_signal: Array
 
 
-def survey(reference: Reference) -> Survey:
-    return reference.fitted("survey", lambda: _Surveyor(reference).survey())
+def model_profile(reference: Reference) -> ModelProfile:
+    return reference.fitted("model_profile", lambda: _Profiler(reference).model_profile())
 
 
-class _Surveyor:
+class _Profiler:
     def __init__(self, reference: Reference) -> None:
         self.reference, self.schema = reference, reference.schema
         self.domain = Domain(Constraints(), reference.schema)
         self.data = reference.sample(2_000)
         self.rows = self.data[:_MANY_ROWS]
 
-    def survey(self) -> Survey:
+    def model_profile(self) -> ModelProfile:
         schema, size = self.schema, len(self.schema.columns)
         relevance, stepped = np.zeros(size), np.zeros(size, bool)
         numbers = np.flatnonzero(schema.numeric & (schema.high > schema.low))
-        if len(numbers) > SWEPT_COLUMNS:
+        if len(numbers) > TRACED_COLUMNS:
             relevance[numbers] = np.ptp(self._scan(numbers, 3, _FEW_ROWS)[1], axis=2).max(axis=2).mean(axis=1)
-            numbers = numbers[np.argsort(-relevance[numbers], kind="stable")[:SWEPT_COLUMNS]]
+            numbers = numbers[np.argsort(-relevance[numbers], kind="stable")[:TRACED_COLUMNS]]
         grid, signal = self._scan(numbers, _QUANTILES, _FEW_ROWS)
         relevance[numbers] = np.ptp(signal, axis=2).max(axis=2).mean(axis=1)
         steps = np.broadcast_to((np.diff(grid) > 0)[:, None], (*signal.shape[:2], _QUANTILES - 1))
@@ -67,7 +67,7 @@ class _Surveyor:
         np.add.at(relevance, jumps[0], np.abs(jumps[3]).max(axis=1, initial=0) / _MANY_ROWS)
         levels = self._levels()
         np.maximum.at(relevance, levels[0], 2 * np.abs(levels[2]).max(axis=1, initial=0))
-        return Survey(relevance, stepped, *jumps, *levels)
+        return ModelProfile(relevance, stepped, *jumps, *levels)
 
     def _signal(self, row: Array, column: Array, value: Array) -> Array:
         """For each of `self.rows[row]`, with one column set to a value."""

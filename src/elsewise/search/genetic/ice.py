@@ -1,7 +1,7 @@
-"""Each row's own table of what every feature does alone. Summed, it predicts what a candidate will score."""
+"""ICE curves: how a row's score moves with each feature alone. Summed, they predict what a candidate will score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,14 @@ from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.models.goal import Predictions
 from elsewise.objectives.coherence import effect_signs, stated_signs
 from elsewise.problem import Problem
-from elsewise.search.genetic.survey import SWEPT_COLUMNS, Survey, survey
+from elsewise.search.genetic.profile import TRACED_COLUMNS, ModelProfile, model_profile
 
 SMOOTH, STEPPED, CATEGORY = range(3)
 VALUE, GAIN, EFFECT = range(3)  # GAIN is in score; EFFECT is negative where the change is incoherent
 _OFFSETS = np.array([-np.inf, -1.2, -0.4, 0.4, 1.2, np.inf])  # in standard deviations; the ends are the bounds
 
 
-@dataclass(frozen=True)
-class Sweep:
+class IceCurves(NamedTuple):
     """`points[starts[row, column]:starts[row, column + 1]]` are sorted by value, and include the base's own."""
 
     base: Array  # the rows, moved inside their bounds
@@ -33,18 +32,18 @@ class Sweep:
         return _incoherent(self.base, self.kinds, self.starts, self.points, owner, codes)
 
 
-def sweep(problem: Problem, assess: Callable[[Array, Array], Predictions], most_points: int) -> Sweep:
+def ice_curves(problem: Problem, assess: Callable[[Array, Array], Predictions], most_points: int) -> IceCurves:
     """`most_points` is the most jumps and levels to try per row, beside a few points along each smooth feature."""
-    bounds, found = problem.bounds, survey(problem.reference)
+    bounds, found = problem.bounds, model_profile(problem.reference)
     count, size = problem.rows.shape
     base, everyone = bounds.snap(np.arange(count), problem.rows), np.arange(count)
     ranked = np.argsort(np.where(problem.constraints.domain.fixed, np.inf, -found.relevance), kind="stable")
-    swept = bounds.free & np.isin(np.arange(size), ranked[:SWEPT_COLUMNS])
-    parts = _along_numbers(problem, base, swept, found), _stations(problem, base, swept, found, most_points)
+    traced = bounds.free & np.isin(np.arange(size), ranked[:TRACED_COLUMNS])
+    parts = _along_numbers(problem, base, traced, found), _jumps_and_levels(problem, base, traced, found, most_points)
     owner, column, value = (np.concatenate(pair) for pair in zip(*parts, strict=True))
     value = bounds.snap_cells(owner, column, value)
-    own_owner, own_column = np.nonzero(swept)
-    owner, column, value = np.append(own_owner, owner), np.append(own_column, column), np.append(base[swept], value)
+    own_owner, own_column = np.nonzero(traced)
+    owner, column, value = np.append(own_owner, owner), np.append(own_column, column), np.append(base[traced], value)
     order = np.lexsort((value, owner * size + column))
     cell, value = (owner * size + column)[order], value[order]
     distinct = (np.diff(cell, prepend=-1) != 0) | (np.diff(value, prepend=np.nan) != 0)
@@ -66,20 +65,20 @@ def sweep(problem: Problem, assess: Callable[[Array, Array], Predictions], most_
         points[moved[here], EFFECT] = stated_signs(problem.constraints, position, old, value[moved[here]])
     starts = np.searchsorted(cell, everyone[:, None] * size + np.arange(size + 1))
     kinds = np.where(problem.schema.numeric, np.where(found.stepped, STEPPED, SMOOTH), CATEGORY)
-    return Sweep(base, predictions.score[:count], kinds, starts, points)
+    return IceCurves(base, predictions.score[:count], kinds, starts, points)
 
 
-def _along_numbers(problem: Problem, base: Array, swept: Array, found: Survey) -> tuple[Array, Array, Array]:
+def _along_numbers(problem: Problem, base: Array, traced: Array, found: ModelProfile) -> tuple[Array, Array, Array]:
     """A few points along each smooth feature; only the bounds of one that matters and is stepped."""
-    owner, column = np.nonzero(swept & problem.schema.numeric)
+    owner, column = np.nonzero(traced & problem.schema.numeric)
     wanted = ~found.stepped[:, None] | (np.isinf(_OFFSETS) & (found.relevance == 0)[:, None])
     line, offset = np.nonzero(wanted[column])
     owner, column = owner[line], column[line]
     return owner, column, base[owner, column] + _OFFSETS[offset] * problem.schema.scale[column]
 
 
-def _stations(
-    problem: Problem, base: Array, swept: Array, found: Survey, most_points: int
+def _jumps_and_levels(
+    problem: Problem, base: Array, traced: Array, found: ModelProfile, most_points: int
 ) -> tuple[Array, Array, Array]:
     """The jumps and levels that promise each row most for their distance."""
     goal, bounds = problem.goal, problem.bounds
@@ -93,18 +92,18 @@ def _stations(
     levels = np.broadcast_to(found.level, (len(base), len(found.level)))
     signal = found.level_signal.T[goal.position] * goal.toward[:, None]
     is_open = np.zeros(levels.shape, bool)
-    for position in np.intersect1d(found.level_column, np.flatnonzero(swept.any(axis=0))):
+    for position in np.intersect1d(found.level_column, np.flatnonzero(traced.any(axis=0))):
         here = np.flatnonzero(found.level_column == position)
         is_open[:, here] = bounds.open_levels(position)[:, found.level[here].astype(np.intp)]
         signal[:, here] -= (signal[:, here] * (found.level[here] == base[:, [position]])).sum(axis=1, keepdims=True)
 
     column = np.append(found.jump_column, found.level_column)
     promise, values = np.hstack([promise, np.maximum(signal, -0.1 * signal)]), np.hstack([beyond, levels])
-    owner, station = np.nonzero(np.hstack([usable, is_open]) & swept[:, column])
+    owner, point = np.nonzero(np.hstack([usable, is_open]) & traced[:, column])
     if len(column) > most_points:
-        best = best_per_owner(owner, -promise[owner, station], count=most_points)
-        owner, station = owner[best], station[best]
-    return owner, column[station], values[owner, station]
+        best = best_per_owner(owner, -promise[owner, point], count=most_points)
+        owner, point = owner[best], point[best]
+    return owner, column[point], values[owner, point]
 
 
 @inner_kernel

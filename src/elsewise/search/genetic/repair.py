@@ -1,0 +1,137 @@
+"""Moves a child onto the boundary that its row's ICE curves predict."""
+
+import numpy as np
+
+from elsewise.constraints.snapping import HIGH, LOW, on_grid
+from elsewise.core.arrays import Array
+from elsewise.core.kernels import inner_kernel
+from elsewise.search.genetic.child import Child, Gene, cost_at, gain_at, is_changed, put, put_nearest, totals, undo
+from elsewise.search.genetic.ice import CATEGORY, EFFECT, GAIN, SMOOTH, VALUE
+
+_LARGEST_STRETCH = 4.0
+_HALVINGS = 9  # find the stretch to within 1 %; `grow` and `cut_back` do the rest
+_TINY = 1e-9  # keeps a ratio finite when a change is free
+
+
+@inner_kernel
+def least_value(child: Child, column: int, wanted: float) -> float:
+    """The number nearest to the row's, and no farther than the child's, that gains at least `wanted`."""
+    gene, points = child.genes[column], child.points
+    own, far = gene.own, gene.value
+    way = 1 if far > own else -1
+    near, near_gain, far_gain = own, 0.0, gene.gain
+    for step in range(gene.stop - gene.start):
+        point = gene.start + step if way > 0 else gene.stop - 1 - step
+        value = points[point, VALUE]
+        if way * (value - own) > 0 and way * (far - value) > 0:
+            if points[point, GAIN] >= wanted:
+                far, far_gain = value, points[point, GAIN]
+            else:
+                near, near_gain = value, points[point, GAIN]
+    if gene.kind != SMOOTH or far_gain <= near_gain:
+        return far
+    value = near + (far - near) * (wanted - near_gain) / (far_gain - near_gain)
+    value = on_grid(child.layout, child.table, column, value, way)
+    return value if way * (far - value) > 0 and way * (value - own) > 0 else far
+
+
+@inner_kernel
+def scale(child: Child, need: float, pinned: int) -> None:
+    """Stretches or shrinks all changed numbers but the pinned one by one factor, until they just gain `need`."""
+    genes, low, high = child.genes, 0.0, _LARGEST_STRETCH
+    for _ in range(_HALVINGS):
+        factor, gain = (low + high) / 2, 0.0
+        for j in range(len(genes)):
+            gene = genes[j]
+            scaled = is_changed(gene) and j != pinned and gene.kind != CATEGORY
+            gain += gain_at(gene, child.points, gene.own + factor * (gene.value - gene.own)) if scaled else gene.gain
+        low, high = (low, factor) if gain >= need else (factor, high)
+    if high == _LARGEST_STRETCH:
+        return
+    for j in range(len(genes)):
+        gene = genes[j]
+        if is_changed(gene) and j != pinned and gene.kind != CATEGORY:
+            value = max(gene.own + low * (gene.value - gene.own), child.cells[child.row, j, LOW])
+            put_nearest(child, j, min(value, child.cells[child.row, j, HIGH]))
+
+
+@inner_kernel
+def grow(child: Child, need: float, room: int, thrifty: bool) -> None:
+    """Adds or extends changes until they gain `need`: those that gain most for their cost, or simply most."""
+    genes, points = child.genes, child.points
+    for _ in range(2 * len(genes)):
+        gain, count = totals(genes)
+        lacking, best, best_column, best_point = need - gain, 0.0, -1, -1
+        if lacking <= 0:
+            return
+        for j in range(len(genes)):
+            gene = genes[j]
+            changed = is_changed(gene)
+            if gene.preference == 0 or (not changed and (count >= room or _group_is_taken(genes, gene))):
+                continue
+            spent = abs(gene.value - gene.own)
+            for point in range(gene.start, gene.stop):
+                extra = points[point, GAIN] - gene.gain
+                if extra <= 1e-12:
+                    continue
+                useful = min(extra, lacking)
+                cost = max(abs(points[point, VALUE] - gene.own) - spent, 0.0) * gene.unit_cost
+                cost *= useful / extra if gene.kind == SMOOTH else 1.0
+                cost += (0.0 if changed else gene.fixed_cost) + (gene.fixed_cost if points[point, EFFECT] < 0 else 0.0)
+                merit = gene.preference * (useful / (cost + _TINY) if thrifty else useful)
+                if merit > best:
+                    best, best_column, best_point = merit, j, point
+        if best_column < 0:
+            return
+        gene = genes[best_column]
+        wanted = gene.gain + lacking
+        put(gene, points, points[best_point, VALUE])
+        if gene.kind == SMOOTH and gene.gain > wanted > 0:
+            put(gene, points, least_value(child, best_column, wanted))
+
+
+@inner_kernel
+def cut_back(child: Child, need: float, pinned: int) -> None:
+    """Spends any gain beyond `need` on undoing or shortening changes, the worst bargains first."""
+    genes = child.genes
+    spare = totals(genes)[0] - need
+    while spare >= 0:
+        worst, column = np.inf, -1
+        for j in range(len(genes)):
+            gene = genes[j]
+            if is_changed(gene) and gene.preference > 0:
+                bargain = 1e300 if j == pinned else gene.preference * gene.gain / (cost_at(gene, gene.value) + _TINY)
+                if bargain < worst:
+                    worst, column = bargain, j
+        if column < 0:
+            return
+        gene = genes[column]
+        before = gene.gain
+        if before <= spare and column != pinned:
+            undo(gene)
+        elif gene.kind != CATEGORY and before > spare:
+            put(gene, child.points, least_value(child, column, before - spare))
+        spare -= before - gene.gain
+        gene.preference = 0.0  # done
+
+
+@inner_kernel
+def keep_at_most(genes: Array, room: int, pinned: int) -> None:
+    """Undoes the changes that gain least."""
+    for _ in range(totals(genes)[1] - max(room, 0)):
+        least, column = np.inf, pinned
+        for j in range(len(genes)):
+            worth = (genes[j].gain + 1e-6) * genes[j].preference
+            if is_changed(genes[j]) and j != pinned and worth < least:
+                least, column = worth, j
+        undo(genes[column])
+
+
+@inner_kernel
+def _group_is_taken(genes: Array, gene: Gene) -> bool:
+    """A change to one column of a group moves the others, so their gains do not add."""
+    if gene.group >= 0:
+        for j in range(len(genes)):
+            if genes[j].group == gene.group and is_changed(genes[j]):
+                return True
+    return False
