@@ -1,8 +1,8 @@
 """The constraints that the flags and the file state, spelt as the data spells its columns and categories."""
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from warnings import warn
 
@@ -10,8 +10,9 @@ import pandas as pd
 
 from elsewise.cli.inputs import column
 from elsewise.cli.options import Options
-from elsewise.constraints.expression import KEYWORDS, TOKEN
-from elsewise.constraints.spec import Constraints
+from elsewise.constraints.declaration import Spelling
+from elsewise.constraints.expression import renamed
+from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.errors import InputError
 from elsewise.io.names import Spellings, find_label, fold_header
 
@@ -28,51 +29,21 @@ def read_constraints(options: Options, frame: pd.DataFrame) -> tuple[Constraints
         named.add(found := column(where, str(typed), known))
         return found
 
-    def names(typed: Iterable[Any]) -> list[str]:
-        return [name(item) for item in typed]
+    def find(typed: str) -> str | None:
+        found = spellings.get(typed)
+        return None if found is None else name(found)
 
-    def word(match: re.Match[str]) -> str:
-        typed, in_number = match[1] or match[0], re.fullmatch(r"[\d.]", match.string[match.start() - 1 : match.start()])
-        found = None if in_number or match[0] in KEYWORDS else spellings.get(typed)
-        if found is None:
-            return match[0]
-        named.add(found)
-        return match[0] if found == typed else f"`{found}`"
-
-    def formula(text: Any) -> str:
-        return TOKEN.sub(word, text)
-
-    def keyed(kind: str) -> dict[str, Any]:
-        entries = {name(key): value for key, value in getattr(stated, kind).items()}
-        if len(entries) < len(getattr(stated, kind)):
-            raise InputError(f"{where}: `{kind}` names one column twice, in two spellings.", "Merge the entries.")
-        return entries
-
-    def levels(kind: str) -> dict[str, list[Any]]:
-        return {key: _levels(values, frame.get(key)) for key, values in keyed(kind).items()}
-
+    spelling = Spelling(name, lambda key, typed: _levels(typed, frame.get(key)), lambda text: renamed(text, find))
+    fields = {
+        field: DECLARATIONS[field].respelt(field, given, spelling)
+        for field, given in replace(stated, immutable=())._stated().items()
+    }
     fixed = [column(where, str(typed), known) for typed in stated.immutable]
     fixed += [column("--immutable", typed, known) for typed in options.immutable or ()]
-    constraints = Constraints(
-        immutable=list(dict.fromkeys(fixed)),
-        increase=names(stated.increase),
-        decrease=names(stated.decrease),
-        ranges=keyed("ranges"),
-        allowed=levels("allowed"),
-        order=levels("order"),
-        max_changes=stated.max_changes,
-        weights=keyed("weights"),
-        directions=keyed("directions"),
-        together=[names(group) for group in stated.together],
-        one_hot={key: names(group) for key, group in stated.one_hot.items()},
-        follows={key: name(leader) for key, leader in keyed("follows").items()},
-        derived={key: formula(text) for key, text in keyed("derived").items()},
-        rules=[formula(text) for text in stated.rules],
-    )
-    return constraints, named - set(stated.one_hot)
+    return Constraints(immutable=list(dict.fromkeys(fixed)), **fields), named - set(stated.one_hot)
 
 
-def _levels(typed: Collection[Any], values: pd.Series | None) -> list[Any]:
+def _levels(typed: Iterable[Any], values: pd.Series | None) -> list[Any]:
     """What the data lacks stays as typed: it may be a new number, and the explainer refuses an unknown category."""
     levels = list(typed)
     if values is not None and values.dtype.kind not in "iuf":

@@ -32,6 +32,11 @@ class RowBounds:
         self.stays = np.ones(rows.shape, bool)
         for position in self._ranged:
             self.stays[:, position] = ~domain.outside(position, rows[:, position])
+        self.cells = snapping.CellBounds(
+            np.array(rows, order="C"),
+            *map(np.ascontiguousarray, (self.low, self.high, self.free, self.stays)),
+            domain.grid,
+        )
         self.kernel_arguments = (
             np.dstack([rows, self.low, self.high, self.free, self.stays]),
             domain.layout,
@@ -40,16 +45,41 @@ class RowBounds:
 
     def snap(self, owner: Array, codes: Array) -> Array:
         """Each cell at the nearest value that it may take: in bounds, at its precision, or back at the row's own."""
-        return snapping.snap_rows(*self.kernel_arguments, _indices(owner), np.array(codes, float, order="C"))
+        return snapping.snap_rows(self.cells, _indices(owner), np.array(codes, float, order="C"))
 
     def snap_cells(self, owner: Array, column: Array, values: Array) -> Array:
-        return snapping.snap_cells(*self.kernel_arguments, _indices(owner), _indices(column), np.array(values, float))
+        return snapping.snap_cells(self.cells, _indices(owner), _indices(column), np.array(values, float))
 
     def open_levels(self, position: int) -> Array:
         """(rows, levels): the levels of a category that each row may change to."""
         ranks = self.constraints.domain.choices(position)
         inside = (self.low[:, [position]] <= ranks) & (ranks <= self.high[:, [position]])
         return inside & (np.arange(len(ranks)) != self.rows[:, [position]]) & self.free[:, [position]]
+
+    def option_counts(self, position: int) -> Array:
+        """For each row, an upper bound on the number of values that one column may change to."""
+        domain, low, high = self.constraints.domain, self.low[:, position], self.high[:, position]
+        if self.constraints.schema.categorical[position]:
+            return self.open_levels(position).sum(axis=1)
+        own, choices = self.rows[:, position], domain.choices(position)
+        with np.errstate(invalid="ignore", over="ignore"):
+            if len(choices):
+                count = np.searchsorted(choices, high, "right") - np.searchsorted(choices, low) - 0.0
+            else:
+                count = np.rint((high - low) / domain.step[position]) + 1
+        return np.where(self.free[:, position], np.maximum(count - ((low <= own) & (own <= high)), 1), 0)
+
+    def options(self, row: int, position: int) -> Array:
+        """Every value that one cell may change to, and perhaps its own. See `option_counts` first: they may be many."""
+        domain, low, high = self.constraints.domain, self.low[row, position], self.high[row, position]
+        if not self.free[row, position]:
+            return np.zeros(0)
+        if self.constraints.schema.categorical[position]:
+            return np.flatnonzero(self.open_levels(position)[row]).astype(float)
+        if len(choices := domain.choices(position)):
+            return choices[(low <= choices) & (choices <= high)]
+        count = round((high - low) / domain.step[position]) + 1
+        return domain.on_grid(np.array(position), np.linspace(low, high, count), 0)
 
     @cached_property
     def open_combinations(self) -> list[Array]:
@@ -72,7 +102,7 @@ class RowBounds:
         """For each constraint, by a readable name, the candidates that break it."""
         rows = self.rows[owner]
         found: dict[str, Array] = {}
-        for name, breaks in (*self._column_faults(rows, codes), *self._dependency_violations(rows, codes)):
+        for name, breaks in (*self._column_violations(rows, codes), *self._dependency_violations(rows, codes)):
             found[name] = breaks | found.get(name, False)
         if not stated_only:
             beyond = (codes < self._default_low[owner]) | (codes > self._default_high[owner])
@@ -81,7 +111,7 @@ class RowBounds:
             found["dates and IDs"] = np.any(differs(rows, codes) & self.constraints.domain.fixed, axis=1)
         return found
 
-    def _column_faults(self, rows: Array, codes: Array) -> Iterator[tuple[str, Array]]:
+    def _column_violations(self, rows: Array, codes: Array) -> Iterator[tuple[str, Array]]:
         domain, names, changed = self.constraints.domain, self.constraints.schema.names, differs(rows, codes)
         for position in np.flatnonzero(domain.immutable).tolist():
             yield f"immutable: {names[position]}", changed[:, position]

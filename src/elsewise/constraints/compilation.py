@@ -1,6 +1,6 @@
 """All of the constraints, compiled against the data."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from elsewise.constraints.groups import compile_groups
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array, differs
 from elsewise.core.errors import InputError
+from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
 
 _SAMPLE_ROWS = 500
@@ -67,3 +68,8 @@ def checked(constraints: object) -> Constraints:
     if constraints is not None and not isinstance(constraints, Constraints):
         raise InputError(f"`constraints` is a {type(constraints).__name__}.", "Give ew.Constraints(...).")
     return constraints or Constraints()
+
+
+def infer_schema(data: Table, spec: Constraints, categorical: Collection[Hashable]) -> tuple[Schema, Array]:
+    """The schema of `data` and its codes, given what the constraints show about its columns."""
+    return Schema.infer(data, [*categorical, *spec._implied("category")], spec._implied("movable"), spec.immutable)

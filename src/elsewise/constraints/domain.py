@@ -87,10 +87,10 @@ class Domain:
             np.array(np.broadcast_to(part, shape), dtype=kind).ravel()
             for part, kind in ((column, np.int64), (values, float), (way, np.int64))
         )
-        return snapping.grid_values(self.layout, self.table, column, values, way).reshape(shape)
+        return snapping.grid_values(self.grid, column, values, way).reshape(shape)
 
     def choices(self, position: int) -> Array:
-        return self.table[int(self.layout[position, snapping.START]) : int(self.layout[position, snapping.STOP])]
+        return self.grid.table[self.grid.start[position] : self.grid.stop[position]]
 
     def _signs(self, by_name: dict[Any, int], where: str) -> Array:
         signs = np.zeros(len(self.schema.columns))
@@ -146,6 +146,12 @@ class Domain:
             tables.append(table)
             start = stop
         self.layout, self.table = np.array(lines, dtype=float), np.concatenate(tables)
+        _, decimals, power, single, starts, stops = self.layout.T
+        multiple, unit = np.where(decimals > 0, 1.0, power), np.where(decimals > 0, power, 1.0)
+        self.step = multiple / unit
+        self.grid = snapping.Grid(
+            self.schema.categorical, multiple, unit, single != 0, starts.astype(int), stops.astype(int), self.table
+        )
 
     def _level_ranks(self, position: int) -> Array:
         column = self.schema.columns[position]

@@ -192,3 +192,14 @@ class Expression:
 
 def _lookup(position: int, table: Array) -> Compute:
     return lambda codes: by_level(table, codes[:, position])
+
+
+def renamed(text: str, find: Callable[[str], str | None]) -> str:
+    """The formula with each name that `find` knows in the spelling that it gives."""
+
+    def word(match: re.Match[str]) -> str:
+        typed, in_number = match[1] or match[0], re.fullmatch(r"[\d.]", match.string[match.start() - 1 : match.start()])
+        found = None if in_number or match[0] in KEYWORDS else find(typed)
+        return match[0] if found in (None, typed) else f"`{found}`"
+
+    return TOKEN.sub(word, text)

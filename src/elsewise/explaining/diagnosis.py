@@ -38,44 +38,49 @@ class Diagnosis:
 
     def table(self, unanswered: Array) -> pd.DataFrame:
         ways = relaxations(self.problem.constraints)
-        curable = unanswered[~self.problem.goal.undefined[unanswered]]
-        cures: dict[int, SuggestedRelaxation] = {}
+        suggested = self.suggestions(unanswered, ways)
+        lines = [(row, *self._words(row, suggested.get(row), ways)) for row in unanswered.tolist()]
+        return pd.DataFrame(lines, columns=["row", "constraint", "relaxation", "changes"]).astype({"row": int})
+
+    def suggestions(self, unanswered: Array, ways: list[Relaxation]) -> dict[int, SuggestedRelaxation]:
+        """For each of the rows that some of `ways` give an answer, the smallest such relaxation."""
+        open_rows = unanswered[~self.problem.goal.undefined[unanswered]]
+        suggested: dict[int, SuggestedRelaxation] = {}
         for way in ways:
             # Leaving the data is the last resort: the model was never trained there.
-            rows = np.setdiff1d(curable, list(cures)) if way.constraint == DATA_RANGE else curable
-            for row, cure in self._lifting(rows, [way]).items():
-                if row not in cures or self._size(row, cure) < self._size(row, cures[row]):
-                    cures[row] = cure
+            rows = np.setdiff1d(open_rows, list(suggested)) if way.constraint == DATA_RANGE else open_rows
+            for row, suggestion in self._lifting(rows, [way]).items():
+                if row not in suggested or self._size(row, suggestion) < self._size(row, suggested[row]):
+                    suggested[row] = suggestion
         if len(ways) > 1:
-            cures |= self._fewest_together(np.setdiff1d(curable, list(cures)), ways)
-        lines = [(row, *self._words(row, cures.get(row), ways)) for row in unanswered.tolist()]
-        return pd.DataFrame(lines, columns=["row", "constraint", "relaxation", "changes"]).astype({"row": int})
+            suggested |= self._fewest_together(np.setdiff1d(open_rows, list(suggested)), ways)
+        return suggested
 
     def _fewest_together(self, rows: Array, ways: list[Relaxation]) -> dict[int, SuggestedRelaxation]:
         """Lifts everything, then puts back each constraint that an answer can live with."""
-        cures = self._lifting(rows, ways) or self._lifting(rows, ways[:-1])  # the model may fail beyond the data
+        suggested = self._lifting(rows, ways) or self._lifting(rows, ways[:-1])  # the model may fail beyond the data
         for way in reversed(ways):
             groups: dict[frozenset[Relaxation], list[int]] = {}
-            for row, cure in cures.items():
-                groups.setdefault(cure.lifted - {way}, []).append(row)
+            for row, suggestion in suggested.items():
+                groups.setdefault(suggestion.lifted - {way}, []).append(row)
             for lifted, group in groups.items():
                 constraints = CompiledConstraints(self._spec(lifted), self.problem.schema, self.problem.reference.codes)
-                answers = np.array([cures[row].answer for row in group])
+                answers = np.array([suggested[row].answer for row in group])
                 obeys = RowBounds(constraints, self.problem.rows[group]).holds(np.arange(len(group)), answers)
-                cures |= {row: replace(cures[row], lifted=lifted) for row in np.array(group)[obeys].tolist()}
-                cures |= self._lifting(np.array(group)[~obeys], lifted)
-        return cures
+                suggested |= {row: replace(suggested[row], lifted=lifted) for row in np.array(group)[obeys].tolist()}
+                suggested |= self._lifting(np.array(group)[~obeys], lifted)
+        return suggested
 
     def _lifting(self, rows: Array, ways: Iterable[Relaxation]) -> dict[int, SuggestedRelaxation]:
         """The answers with `ways` lifted. Where that lifts `max_changes`, they have as few changes as will do."""
         lifted, stated = frozenset(ways), self.problem.constraints.spec.max_changes
         spec = self._spec(lifted)
-        cures = self._answers(rows, lifted, spec)
+        suggested = self._answers(rows, lifted, spec)
         if stated is not None and spec.max_changes is None:
             for most in range(stated + 1, len(self.problem.constraints.lead)):
-                too_many = [row for row, cure in cures.items() if self._count(row, cure) > most]
-                cures |= self._answers(np.array(too_many, int), lifted, replace(spec, max_changes=most))
-        return cures
+                too_many = [row for row, suggestion in suggested.items() if self._count(row, suggestion) > most]
+                suggested |= self._answers(np.array(too_many, int), lifted, replace(spec, max_changes=most))
+        return suggested
 
     def _answers(self, rows: Array, lifted: frozenset[Relaxation], spec: Constraints) -> dict[int, SuggestedRelaxation]:
         if not len(rows):
@@ -98,18 +103,20 @@ class Diagnosis:
         freed = [way.feature for way in lifted if way.feature is not None and self.takes_weights]
         return replace(spec, weights={**spec.weights, **dict.fromkeys(freed, _RELUCTANCE)})
 
-    def _count(self, row: int, cure: SuggestedRelaxation) -> int:
-        return int(self.problem.constraints.changed(self.problem.rows[[row]], cure.answer[None]).sum())
+    def _count(self, row: int, suggestion: SuggestedRelaxation) -> int:
+        return int(self.problem.constraints.changed(self.problem.rows[[row]], suggestion.answer[None]).sum())
 
-    def _size(self, row: int, cure: SuggestedRelaxation) -> float:
+    def _size(self, row: int, suggestion: SuggestedRelaxation) -> float:
         """A relaxation that the answer turns out not to use names no cause, so it comes last."""
-        size = sum(way.need(self.problem.rows[row], cure.answer)[0] for way in cure.lifted)
+        size = sum(way.need(self.problem.rows[row], suggestion.answer)[0] for way in suggestion.lifted)
         return size if size > 0 else np.inf
 
-    def _words(self, row: int, cure: SuggestedRelaxation | None, ways: list[Relaxation]) -> tuple[str, str, str]:
-        if cure is None:
+    def _words(self, row: int, suggestion: SuggestedRelaxation | None, ways: list[Relaxation]) -> tuple[str, str, str]:
+        if suggestion is None:
             return "", _NOTHING, ""
-        needs = [(way, *way.need(self.problem.rows[row], cure.answer)) for way in ways if way in cure.lifted]
+        needs = [
+            (way, *way.need(self.problem.rows[row], suggestion.answer)) for way in ways if way in suggestion.lifted
+        ]
         used = [(way.constraint, wording) for way, size, wording in needs if size > 0]
         relaxation = "; ".join(wording for _, wording in used) or "none: a longer search finds an answer"
-        return "; ".join(constraint for constraint, _ in used), relaxation, cure.changes
+        return "; ".join(constraint for constraint, _ in used), relaxation, suggestion.changes

@@ -10,7 +10,7 @@ import numpy as np
 
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.formulas import name_of
-from elsewise.constraints.spec import Constraints
+from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.text import joined
 from elsewise.objectives.distance import step_sizes
@@ -24,12 +24,33 @@ class Relaxation:
     constraint: str
     lift: Callable[[Constraints], Constraints]
     need: Callable[[Array, Array], Need]  # from the codes of a row and of its answer
+    field: str = ""  # of `Constraints`; none for a limit that the data sets
+    entry: Any = None  # its key, or the item of its list
     feature: Hashable | None = None  # the one that it frees
 
 
 def relaxations(constraints: CompiledConstraints) -> list[Relaxation]:
-    """All but those of `one_hot` and `derived`, which say what the columns mean."""
-    return [*_of_columns(constraints), *_of_dependencies(constraints), *_of_the_rest(constraints)]
+    """One for each entry of the constraints, but for those that say what the columns mean."""
+    dropped = list(_dropped_entries(constraints))
+    on_columns, on_several = ([way for way in dropped if (way.feature is None) == flag] for flag in (False, True))
+    return [*on_columns, *_widened_ranges(constraints), *on_several, *_of_the_rest(constraints)]
+
+
+def _dropped_entries(constraints: CompiledConstraints) -> Iterator[Relaxation]:
+    for field, declaration in DECLARATIONS.items():
+        if not declaration.relaxation:
+            continue
+        for key, entry in dict(declaration.entries(getattr(constraints.spec, field))).items():
+            wording = declaration.relaxation.format(key=key, entry=joined(_names(entry)))
+            name, lift = f"{field}: {', '.join(_names(key))}", partial(_without, field, key)
+            if declaration.optional:  # it ties several columns together, so no one column measures it
+                yield Relaxation(name, lift, partial(_once, wording), field, key)
+            else:
+                yield Relaxation(name, lift, partial(_to_move, constraints, key, wording), field, key, key)
+
+
+def _names(entry: Any) -> list[str]:
+    return [name_of(item) if callable(item) else str(item) for item in (entry if isinstance(entry, tuple) else [entry])]
 
 
 def _without(field: str, entry: Any, spec: Constraints) -> Constraints:
@@ -41,30 +62,14 @@ def _without(field: str, entry: Any, spec: Constraints) -> Constraints:
     return replace(spec, **{field: rest})
 
 
-def _of_columns(constraints: CompiledConstraints) -> Iterator[Relaxation]:
-    verbs = {"immutable": "change", "increase": "fall", "decrease": "rise", "allowed": "take another value"}
-    for field, verb in verbs.items():
-        for name in dict.fromkeys(getattr(constraints.spec, field)):
-            need = partial(_to_move, constraints, name, f"let {name} {verb}")
-            yield Relaxation(f"{field}: {name}", partial(_without, field, name), need, name)
+def _once(wording: str, row: Array, answer: Array) -> Need:
+    return 1.0, wording
+
+
+def _widened_ranges(constraints: CompiledConstraints) -> Iterator[Relaxation]:
     for name in constraints.spec.ranges:
         need = partial(_to_widen, constraints, [constraints.schema.position(name, "")])
-        yield Relaxation(f"ranges: {name}", partial(_widened, constraints, name), need, name)
-
-
-def _of_dependencies(constraints: CompiledConstraints) -> Iterator[Relaxation]:
-    def dropping(constraint: str, field: str, entry: Any, wording: str) -> Relaxation:
-        return Relaxation(constraint, partial(_without, field, entry), lambda row, answer: (1.0, wording))
-
-    for names in constraints.spec.together:
-        shown = [str(name) for name in names]
-        yield dropping(
-            f"together: {', '.join(shown)}", "together", names, f"allow a new combination of {joined(shown)}"
-        )
-    for follower, leader in constraints.spec.follows.items():
-        yield dropping(f"follows: {follower}", "follows", follower, f"let {leader} rise without {follower}")
-    for rule in constraints.spec.rules:
-        yield dropping(f"rules: {name_of(rule)}", "rules", rule, f"drop the rule {name_of(rule)}")
+        yield Relaxation(f"ranges: {name}", partial(_widened, constraints, name), need, "ranges", name, name)
 
 
 def _of_the_rest(constraints: CompiledConstraints) -> Iterator[Relaxation]:
@@ -75,7 +80,7 @@ def _of_the_rest(constraints: CompiledConstraints) -> Iterator[Relaxation]:
         return count - constraints.max_changes, f"raise max_changes from {constraints.max_changes} to {count}"
 
     if spec.max_changes is not None:
-        yield Relaxation("max_changes", partial(replace, max_changes=None), more_changes)
+        yield Relaxation("max_changes", partial(replace, max_changes=None), more_changes, "max_changes")
     unbounded = [
         position
         for position in np.flatnonzero(constraints.numeric).tolist()

@@ -6,7 +6,7 @@ import numpy as np
 
 from elsewise.core.arrays import Array, memory_blocks, rank_within
 from elsewise.core.text import counted, number
-from elsewise.metrics.audit import Audit, DoesNotApply
+from elsewise.metrics.inputs import DoesNotApply, MetricInputs
 from elsewise.models.goal import Goal, check_target
 from elsewise.models.predictor import Predictor
 from elsewise.objectives.distance import step_sizes
@@ -16,65 +16,65 @@ NOISE_DRAWS = 100
 _SIBLINGS = 100  # diversity compares an answer with at most this many others
 
 
-def violations(audit: Audit) -> Array:
-    return np.sum([np.zeros(len(audit.codes)), *audit.broken.values()], axis=0)
+def violations(inputs: MetricInputs) -> Array:
+    return np.sum([np.zeros(len(inputs.codes)), *inputs.broken.values()], axis=0)
 
 
-def l1_mad(audit: Audit) -> Array:
-    return _number_steps(audit, audit.problem.schema.mad).sum(axis=1)
+def l1_mad(inputs: MetricInputs) -> Array:
+    return _number_steps(inputs, inputs.problem.schema.mad).sum(axis=1)
 
 
-def l1_std(audit: Audit) -> Array:
-    return _mean(_number_steps(audit, audit.problem.schema.scale))
+def l1_std(inputs: MetricInputs) -> Array:
+    return _mean(_number_steps(inputs, inputs.problem.schema.scale))
 
 
-def l0_categorical(audit: Audit) -> Array:
-    return _mean(audit.changed[:, audit.space.measured][:, audit.space.categorical])
+def l0_categorical(inputs: MetricInputs) -> Array:
+    return _mean(inputs.changed[:, inputs.space.measured][:, inputs.space.categorical])
 
 
-def gower(audit: Audit) -> Array:
-    return _gower(audit, audit.origin, audit.codes)
+def gower(inputs: MetricInputs) -> Array:
+    return _gower(inputs, inputs.origin, inputs.codes)
 
 
-def diffusion(audit: Audit) -> Array:
-    return audit.problem.reference.geometry.diffusion(audit.origin, audit.codes)
+def diffusion(inputs: MetricInputs) -> Array:
+    return inputs.problem.reference.geometry.diffusion(inputs.origin, inputs.codes)
 
 
-def diversity(audit: Audit) -> Array:
+def diversity(inputs: MetricInputs) -> Array:
     """The mean Gower distance to the row's other answers; NaN for an answer that has none."""
-    order = np.argsort(audit.owner, kind="stable")
-    owner, codes = audit.owner[order], audit.codes[order]
+    order = np.argsort(inputs.owner, kind="stable")
+    owner, codes = inputs.owner[order], inputs.codes[order]
     place, size = rank_within(owner), np.bincount(owner)[owner]
     if size.max() == 1:
         raise DoesNotApply("No row has more than one counterfactual.")
     others, total = np.minimum(size - 1, _SIBLINGS), np.zeros(len(owner))
     for offset in range(1, others.max() + 1):
         line = np.flatnonzero(others >= offset)
-        total[line] += _gower(audit, codes[line], codes[line - place[line] + (place[line] + offset) % size[line]])
+        total[line] += _gower(inputs, codes[line], codes[line - place[line] + (place[line] + offset) % size[line]])
     return (total / np.where(others > 0, others, np.nan))[np.argsort(order)]
 
 
-def robustness(audit: Audit) -> Array:
+def robustness(inputs: MetricInputs) -> Array:
     """The share of noisy executions of a valid answer that the model, and every other model given, accepts."""
-    problem, settings = audit.problem, audit.settings
+    problem, settings = inputs.problem, inputs.settings
     others = [_same_goal(problem.goal, problem.reference.recognise(model)) for model in settings.also_valid_for]
-    draws, width = NOISE_DRAWS if settings.noise else 1, audit.codes.shape[1]
-    errors = settings.noise * audit.rng(1).standard_normal((draws, width))
-    shares = np.zeros(len(audit.codes))
+    draws, width = NOISE_DRAWS if settings.noise else 1, inputs.codes.shape[1]
+    errors = settings.noise * inputs.rng(1).standard_normal((draws, width))
+    shares = np.zeros(len(inputs.codes))
     for block in memory_blocks(len(shares), errors.size):
-        noisy = executed(problem.constraints, audit.origin[block], audit.codes[block], errors)
-        owner, accepted = np.repeat(audit.owner[block], draws), np.ones(len(noisy), bool)
+        noisy = executed(problem.constraints, inputs.origin[block], inputs.codes[block], errors)
+        owner, accepted = np.repeat(inputs.owner[block], draws), np.ones(len(noisy), bool)
         for goal in (problem.goal, *others):
             outputs = problem.budget.outputs(goal.predictor, problem.schema, noisy)
             decisions = problem.budget.decisions(goal.predictor, problem.schema, noisy, outputs)
             accepted &= goal.predictions(owner, outputs, decisions).valid
         shares[block] = accepted.reshape(-1, draws).mean(axis=1)
     judges = f"the model and {counted(len(others), 'other')}" if others else "the model"
-    audit.notes["robustness"] = (
+    inputs.notes["robustness"] = (
         f"{counted(draws, 'draw')} of noise, {number(settings.noise)} standard deviations on each changed number, "
         f"judged by {judges}."
     )
-    return shares * audit.valid
+    return shares * inputs.valid
 
 
 def _same_goal(goal: Goal, other: Predictor) -> Goal:
@@ -87,13 +87,13 @@ def _same_goal(goal: Goal, other: Predictor) -> Goal:
     return replace(goal, predictor=other, position=positions[which])
 
 
-def _number_steps(audit: Audit, scale: Array) -> Array:
-    constraints = audit.problem.constraints
-    return step_sizes(constraints, audit.origin, audit.codes, scale)[:, constraints.numeric[constraints.lead]]
+def _number_steps(inputs: MetricInputs, scale: Array) -> Array:
+    constraints = inputs.problem.constraints
+    return step_sizes(constraints, inputs.origin, inputs.codes, scale)[:, constraints.numeric[constraints.lead]]
 
 
-def _gower(audit: Audit, a: Array, b: Array) -> Array:
-    return _mean(step_sizes(audit.problem.constraints, a, b, audit.space.ranges)[:, audit.space.measured])
+def _gower(inputs: MetricInputs, a: Array, b: Array) -> Array:
+    return _mean(step_sizes(inputs.problem.constraints, a, b, inputs.space.ranges)[:, inputs.space.measured])
 
 
 def _mean(by_feature: Array) -> Array:
