@@ -28,12 +28,12 @@ def class_name(label: object) -> str:
     return f"'{label}'" if isinstance(label, str) else f"class {label}"
 
 
-def prediction_range(low: float, high: float) -> str:
-    """A regression's target as it reads in a sentence. An open end is infinite."""
-    least, most = number_pair(low, high)
+def prediction_range(low: float, high: float, noun: str = "prediction", ends: tuple[str, str] | None = None) -> str:
+    """A regression's target as it reads in a sentence. An open end is infinite. `ends` are the bounds as text."""
+    least, most = ends or number_pair(low, high)
     if np.isinf(low) or np.isinf(high):
-        return f"a prediction of at most {most}" if np.isinf(low) else f"a prediction of at least {least}"
-    return f"a prediction between {least} and {most}"
+        return f"a {noun} of at most {most}" if np.isinf(low) else f"a {noun} of at least {least}"
+    return f"a {noun} between {least} and {most}"
 
 
 def joined(parts: Sequence[str]) -> str:
@@ -43,3 +43,12 @@ def joined(parts: Sequence[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def percent(share: float) -> str:
+    """Whole percent, but "0%" only for none and "100%" only for all."""
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
