@@ -1,19 +1,24 @@
 """Files as people save them, against the frame that was written."""
 
 import gzip
+import io
 import json
+import tracemalloc
 from decimal import Decimal
 from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
 from elsewise.core.errors import InputError
 from elsewise.io import limits
 from elsewise.io.names import find_column, find_label
+from elsewise.io.tables.columns import PANDAS_BLANKS
 from elsewise.io.tables.reading import read_table
 
 CLEAN = pd.DataFrame(
@@ -293,6 +298,13 @@ def test_a_far_off_cell_is_refused_before_the_sheet_is_read(tmp_path):
         read_table(tmp_path / "t.xlsx")
 
 
+def test_a_far_off_cell_that_is_only_formatted_does_not_count(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx", engine="openpyxl") as writer:
+        CLEAN.to_excel(writer, sheet_name="Data", index=False)
+        writer.sheets["Data"]["XFD1048576"].number_format = "0.00"
+    assert_frame_equal(read_table(tmp_path / "t.xlsx").frame, CLEAN)
+
+
 def test_a_zip_archive_is_refused(tmp_path):
     with ZipFile(tmp_path / "t.zip", "w") as archive:
         archive.writestr("t.csv", CSV)
@@ -330,7 +342,61 @@ def test_names_that_are_misspelt_or_unclear():
 def test_categories_that_differ_only_in_spaces(read):
     data = pd.DataFrame({"n": [1, 2], "job": ["cook", "cook "]})
     assert_frame_equal(read(data.to_parquet(), like=data).frame, data)
-    assert "'cook' also with spaces" in read(data.to_csv(index=False), like=data).columns[1].remark
+    assert_frame_equal(read(data.to_csv(index=False), like=data).frame, data)
+
+
+def test_in_rows_a_word_for_no_value_is_a_blank_unless_the_data_has_that_category(read):
+    data = pd.DataFrame({"n": [1, 2], "cover": ["None", "Full"]})
+    assert read("n,cover\n1,None\n2,N/A\n", like=data).frame["cover"].fillna("blank").tolist() == ["None", "blank"]
+    words = "\n".join(["word", *PANDAS_BLANKS])
+    assert pd.read_csv(io.StringIO(words))["word"].isna().sum() == len(PANDAS_BLANKS)
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.uint64(), pa.decimal128(25, 0)], ids=str)
+def test_long_whole_numbers_with_a_blank_keep_their_digits(read, tmp_path, kind):
+    accounts = [2**62 + 1, None, 7] if kind == pa.int64() else [2**63 + 1, None, 7]
+    pq.write_table(pa.table({"account": pa.array(accounts, kind), "id": [12, None, 3]}), tmp_path / "t.parquet")
+    frame = read_table(tmp_path / "t.parquet", identifier="id").frame
+    assert frame.to_csv(index=False).split() == ["account,id", f"{accounts[0]},12", ",", "7,3"]
+    for like in (frame, pd.DataFrame({"account": [0.5]})):
+        rows = read(f"account,n\n{accounts[0]},1\n,2\n", like=like).frame
+        assert str(rows["account"][0]) == str(accounts[0])
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("a,b\n1,x\n2,y\n", [2, 3]),
+        ("Title\n\na,b\n1,x\n\n2,y\n", [4, 6]),
+        ('a,b\n1,"two\nlines"\n,\n2,y\n', [2, 4]),
+        ("sep=;\na;b\n1;x\n2;y\n", [2, 3]),
+    ],
+)
+def test_it_knows_where_a_spreadsheet_shows_each_row(read, content, rows):
+    assert read(content).sheet_rows.tolist() == rows
+
+
+def test_a_wide_file_is_refused_by_its_start(read):
+    def refuse(names):
+        raise InputError(f"{len(names)} columns")
+
+    line = ",".join(f"c{number}" for number in range(6000)) + "\n"
+    # The end is no text at all, so a refusal for the width shows that it was never read.
+    content = (line + ("1.5," * 5999 + "2\n") * 60).encode() + b"\xff"
+    for packed in (content, gzip.compress(content, 1)):
+        with pytest.raises(InputError, match="6000 columns"):
+            read(packed, check_header=refuse)
+
+
+def test_a_gzip_file_past_the_limit_is_never_held_in_memory(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 40_000_000)
+    content = gzip.compress(b"a,b\n") + gzip.compress(b"1000,2000\n" * 100_000) * 41
+    tracemalloc.start()
+    with pytest.raises(InputError, match="limit of 40,000,000"):
+        read(content)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000
 
 
 def test_an_identifier_stays_as_written_and_may_be_absent(read):

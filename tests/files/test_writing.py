@@ -15,6 +15,7 @@ from elsewise.io.tables.reading import read_table
 from elsewise.io.writing import atomic_files, atomic_path, check_free, escape, unescape, write_csv, write_text
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =2", "\t=3", "a;=4", "a\n=5", "a\t=6", "'=7", '"=8', "＝9", "-1+2"]
+FORMULAS += ["+cmd|' /C calc'!A0", "-2*3", "+1:1", "- A1", "+R1C1", "@RAND()", "-5-0", "+a&b", "+$A$1", "-ve;=1"]
 
 
 def contents(folder):
@@ -75,6 +76,12 @@ def test_no_cell_is_a_formula_under_any_separator(tmp_path, dtype):
         assert len(cells) > len(FORMULAS)
         assert not [cell for cell in cells if re.match(r"\s*[=+\-@＝]", cell)]
     assert_frame_equal(read_table(tmp_path / "t.csv", like=frame).frame, frame)
+
+
+def test_signed_words_hold_nothing_to_run_and_stay_as_they_are(tmp_path):
+    words = ["+10 yrs", "-5%", "+ve", "-", "--", "++", "+/-", "@home", "-1 to 0", "-none-", "+4930123", "-1e-5"]
+    write_csv(pd.DataFrame({"word": words}), tmp_path / "t.csv")
+    assert pd.read_csv(tmp_path / "t.csv")["word"].tolist() == words
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)

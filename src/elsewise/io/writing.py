@@ -17,12 +17,14 @@ _CELL_START = r"(^|[;\t\r\n])"
 _FORMULA = r"""(?:['"]|[^\S\t\r\n])*[=+\-@＝＋－＠]"""
 _TO_ESCAPE = re.compile(rf"{_CELL_START}(?={_FORMULA})")
 _ESCAPED = re.compile(rf"{_CELL_START}'(?={_FORMULA})")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+\.?[0-9]*([eE][+-]?[0-9]+)?")
+# Signs round plain words or one number, as in "+10 yrs", hold no operator, call or cell, so there is nothing to run.
+_INERT = re.compile(r" *[+\-@]+[\w .,%]*[+\-]*|[+-][0-9]+\.?[0-9]*[eE][+-][0-9]+|\+/-")
+_CELL_REFERENCE = re.compile(r"\b(?:[A-Za-z]{1,3}[0-9]+|[Rr][0-9]*[Cc][0-9]*)\b")
 
 
 def escape(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    if not isinstance(value, str) or _NEGATIVE_NUMBER.fullmatch(value):
+    """Put an apostrophe before text that a spreadsheet could run as a formula."""
+    if not isinstance(value, str) or (_INERT.fullmatch(value) and not _CELL_REFERENCE.search(value)):
         return value
     return _TO_ESCAPE.sub(r"\1'", value)
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from elsewise.core.column import LARGEST_EXACT_INTEGER
 from elsewise.core.errors import InputError, listing
 from elsewise.io.names import Spellings, fold
 from elsewise.io.tables.grid import Cells, clean
@@ -16,6 +17,11 @@ from elsewise.io.tables.numerals import without_missing
 
 Kind = Literal["whole number", "number", "true/false", "date", "text"]
 
+# The text that `pandas.read_csv` takes for a blank, by its documentation of `na_values`.
+PANDAS_BLANKS = frozenset(
+    {"#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>", "N/A", "NA"}
+    | {"NULL", "NaN", "None", "n/a", "nan", "null"}
+)
 _TRUTH = {"true": True, "false": False}
 
 
@@ -94,15 +100,18 @@ def read_categories_like(cells: Cells, reference: pd.Series) -> tuple[pd.Series,
         for lookup in (spellings, by_number):
             if (found := lookup.get(spelling)) is not None:
                 return found
+        if spelling in PANDAS_BLANKS:
+            return np.nan
         new.append(spelling)
         return spelling
 
     values = pd.Series(_each_distinct(cells, read), dtype=object)
-    remarks = [f"not in the data: {listing(new, 3)}"] if new else []
-    padded = [value for value in known if isinstance(value, str) and value != value.strip()]
-    if twins := sorted({value.strip() for value in padded}.intersection(known)):
-        remarks.append(f"the data has {listing(twins, 3)} also with spaces around; read as without")
-    return values if categorical and new else values.astype(reference.dtype), "; ".join(remarks)
+    # The data may hold "cook " beside "cook".
+    if padded := [value for value in known if isinstance(value, str) and value != value.strip() and value[0] != "'"]:
+        written = (cells.written or cells).text.to_pandas().astype(object)
+        values = values.mask(written.isin(padded), written)
+    remark = f"not in the data: {listing(new, 3)}" if new else ""
+    return values if categorical and new else values.astype(reference.dtype), remark
 
 
 def _bare_digits(code: object) -> str:
@@ -111,10 +120,12 @@ def _bare_digits(code: object) -> str:
 
 def numbers_like(numbers: pd.Series, reference: pd.Series) -> pd.Series:
     """The numbers in the data's dtype, unless that would change one: 2.5 or a gap among whole numbers stays."""
+    if numbers.dtype.kind in "iu" and reference.dtype.kind == "f" and (numbers.abs() >= LARGEST_EXACT_INTEGER).any():
+        return numbers
     try:
         with np.errstate(all="ignore"):
             cast = numbers.astype(reference.dtype)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return numbers
     before, after = (values.to_numpy(dtype=float, na_value=np.nan) for values in (numbers, cast))
     same = np.array_equal(before, after, equal_nan=True)

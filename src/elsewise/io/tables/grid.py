@@ -14,9 +14,17 @@ import pyarrow.compute as pc
 from elsewise.core.errors import InputError
 from elsewise.io.writing import unescape
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # in which the header and the separator are looked for
 NUMBER_LIKE = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Written:
+    """A column's name and cells exactly as the file has them."""
+
+    name: str
+    text: pa.Array
 
 
 @dataclass
@@ -28,6 +36,7 @@ class Cells:
     lines: np.ndarray
     unit: str = "line"
     stored_as_numbers: bool = False  # The format itself holds fractions, so that their point is beyond doubt.
+    written: Written | None = None
 
     def at(self, position: int) -> str:
         """A cell's place and content, to start a message."""
@@ -39,6 +48,7 @@ class Grid:
     columns: list[Cells]
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
+    sheet_rows: np.ndarray | None = None  # where a spreadsheet shows each record, counting from 1
 
 
 def clean(text: str) -> str:
@@ -78,13 +88,14 @@ def _only_names(row: list[str], below: list[list[str]]) -> bool:
     return not recurs and not any(NUMBER_LIKE.fullmatch(name) for name in row)
 
 
-def tidy(columns: list[Cells], notes: list[str], gaps: bool) -> list[Cells]:
+def tidy(grid: Grid, gaps: bool) -> None:
     """Drop stray spaces, empty rows and nameless empty columns; refuse what cannot be a table of named columns.
 
     With `gaps`, empty rows stay.
     """
-    kept, any_filled = [], np.zeros(len(columns[0].lines), dtype=bool)
-    for position, cells in enumerate(columns):
+    kept, any_filled = [], np.zeros(len(grid.columns[0].lines), dtype=bool)
+    for position, cells in enumerate(grid.columns):
+        cells.written = Written(cells.name, cells.text)
         cells.name, cells.text = clean(cells.name), pc.utf8_trim_whitespace(cells.text)
         filled = pc.not_equal(cells.text, "").to_numpy(zero_copy_only=False)
         if not cells.name and filled.any():
@@ -94,7 +105,7 @@ def tidy(columns: list[Cells], notes: list[str], gaps: bool) -> list[Cells]:
                     "there.",
                     "Name the column in the header, or remove it.",
                 )
-            notes.append("Left out the first column, which holds row numbers and has no name.")
+            grid.notes.append("Left out the first column, which holds row numbers and has no name.")
         elif cells.name:
             kept.append(cells)
             any_filled |= filled
@@ -112,7 +123,8 @@ def tidy(columns: list[Cells], notes: list[str], gaps: bool) -> list[Cells]:
         lines = kept[0].lines[any_filled]
         for cells in kept:
             cells.text, cells.lines = cells.text.filter(any_filled), lines
-    return kept
+            cells.written = cells.written and Written(cells.written.name, cells.written.text.filter(any_filled))
+    grid.columns, grid.sheet_rows = kept, None if grid.sheet_rows is None else grid.sheet_rows[any_filled]
 
 
 def _in_all_columns(columns: list[Cells], test: Callable[[Cells], pa.Array]) -> np.ndarray:

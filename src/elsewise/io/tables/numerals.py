@@ -1,5 +1,6 @@
 """Numbers as people write them: either decimal mark, grouped thousands, a currency sign, a mark for no value."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from elsewise.core.column import LARGEST_EXACT_INTEGER
 from elsewise.core.errors import InputError
 from elsewise.io.tables.grid import Cells
 
@@ -55,11 +57,10 @@ class Numerals:
         text = pc.ascii_ltrim(text, "+")
         whole = pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))).as_py()
         numbers = pd.Series(text.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True))
-        if whole and (largest := numbers.abs().max()) < 2**63:
-            if not text.null_count:
-                numbers = pd.Series(text.cast(pa.int64()).to_numpy(zero_copy_only=False, writable=True))
-            elif largest >= 2**53:  # A float would hold the gaps, but not the digits.
-                numbers = pd.Series(text.cast(pa.int64()).to_pylist(), dtype="Int64")
+        if whole and (numbers.abs() >= LARGEST_EXACT_INTEGER).any():  # A float would lose digits.
+            numbers = _long_numbers(text, numbers)
+        elif whole and not text.null_count:
+            numbers = numbers.astype(np.int64)
         return numbers, ", ".join(filter(None, remarks))
 
     def _only_sensible_mark(self, separator: str | None) -> str:
@@ -73,6 +74,13 @@ class Numerals:
             "or thousands.",
             "Give the decimal mark with --decimal . or --decimal , or save the numbers in another way.",
         )
+
+
+def _long_numbers(text: pa.Array, floats: pd.Series) -> pd.Series:
+    for kind, dtype in ((pa.int64(), "Int64"), (pa.uint64(), "UInt64")):
+        with suppress(pa.ArrowInvalid):
+            return pd.Series(text.cast(kind).to_pylist(), dtype=dtype if text.null_count else dtype.lower())
+    return floats
 
 
 def _holds(text: pa.Array, sign: str) -> bool:

@@ -1,8 +1,9 @@
 """Reading a table from a user's file."""
 
+import json
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -16,7 +17,7 @@ from elsewise.io import limits
 from elsewise.io.names import Spellings, find_column, fold_header
 from elsewise.io.tables import columns, dates, delimited, sources
 from elsewise.io.tables.columns import Column, Kind, kind_of
-from elsewise.io.tables.grid import NUMBER_LIKE, Cells, Grid, check_last_row, tidy
+from elsewise.io.tables.grid import NUMBER_LIKE, Cells, Grid, Written, check_last_row, tidy
 from elsewise.io.tables.numerals import Numerals, find_numerals
 
 _NUMERIC = ("whole number", "number")
@@ -29,6 +30,8 @@ class Table:
     frame: pd.DataFrame
     columns: tuple[Column, ...]
     notes: tuple[str, ...] = ()
+    sheet_rows: np.ndarray | None = None  # where a spreadsheet shows each row, counting from 1, if one opens the file
+    written: Mapping[str, Written] = field(default_factory=dict)  # of a file that states no types
 
     @property
     def dates(self) -> list[str]:
@@ -45,19 +48,21 @@ def read_table(
     text: Iterable[str] = (),
     identifier: str | None = None,
     gaps: bool = False,
+    check_header: Callable[[list[str]], None] = lambda names: None,
 ) -> Table:
     """Read CSV, TSV, JSON or JSON Lines (each also gzipped), Parquet or xlsx.
 
     Columns that `like` also has take its names, kinds and spellings of categories; the others are read as usual.
     `decimal` ("." or ",") settles numbers such as 1.234. `text` names columns that are text whatever they hold, as is
     the column `identifier` if the file has it. `gaps` keeps rows of empty cells, and admits a file with no rows.
+    `check_header` may refuse a large file by its columns' names, before the rows are read.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be . or , and not {decimal!r}.")
     try:
-        source = _open(Path(path), encoding or "utf-8-sig", gaps)
+        source = _open(Path(path), encoding or "utf-8-sig", gaps, check_header)
         if isinstance(source, Grid):
-            source.columns = tidy(source.columns, source.notes, gaps)
+            tidy(source, gaps)
         names = [cells.name for cells in source.columns] if isinstance(source, Grid) else list(source.columns)
         if identifier and (named := Spellings(names, fold_header).get(identifier)):
             text = [*text, named]
@@ -71,25 +76,41 @@ def read_table(
         raise InputError(f"{path} cannot be read ({error}).", "Check the file, or save it again.") from error
 
 
-def _open(path: Path, encoding: str, gaps: bool) -> Grid | pd.DataFrame:
+def _open(path: Path, encoding: str, gaps: bool, check_header: Callable[[list[str]], None]) -> Grid | pd.DataFrame:
     limits.check_file(path)
     if not path.is_file():
         raise InputError("This is a pipe or a device.", "Save the table to a file first.")
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
-        return sources.parquet_frame(path)
+        return sources.parquet_frame(path, check_header)
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError("This is an old or password-protected Excel file.", "Save it as plain xlsx or CSV.")
     if magic == b"PK\x03\x04":
         if path.suffix.lower() == ".zip":
             raise InputError("This is a zip archive.", "Unpack it, and give the table inside.")
-        return sources.workbook_grid(path)
-    text = sources.read_text(path, encoding, gzipped=magic.startswith(b"\x1f\x8b"))
+        return sources.workbook_grid(path, check_header)
+    gzipped = magic.startswith(b"\x1f\x8b")
+    if start := sources.read_start(path, encoding, gzipped=gzipped):
+        names = _first_names(path, start)
+        limits.check_columns(len(names))
+        check_header(names)
+    text = sources.read_text(path, encoding, gzipped=gzipped)
+    return sources.json_grid(text) if _is_json(path, text) else delimited.split(text, gaps)
+
+
+def _is_json(path: Path, text: str) -> bool:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".json", ".jsonl", ".ndjson") or text[:100].lstrip().startswith(('{"', '[{"')):
-        return sources.json_grid(text)
-    return delimited.split(text, gaps)
+    return suffix in (".json", ".jsonl", ".ndjson") or text[:100].lstrip().startswith(('{"', '[{"'))
+
+
+def _first_names(path: Path, start: str) -> list[str]:
+    try:
+        if _is_json(path, start):
+            return list(json.loads(start.partition("\n")[0]).keys())
+        return delimited.header_names(start)
+    except (ValueError, AttributeError):  # Reading the whole file shows what is wrong, if anything is.
+        return []
 
 
 def _names_like(names: list[str], like: pd.DataFrame | None) -> list[str]:
@@ -142,7 +163,8 @@ def _from_grid(grid: Grid, like: pd.DataFrame | None, decimal: str | None, text:
                 kind, remark = "date", "kept as written"
         values[name] = column
         readings.append(_reading(name, column, remark, kind))
-    return Table(pd.DataFrame(values), tuple(readings), tuple(grid.notes))
+    written = {name: cells.written for name, cells in zip(names, found, strict=True) if cells.written}
+    return Table(pd.DataFrame(values), tuple(readings), tuple(grid.notes), grid.sheet_rows, written)
 
 
 def _read_like(cells: Cells, reference: pd.Series) -> tuple[pd.Series, Kind | None, str]:
