@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import load_breast_cancer
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -31,6 +33,7 @@ class Task:
     train: pd.DataFrame
     labels: np.ndarray
     test: pd.DataFrame
+    immutable: Sequence[str] = ()
 
     @property
     def numbers(self) -> list[str]:
@@ -69,6 +72,45 @@ def task(folder: str | Path, name: str) -> Task:
         "histogram": encoded(HistGradientBoostingClassifier(random_state=0)),
     }[kind]
     return Task(name, model.fit(train, labels), train, labels, test)
+
+
+# Kinds of model that people deploy, each with the outcome that a person wants and the columns that they cannot change.
+DEPLOYED = {
+    "adult/lightgbm": (">50K", ("race", "sex", "native_country", "fnlwgt")),
+    "compas/xgboost": ("Medium-Low", ("race", "sex")),
+    "german/forest": ("good", ("personal_status_sex", "foreign_worker")),
+    "german/logistic": ("good", ("personal_status_sex", "foreign_worker")),
+    "diabetes/histogram": (0, ("pregnancies", "age")),
+    "breast_cancer/network": (1, ()),
+}
+
+
+def deployed(folder: str | Path, name: str) -> Task:
+    """One of `DEPLOYED`, on a 70/30 split. The wanted class is 1, and `test` holds the rows that the model refuses."""
+    data_set, kind = name.split("/")
+    wanted, immutable = DEPLOYED[name]
+    features, outcome = read(folder, data_set)
+    features = features.astype({column: "category" for column in features if features[column].dtype == object})
+    train, test, labels, _ = train_test_split(features, np.int64(outcome == wanted), test_size=0.3, random_state=0)
+    model = _deployed_model(kind).fit(train, labels)
+    return Task(name, model, train, labels, test[model.predict(test) == 0], immutable)
+
+
+def _deployed_model(kind: str) -> Any:
+    """The boosters take the categories as they are."""
+    rounds = {"n_estimators": 200, "learning_rate": 0.05, "n_jobs": 1}
+    if kind == "lightgbm":
+        return import_module(kind).LGBMClassifier(**rounds, verbose=-1)
+    if kind == "xgboost":
+        return import_module(kind).XGBClassifier(**rounds, max_depth=4, enable_categorical=True)
+    if kind == "histogram":
+        return HistGradientBoostingClassifier(random_state=0)
+    final = {
+        "forest": RandomForestClassifier(min_samples_leaf=3, random_state=0),
+        "logistic": LogisticRegression(max_iter=2000),
+        "network": MLPClassifier(hidden_layer_sizes=(32,), max_iter=300, random_state=0),
+    }[kind]
+    return encoded(final).set_params(columntransformer__sparse_threshold=0)
 
 
 def dice_ml(task: Task, method: str, immutable: Sequence[str] = (), change: Sequence[float] = ()) -> Answerer:
