@@ -3,7 +3,6 @@
 `row` is a position among the asked rows, as in the result's `summary`.
 """
 
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from elsewise.report.drawing.style import MOST_BARS, nothing
 from elsewise.report.projection import project
 from elsewise.report.record import check_same_data
 from elsewise.result import Result
+from elsewise.results.lines import checked_row
 from elsewise.results.record import recorded_target
 
 if TYPE_CHECKING:
@@ -130,11 +130,8 @@ def _axes(ax: "Axes | None", inches_high: float = 3.4) -> "Axes":
 def _check(result: Any, row: Any) -> None:
     if not isinstance(result, Result):
         raise InputError(f"Give what explainer.explain(...) returns, not a {type(result).__name__}.")
-    if row is not None and not (isinstance(row, Integral) and 0 <= int(row) < len(result.status)):
-        raise InputError(
-            f"`row` must be a position among the {len(result.status):,} asked rows, counted from 0, not {row!r}.",
-            "result.status.index.get_loc(label) gives a label's position.",
-        )
+    if row is not None:
+        checked_row(result, row)
 
 
 def _ranks(result: Result, row: int) -> list[int]:

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ Settings = TypeVar("Settings")
 
 
 def read_settings(kind: type[Settings], path: str | Path, noun: str) -> Settings:
-    """The file's keys are the fields of `kind`. `noun` names the file in errors, as in "a glossary file"."""
+    """The file's keys are the fields of `kind`, or any if it is `dict`. `noun` is the word in "a glossary file"."""
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix not in (".toml", ".json"):
@@ -25,7 +25,7 @@ def read_settings(kind: type[Settings], path: str | Path, noun: str) -> Settings
         stated = tomllib.loads(text) if suffix == ".toml" else json.loads(text, object_pairs_hook=_once)
         if not isinstance(stated, dict):
             raise InputError(f"The file must map names to values, and holds a {type(stated).__name__}.")
-        known = [item.name for item in fields(kind)]  # type: ignore[arg-type]
+        known = [item.name for item in fields(kind)] if is_dataclass(kind) else list(stated)
         for key in stated:
             if key not in known:
                 raise InputError(f"There is no key {key!r} in a {noun} file.", suggestion(key, known))

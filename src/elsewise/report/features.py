@@ -1,11 +1,13 @@
-"""Which features the answers change, and which they change incoherently."""
+"""Which features the answers change, for how many rows, and in what way."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from elsewise.core.arrays import Array
-from elsewise.results.sentences import feature_name
+from elsewise.results.phrasing import Phrasing
 from elsewise.results.tables import ResultTables
 
 # A feature is "often" incoherent when both hold, so that one odd answer raises no alarm.
@@ -13,31 +15,60 @@ _OFTEN_SHARE = 0.2
 _OFTEN_COUNT = 3
 
 
+class Move(NamedTuple):
+    """One way in which a feature is changed."""
+
+    rows: int  # with such a change in one of their options
+    short: str  # "up, typically by 600", or "to 'own'"
+    advice: str  # "raise income"; empty for a feature that only follows from others
+
+
 class FeatureUse(NamedTuple):
     name: str
-    changed: int
+    rows: int
+    changes: int  # over all options
     incoherent: int
-    raised: int
-    lowered: int
+    moves: list[Move]  # the most common first
 
     @property
     def suspect(self) -> bool:
-        return self.incoherent >= max(_OFTEN_COUNT, _OFTEN_SHARE * self.changed)
+        return self.incoherent >= max(_OFTEN_COUNT, _OFTEN_SHARE * self.changes)
 
 
 def change_counts(tables: ResultTables) -> pd.DataFrame:
-    """By feature, most changed first: how many answers change it, do so incoherently, raise it and lower it."""
+    """By feature, most changed first: how many answers change it, and how many do so incoherently."""
     changes = tables.changes
-    rise = changes["new_number"] - changes["old_number"]
-    marks = {"changed": 1, "incoherent": ~changes["coherent"], "raised": rise > 0, "lowered": rise < 0}
-    counts = pd.DataFrame(marks).groupby(changes["feature"], sort=False).sum()
-    return counts.sort_values("changed", ascending=False, kind="stable")
+    marks = pd.DataFrame({"changed": 1, "incoherent": ~changes["coherent"]})
+    return marks.groupby(changes["feature"], sort=False).sum().sort_values("changed", ascending=False, kind="stable")
 
 
-def feature_uses(tables: ResultTables) -> list[FeatureUse]:
-    return [FeatureUse(feature_name(name), *counts) for name, *counts in change_counts(tables).itertuples()]
+def feature_uses(tables: ResultTables, phrasing: Phrasing) -> list[FeatureUse]:
+    """The feature that is changed for the most rows comes first."""
+    uses = []
+    for feature, lines in tables.changes.groupby("feature", sort=False):
+        counts = lines["row"].nunique(), len(lines), int((~lines["coherent"]).sum())
+        moves = sorted(_moves(phrasing, feature, lines), key=lambda move: -move.rows)
+        uses.append(FeatureUse(phrasing.name(feature), *counts, moves))
+    return sorted(uses, key=lambda use: -use.rows)
 
 
 def coherent_answers(tables: ResultTables) -> Array:
     """Per answer: whether none of its changes is incoherent."""
     return tables.summary["coherence"].to_numpy() == 1
+
+
+def _moves(phrasing: Phrasing, feature: Hashable, lines: pd.DataFrame) -> list[Move]:
+    name, rows = phrasing.name(feature), lines["row"].to_numpy()
+    codes = [text for text in lines["new"].unique() if phrasing.code_words(feature, text)]
+    rise = (lines["new_number"] - lines["old_number"]).mask(lines["new"].isin(codes)).to_numpy()
+    moves = []
+    for sign, way, verb in ((1, "up", "raise"), (-1, "down", "lower")):
+        if (chosen := sign * rise > 0).any():
+            size = float(f"{np.quantile(sign * rise[chosen], 0.5, method='lower'):.3g}")
+            typical = phrasing.unit(feature).write(size, size / 2, 2 * size)
+            advice = "wait" if str(feature) in phrasing.stated("clocks") else f"{verb} {name}"
+            moves.append(Move(len(set(rows[chosen])), f"{way}, typically by {typical}", advice))
+    for text, count in lines[np.isnan(rise)].groupby("new", sort=False)["row"].nunique().items():
+        level = phrasing.level(feature, text)
+        moves.append(Move(count, f"to '{level}'", f"change {name} to '{level}'"))
+    return [move._replace(advice="") for move in moves] if str(feature) in phrasing.stated("derived") else moves

@@ -14,6 +14,7 @@ from elsewise.core.targets import Change, Target
 from elsewise.manifold.onehot import OneHotSpace
 from elsewise.reference import Reference
 from elsewise.results.goals import goal_phrase
+from elsewise.results.phrasing import Phrasing
 from elsewise.results.tables import ResultTables
 
 COORDINATES = {"diffusion": "Diffusion coordinate", "pca": "Principal component", "tsne": "t-SNE coordinate"}
@@ -54,7 +55,7 @@ def project(
     data_points, row_points, answer_points, *path_points = np.split(placed, np.cumsum([*map(len, parts)])[:-1])
     return Projection(
         data_points,
-        *_meeting(reference, target, schema, rows, data),
+        *_meeting(Phrasing(tables.run), reference, target, schema, rows, data),
         row_points,
         asked,
         answer_points,
@@ -64,12 +65,15 @@ def project(
     )
 
 
-def _meeting(reference: Reference, target: Target, schema: Schema, rows: Array, data: Array) -> tuple[Array, str]:
+def _meeting(
+    phrasing: Phrasing, reference: Reference, target: Target, schema: Schema, rows: Array, data: Array
+) -> tuple[Array, str]:
     """Which of `data` have what the first of `rows` is after, and that goal in words."""
     if not len(rows) or (isinstance(target, Change) and len(rows) > 1):
         return np.zeros(len(data), bool), ""
     goal = reference.goal(target, rows[:1], schema)
-    return goal.predictions(np.zeros(len(data), np.intp), *reference.ask(data)).valid, goal_phrase(goal, 0)
+    meets = goal.predictions(np.zeros(len(data), np.intp), *reference.ask(data)).valid
+    return meets, phrasing.goal(goal_phrase(goal, 0), float(goal.before[0]))
 
 
 def _placed(reference: Reference, codes: Array, real: int, coordinates: str) -> Array:

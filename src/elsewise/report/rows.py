@@ -1,76 +1,112 @@
-"""What the report says of each asked row."""
+"""What the report, and the page for one person, say of each asked row."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
-from elsewise.results.sentences import (
-    Phrasing,
-    capitalised,
-    changes_by_answer,
-    feature_name,
-    phrases,
-    row_name,
-    shown_values,
-)
-from elsewise.results.tables import ResultTables
+import numpy as np
+import pandas as pd
+
+from elsewise.core.frames import to_pandas
+from elsewise.core.text import capitalised
+from elsewise.results import assurances
+from elsewise.results.lines import Answer, RowLine, answers, row_lines
+from elsewise.results.phrasing import Phrasing, row_name
+from elsewise.results.sentences import movement, no_answer, standing
+from elsewise.results.steps import ENSUING, OPTIONAL, Step, least_that_works, steps
+from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
 
 
-class ChangeLine(NamedTuple):
-    feature: str
-    old: str
-    new: str
+class Item(NamedTuple):
+    """One step of an option."""
+
+    text: str
+    kind: str
+    least: str  # a smaller move that also works, if there is one
     effect: str
     objection: str  # empty for a coherent change
 
 
 class Option(NamedTuple):
-    sentence: str
-    before: str
-    after: str
+    items: list[Item]
+    warning: str
+    notes: str
     on_data: bool
-    changes: list[ChangeLine]
 
 
 class Card(NamedTuple):
+    noun: str
     name: str
     status: str
+    standing: str
+    aim: str
     reason: str
-    decision: str  # empty for a regression
-    measure: str  # empty for a model that gives only labels
-    value: str
-    goal: str
     options: list[Option]
+    unrecorded: list[str]  # the row's blanks and special codes, which no answer changes
 
     @property
     def flagged(self) -> bool:
-        return any(change.objection for option in self.options for change in option.changes)
+        return any(item.objection for option in self.options for item in option.items)
+
+    @property
+    def breaks_law(self) -> bool:
+        return any(option.warning for option in self.options)
+
+    @property
+    def length(self) -> int:
+        return sum(len(option.items) for option in self.options)
 
 
-def cards(result: ResultTables, count: int) -> Iterator[Card]:
-    """The first `count` rows, in the order asked."""
-    tables = {name: getattr(result, name) for name in ("summary", "changes", "details")}
-    first = replace(result, **{name: table[table["row"] < count] for name, table in tables.items()})
-    phrasing, options = Phrasing(result.run), _options(first)
-    status, outcomes = result.status.head(count), result.outcomes.head(count)
-    lines = zip(status.index, status.itertuples(), outcomes.itertuples(), strict=True)
-    for row, (label, state, now) in enumerate(lines):
-        measure, value = phrasing.measure(now.goal) if phrasing.has_values else "", phrasing.value(now.before)
-        yield Card(row_name(label), state.status, state.reason, now.decision, measure, value, now.goal, options[row])
+def cards(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[Card]:
+    by_row, index = defaultdict(list), tables.status.index
+    for answer in answers(tables, rows):
+        by_row[answer.line.row].append(answer)
+    noun, lines = phrasing.row_noun(index), row_lines(tables, rows)
+    for (row, now), unrecorded in zip(lines.items(), _unrecorded(tables, phrasing, rows), strict=True):
+        options = [_option(phrasing, answer, now) for answer in by_row[row]]
+        reason = "" if now.status in (FOUND, ALREADY_MET) else phrasing.translated(now.reason)
+        state, aim = capitalised(standing(phrasing, now)), _aim(phrasing, now, len(options))
+        yield Card(noun, row_name(index[row]), now.status, state, aim, reason, options, unrecorded)
 
 
-def _options(result: ResultTables) -> dict[int, list[Option]]:
-    phrasing, advice, changes = Phrasing(result.run), phrases(result, for_table=True), changes_by_answer(result)
-    options = defaultdict(list)
-    for answer in result.summary.itertuples():
-        key = answer.row, answer.rank
-        lines = [
-            ChangeLine(
-                feature_name(line.feature), *shown_values(line), phrasing.effect(line.effect), phrasing.objection(line)
-            )
-            for line in changes[key]
-        ]
-        values = phrasing.values(answer.before, answer.after)
-        options[answer.row].append(Option(f"{capitalised(advice[key])}.", *values, bool(answer.on_data), lines))
-    return options
+def _aim(phrasing: Phrasing, now: RowLine, options: int) -> str:
+    if now.status == ALREADY_MET:
+        return "That already meets the target, so nothing needs to change."
+    if not options:
+        return no_answer(phrasing, now)
+    result = "reach the cut-off" if phrasing.cut_off else f"give {phrasing.goal(now.goal, now.before)}"
+    return f"{'Any one of these options' if options > 1 else 'This'} would {result}:"
+
+
+def _option(phrasing: Phrasing, answer: Answer, now: RowLine) -> Option:
+    line, taken = answer.line, steps(phrasing, answer)
+    taken.sort(key=lambda step: (step.kind == ENSUING, step.kind == OPTIONAL))
+    notes = [movement(phrasing, line, phrasing.measure(now.goal))]
+    if sum(step.kind == OPTIONAL for step in taken) > 1:
+        notes.insert(0, "Any one optional step can be left out, but perhaps not several.")
+    notes += [assurances.survival(phrasing, line), assurances.proof(phrasing, line)]
+    items = [_item(phrasing, step) for step in taken]
+    return Option(items, assurances.broken_laws(phrasing, line), " ".join(filter(None, notes)), bool(line.on_data))
+
+
+def _item(phrasing: Phrasing, step: Step) -> Item:
+    if step.kind == ENSUING:
+        return Item(f"As a result, {step.text}.", step.kind, "", "", step.objection)
+    text = f"Optional: {step.text}." if step.kind == OPTIONAL else f"{capitalised(step.text)}."
+    least = "" if step.is_wait else least_that_works(phrasing, step.change)
+    return Item(text, step.kind, least, phrasing.effect(step.change.effect), step.objection)
+
+
+def _unrecorded(tables: ResultTables, phrasing: Phrasing, rows: slice) -> list[list[str]]:
+    frame = to_pandas(getattr(tables.rows, "iloc", tables.rows)[rows], "rows")
+    kept, names = frame.isna().to_numpy(copy=True), frame.columns.tolist()
+    for column, name in enumerate(names):
+        if codes := phrasing.stated("special_codes").get(str(name)):
+            kept[:, column] |= frame.iloc[:, column].isin(codes).to_numpy(bool)
+    found: list[list[str]] = [[] for _ in range(len(frame))]
+    for column in np.flatnonzero(kept.any(axis=0)):
+        name, lines = names[column], np.flatnonzero(kept[:, column])
+        for row, value in zip(lines, frame.iloc[lines, column].tolist(), strict=True):
+            code, plain = (None, "blank") if pd.isna(value) else (value, "a code, not an amount")
+            found[row].append(f"{phrasing.name(name)} ({phrasing.code_words(name, code) or plain})")
+    return found

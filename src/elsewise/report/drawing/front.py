@@ -8,7 +8,7 @@ from elsewise.core.arrays import Array
 from elsewise.core.text import counted
 from elsewise.report.drawing.style import BLUE, INK, LINE, ORANGE, SOFT, dots, finish, legend, shortened
 from elsewise.report.features import coherent_answers
-from elsewise.results.sentences import row_name
+from elsewise.results.phrasing import Phrasing
 from elsewise.results.tables import ResultTables
 
 # Each column of `summary` that can be an axis: its name, and 1 if less is better.
@@ -45,7 +45,7 @@ def draw_tradeoff(ax: Axes, tables: ResultTables, row: int | None, x: str, y: st
     ax.grid(color=LINE)
     legend(ax, 3)
     whose = counted(answers["row"].nunique(), "row")
-    whose = whose if row is None else f"row {shortened(row_name(tables.status.index[row]), 24)}"
+    whose = whose if row is None else shortened(Phrasing(tables.run).row_title(tables.status.index, row), 28)
     return finish(ax, f"{counted(len(points), 'answer')} for {whose}", AXES[x][0], AXES[y][0])
 
 

@@ -1,0 +1,100 @@
+"""What a run found, in the sentences that open its report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from elsewise.core import causes
+from elsewise.core.text import counted, percent
+from elsewise.report.features import FeatureUse
+from elsewise.results.phrasing import Phrasing
+from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
+
+_CAUSES = {
+    causes.IMPOSSIBLE: "it is proved that no change within the stated limits works",
+    causes.DATA_LIMITS: "no change works within the values that the data holds, though one beyond them might",
+    causes.SEARCH: "the search found none, though one may exist",
+    causes.STOPPED: "the run ended before the search was finished",
+    causes.MODEL: "the model fails on the row itself",
+}
+_STOPS = {
+    "time_limit": "at its time limit",
+    "interrupt": "when it was interrupted",
+    "terminate": "when the system told it to stop",
+    "error": "on an error",
+}
+
+
+def left_out(tables: ResultTables) -> Iterator[str]:
+    """The rows of the user's file that the command did not explain."""
+    counts, status = tables.run.get("left_out", {}), tables.status["status"]
+    if missing := counts.get("missing"):
+        taken = int((status != ALREADY_MET).sum())
+        yield (
+            f"In all, {counted(taken + missing, 'row')} miss the target. This report covers the first {taken:,}, and "
+            f"leaves out the other {missing:,}."
+        )
+    if unasked := counts.get("unasked"):
+        yield (
+            f"This report covers the first {len(status):,} of {counted(len(status) + unasked, 'row')}, and leaves out "
+            f"the other {unasked:,}."
+        )
+    if blank := counts.get("blank"):
+        yield f"It leaves out {counted(blank, 'row')} with blanks, which the model cannot take."
+
+
+def stop(phrasing: Phrasing) -> str:
+    """When a run that ended early did so."""
+    stopped, error = phrasing.run.get("stopped"), phrasing.run.get("error")
+    if not stopped:
+        return ""
+    return f"{_STOPS[stopped]}. Rows that it did not finish count as having no answer." + (
+        f" The error was: {phrasing.translated(error)}" if error else ""
+    )
+
+
+def help_for_most(tables: ResultTables, uses: list[FeatureUse]) -> str:
+    """For the reader who asks what would help most people."""
+    if (shared := tables.run.get("shared_actions")) and shared["actions"]:
+        served, rows, count = served_rows(shared), shared["rows"], len(shared["actions"])
+        actions = "One shared action serves" if count == 1 else f"Together, {count} shared actions serve"
+        return f"{actions} {percent(served / rows)} of the rows that miss the target: {served:,} of {rows:,}."
+    found = int((tables.status["status"] == FOUND).sum())
+    moves = [move for use in uses for move in use.moves if move.advice]
+    if found < 2 or not moves:
+        return ""
+    most = max(moves, key=lambda move: move.rows)
+    if most.rows == 1:
+        return "No two rows are advised to make the same change."
+    return f"The most common advice is to {most.advice}. It is part of an answer for {most.rows:,} of {found:,} rows."
+
+
+def served_rows(shared: dict[str, Any]) -> int:
+    return sum(action["served"] for action in shared["actions"])
+
+
+def why_no_answer(tables: ResultTables) -> str:
+    counts = tables.status["cause"].value_counts() if "cause" in tables.status else {}
+    return " ".join(
+        f"For {counted(counts[cause], 'row')}, {meaning}." for cause, meaning in _CAUSES.items() if cause in counts
+    )
+
+
+def proofs(tables: ResultTables) -> str:
+    """Of the first options, since a later one is the smallest only among those unlike the earlier ones."""
+    if "proof" not in tables.details:
+        return ""
+    first = tables.details.loc[tables.details["rank"] == 1, "proof"]
+    optimal, gap = int((first == "optimal").sum()), tables.run["settings"].get("gap", 0)
+    text = f"For {optimal:,} of {counted(len(first), 'answered row')}, the first option is proved to be the smallest"
+    text += f" permitted change that works{f', to within {100 * gap:g}%' if gap else ''}."
+    return text if optimal == len(first) else f"{text} Each of the others says how much smaller one could be."
+
+
+def broken_laws(tables: ResultTables) -> str:
+    count = int((~tables.summary["possible"]).sum()) if "possible" in tables.summary else 0
+    if not count:
+        return ""
+    return (
+        f"{count:,} of {counted(len(tables.summary), 'answer')} may not be possible, because "
+        f"{'it breaks' if count == 1 else 'each breaks'} a pattern that real rows keep. Check before passing them on."
+    )

@@ -1,0 +1,114 @@
+"""The lines of a result's tables as tuples. A column that a result lacks, as older stored ones do, has a default."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable
+from numbers import Integral
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from elsewise.core.errors import InputError
+from elsewise.results.tables import ResultTables
+
+
+class ChangeLine(NamedTuple):
+    row: int
+    rank: int
+    feature: Hashable
+    old: str
+    new: str
+    old_number: float
+    new_number: float
+    effect: float
+    coherent: bool
+    needed: bool = True
+    works_from: float = math.nan
+    works_to: float = math.nan
+    open_ended: bool = False
+
+
+class AnswerLine(NamedTuple):
+    """Of `summary` and `details`."""
+
+    row: int
+    rank: int
+    before: float
+    after: float
+    distance: float
+    on_data: bool
+    possible: bool = True
+    broken_laws: Any = ()
+    effects: Any = ()  # of a causal action, by feature
+    wait: float = 0.0
+    survival: float | None = None
+    proof: str = ""
+    lower_bound: float = math.nan
+
+
+class RowLine(NamedTuple):
+    """Of `status` and `outcomes`."""
+
+    status: str
+    reason: str
+    decision: str
+    goal: str
+    before: float
+    cause: str = ""
+
+
+class Answer(NamedTuple):
+    line: AnswerLine
+    changes: list[ChangeLine]
+
+
+Line = TypeVar("Line", ChangeLine, AnswerLine, RowLine)
+EVERY_ROW = slice(None)
+
+
+def checked_row(tables: ResultTables, row: Any) -> slice:
+    """The slice that holds just that row."""
+    if not isinstance(row, Integral) or isinstance(row, bool) or not 0 <= int(row) < len(tables.status):
+        raise InputError(
+            f"`row` must be a position among the {len(tables.status):,} asked rows, counted from 0, not {row!r}.",
+            "result.status.index.get_loc(label) gives a label's position.",
+        )
+    return slice(int(row), int(row) + 1)
+
+
+def row_lines(tables: ResultTables, rows: slice = EVERY_ROW) -> dict[int, RowLine]:
+    """By position among the asked rows."""
+    positions = range(len(tables.status))[rows]
+    return dict(zip(positions, _read(RowLine, rows, tables.status, tables.outcomes), strict=True))
+
+
+def answers(tables: ResultTables, rows: slice = EVERY_ROW) -> list[Answer]:
+    """The answers to some of the asked rows, in the order of `summary`."""
+    changes = defaultdict(list)
+    for change in _read(ChangeLine, _of_rows(tables.changes, rows), tables.changes):
+        changes[change.row, change.rank].append(change)
+    lines = _read(AnswerLine, _of_rows(tables.summary, rows), tables.summary, tables.details)
+    return [Answer(line, changes[line.row, line.rank]) for line in lines]
+
+
+def _of_rows(table: pd.DataFrame, rows: slice) -> slice:
+    """Where the lines of `rows` are. Every table is sorted by row."""
+    if rows == EVERY_ROW:
+        return rows
+    return slice(*np.searchsorted(table["row"].to_numpy(), [rows.start or 0, rows.stop]))
+
+
+def _read(kind: type[Line], where: slice, *tables: pd.DataFrame) -> list[Line]:
+    """`tables` run line for line. A blank in an optional column reads as its default."""
+    count, columns = len(range(len(tables[0]))[where]), []
+    for name in kind._fields:
+        holder, default = next((table for table in tables if name in table), None), kind._field_defaults.get(name)
+        values = [default] * count if holder is None else holder[name].array[where].tolist()
+        optional = holder is not None and name in kind._field_defaults
+        columns.append([default if _is_blank(value) else value for value in values] if optional else values)
+    return list(map(kind._make, zip(*columns, strict=True)))
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value))
