@@ -1,0 +1,10 @@
+"""Laws: what the data's rows obey and chance would not, such as "every wife is married".
+
+`learning` finds them with `orderings`, `sums`, `levels` and `bounds`, all under the one test in `significance`.
+`checking` applies them to candidates, through the compiled loops of `kernels`.
+"""
+
+from elsewise.constraints.laws.checking import Laws, RowLaws
+from elsewise.constraints.laws.learning import learn_laws
+
+__all__ = ["Laws", "RowLaws", "learn_laws"]

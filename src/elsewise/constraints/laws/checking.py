@@ -1,0 +1,141 @@
+"""The laws of a table, and the same as they bind a batch of rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from elsewise.constraints.bounds import RowBounds
+from elsewise.constraints.laws import kernels
+from elsewise.constraints.laws.law import ALWAYS, Clause, Law, level_values
+from elsewise.constraints.repair import repair_dependencies
+from elsewise.core.arrays import Array, differs
+from elsewise.core.schema import Schema
+
+
+class Laws:
+    """`levels` gives the values of each number that has only a few. `Laws(schema, [])` is no laws at all."""
+
+    def __init__(self, schema: Schema, laws: Sequence[Law], levels: Mapping[int, Array] | None = None) -> None:
+        self.laws = laws
+        self._columns = np.zeros(len(schema.columns), kernels.COLUMN)
+        self._columns["is_category"] = schema.categorical
+        self._values: list[float] = []
+        self._places: list[dict[float, int]] = []  # by column: each level's place among its values
+        for position, column in enumerate(schema.columns):
+            few = np.sort((levels or {}).get(position, np.zeros(0)))
+            values = (level_values(column) if column.kind == "category" else few).tolist()
+            self._columns[["level_start", "level_stop"]][position] = self._stored(values)
+            self._places.append({value: place for place, value in enumerate(values)})
+        self._lay_out()
+        self.linked = self._columns["relation_stop"] > self._columns["relation_start"]
+
+    def __len__(self) -> int:
+        return sum(not law.implied for law in self.laws)
+
+    def table(self) -> pd.DataFrame:
+        listed = [(law.text, law.evidence) for law in self.laws if not law.implied]
+        return pd.DataFrame(listed, columns=["law", "evidence"])
+
+    def for_rows(self, bounds: RowBounds) -> "RowLaws":
+        constraints, columns = bounds.constraints, self._columns.copy()
+        columns["feature"] = constraints.feature
+        columns["unit_cost"] = constraints.domain.weights / constraints.schema.scale
+        arrays = kernels.LawArrays(
+            bounds.cells,
+            np.array(constraints.schema.amounts(bounds.rows), order="C"),
+            columns,
+            *self._arrays,
+            int(constraints.max_changes),
+            np.zeros(kernels.MOST_STEPS, kernels.STEP),
+            np.zeros((3, len(columns))),
+        )
+        return RowLaws(self, bounds, arrays)
+
+    def texts(self, clauses: Array) -> list[str]:
+        """Of the laws that hold `clauses`. An implied law is named only if no listed one is."""
+        laws = [self.laws[place] for place in np.unique(self._law_of[clauses])]
+        return [law.text for law in [law for law in laws if not law.implied] or laws]
+
+    def _stored(self, values: Sequence[float]) -> tuple[int, int]:
+        self._values += values
+        return len(self._values) - len(values), len(self._values)
+
+    def _by_relation(self) -> dict[tuple[object, ...], list[tuple[int, Clause]]]:
+        """Clauses on the same columns share a relation, unless they are for the same level too."""
+        found: dict[tuple[object, ...], list[tuple[int, Clause]]] = {}
+        taken: Counter[tuple[object, ...]] = Counter()
+        for place, law in enumerate(self.laws):
+            for clause in law.clauses:
+                key = clause.given, clause.columns, clause.weights
+                found.setdefault((*key, taken[*key, clause.level]), []).append((place, clause))
+                taken[*key, clause.level] += 1
+        return found
+
+    def _lay_out(self) -> None:
+        """The arrays that the kernels read."""
+        relations: list[tuple[int, ...]] = []
+        terms: list[tuple[int, float]] = []
+        filled, size = [], 0
+        touching: list[list[int]] = [[] for _ in self._columns]
+        for members in self._by_relation().values():
+            first = members[0][1]
+            for column in first.columns if first.given == ALWAYS else (*first.columns, first.given):
+                touching[column].append(len(relations))
+            relations.append((first.given, size, len(terms), len(terms) + len(first.columns)))
+            terms += zip(first.columns, first.weights, strict=True)
+            places = {first.level: 0} if first.given == ALWAYS else self._places[first.given]
+            filled += [(size + places[clause.level], law, clause) for law, clause in members]
+            size += max(places.values()) + 1
+        clauses, self._law_of = np.zeros(size, kernels.CLAUSE), np.zeros(size, np.int32)
+        clauses["low"], clauses["high"] = -np.inf, np.inf
+        for place, law, clause in filled:
+            clauses[place], self._law_of[place] = (clause.low, clause.high, *self._stored(clause.excluded)), law
+        self._columns["relation_stop"] = np.cumsum([len(own) for own in touching])
+        self._columns["relation_start"][1:] = self._columns["relation_stop"][:-1]
+        self._arrays = (
+            np.array([relation for own in touching for relation in own], np.int64),
+            np.array(relations, kernels.RELATION),
+            np.array(terms, kernels.TERM),
+            clauses,
+            np.array(self._values, float),
+        )
+
+
+class RowLaws:
+    """A candidate is bound by the laws that its row keeps. `linked` marks the columns that are in some law."""
+
+    def __init__(self, laws: Laws, bounds: RowBounds, arrays: kernels.LawArrays) -> None:
+        self._laws, self._bounds = laws, bounds
+        self.arrays, self.linked = arrays, laws.linked
+
+    def holds(self, owner: Array, codes: Array) -> Array:
+        holds = np.ones(len(codes), bool)
+        if self.linked.any():
+            kernels.check_each(self.arrays, np.array(owner, np.int64), np.array(codes, float, order="C"), holds)
+        return holds
+
+    def broken(self, owner: Array, codes: Array) -> list[list[str]]:
+        """For each candidate, the texts of the laws that it breaks."""
+        texts: list[list[str]] = [[] for _ in codes]
+        for line in np.flatnonzero(~self.holds(owner, codes)).tolist():
+            clauses = np.zeros(len(self.arrays.relations), np.int64)
+            kernels.find_broken(self.arrays, int(owner[line]), np.array(codes[line], float), clauses)
+            texts[line] = self._laws.texts(clauses[clauses >= 0])
+        return texts
+
+    def repair(self, owner: Array, codes: Array, keep_changes: bool = True) -> Array:
+        """Snapped candidates, each with the cheapest mend that keeps the laws and the stated constraints, if any.
+
+        With `keep_changes` other columns follow the candidate's changes. Without it, a change may be shortened instead.
+        """
+        bounds, mended = self._bounds, np.array(codes, float, order="C")
+        if self.linked.any():
+            kernels.mend_each(self.arrays, np.array(owner, np.int64), mended, bool(keep_changes))
+        if bounds.constraints.has_dependencies:
+            lines = np.flatnonzero(differs(mended, codes).any(axis=1))
+            mended[lines] = repair_dependencies(bounds, owner[lines], mended[lines])
+            lost = lines[~bounds.holds(owner[lines], mended[lines])]
+            mended[lost] = codes[lost]
+        return mended

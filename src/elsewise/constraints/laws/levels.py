@@ -1,0 +1,114 @@
+"""Levels that exclude each other, and columns whose level determines another column."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from elsewise.constraints.expression import MAX_LENGTH
+from elsewise.constraints.laws import wording
+from elsewise.constraints.laws.law import Clause, Law
+from elsewise.constraints.laws.observations import Observations
+from elsewise.core.arrays import Array, best_per_owner
+
+MOST_LEVELS = 2_000  # of a column, the commonest, take part in exclusions
+_PURITY = 0.9  # of a level's rows must share one value before that level is said to determine it
+# A level that is shown to exclude others needs no correction for all the candidates again. Any further level that it
+# never meets is excluded too, if chance would give this many such rows, and so none with a probability under 1 %.
+_FURTHER_EXPECTED = 5
+
+
+def find_dependency(data: Observations, given: int, dependent: int) -> Law | None:
+    """The functional dependency of one column on a discrete one. As a whole it can pass where rare levels could not."""
+    both = (data.index[given] >= 0) & ~np.isnan(data.values[dependent])
+    index, (place, values) = data.index[given, both].astype(np.int64), pd.factorize(data.values[dependent, both])
+    cells, counts = np.unique(index * len(values) + place, return_counts=True)
+    level, value = np.divmod(cells, len(values))
+    usual = best_per_owner(level, -counts)
+    sizes = np.bincount(index)[level[usual]]
+    # A level's first row agrees with itself, and so shows nothing.
+    expected = (len(index) - len(sizes)) * (1 - np.bincount(place).max() / len(index))
+    exceptions = sizes - counts[usual]
+    if not data.test.passes(exceptions.sum(), expected):
+        return None
+    pure = usual[(counts[usual] >= _PURITY * sizes) | ((exceptions == 1) & (sizes > 2))]
+    pairs = sorted(zip(data.levels[given][level[pure]], values[value[pure]], strict=True))
+    first, second = data.schema.columns[given], data.schema.columns[dependent]
+    parts = [
+        wording.implication(first, own, f"{wording.name(second)} == {wording.literal(second, other)}")
+        for own, other in pairs
+    ]
+    text = " and ".join(f"({part})" for part in parts)
+    claim = f"Each of {len(pairs):,} values of {first.name!r} goes with one value of {second.name!r}"
+    return Law(
+        text if len(text) <= MAX_LENGTH else f"{wording.name(first)} determines {wording.name(second)}",
+        wording.evidence(claim, exceptions.sum(), len(index), expected),
+        [Clause((dependent,), low=other, high=other, given=given, level=own) for own, other in pairs],
+    )
+
+
+class CrossTable:
+    """How often each level of column `a` meets each level of `b`, and which pairs the listed laws already forbid."""
+
+    def __init__(self, data: Observations, a: int, b: int) -> None:
+        self._data, self._columns = data, (a, b)
+        self._levels = data.levels[a][:MOST_LEVELS], data.levels[b][:MOST_LEVELS]
+        first, second = data.index[a], data.index[b]
+        both = (first >= 0) & (second >= 0)
+        height, width = map(len, self._levels)
+        # The last line and column gather the rarest levels, which count only in the totals.
+        cells = np.minimum(first[both], height) * (width + 1) + np.minimum(second[both], width)
+        table = np.bincount(cells, minlength=(height + 1) * (width + 1)).reshape(height + 1, width + 1)
+        self._totals = table.sum(axis=1)[:-1], table.sum(axis=0)[:-1]
+        self._observed, self._expected = table[:-1, :-1], np.outer(*self._totals) / max(len(cells), 1)
+        self._forbidden = np.zeros((height, width), bool)
+
+    def forbid(self, clauses: Sequence[Clause]) -> bool:
+        """Marks the pairs of levels that break the clauses, and tells whether any was not marked before."""
+        before = self._forbidden.sum()
+        for clause in clauses:
+            side = self._columns.index(clause.given if len(clause.columns) == 1 else clause.columns[0])
+            own, other, forbidden = self._levels[side], self._levels[1 - side], self._facing(self._forbidden, side)
+            if len(clause.columns) == 1:
+                forbidden[own == clause.level] |= (other < clause.low) | (other > clause.high)
+            else:
+                forbidden |= own[:, None] > other
+        return bool(self._forbidden.sum() > before)
+
+    def exclusions(self) -> Iterator[Law]:
+        """One law for each level that excludes others, said from the side that needs fewer laws."""
+        sure = self._data.test.passes(self._observed, self._expected)
+        related = sure.any(axis=1, keepdims=True) | sure.any(axis=0)
+        excluded = sure | (related & (self._observed == 0) & (self._expected >= _FURTHER_EXPECTED))
+        for cells, implied in ((excluded & ~self._forbidden, False), (sure & self._forbidden, True)):
+            side = int(cells.any(axis=0).sum() < cells.any(axis=1).sum())
+            for place in np.flatnonzero(cells.any(axis=1 - side)).tolist():
+                yield self._law(side, place, self._facing(cells, side)[place], implied)
+
+    @staticmethod
+    def _facing(table: Array, side: int) -> Array:
+        return table.T if side else table
+
+    def _law(self, side: int, place: int, barred: Array, implied: bool) -> Law:
+        position, other_position = self._columns[side], self._columns[1 - side]
+        given, other = self._data.schema.columns[position], self._data.schema.columns[other_position]
+        level, excluded = self._levels[side][place], np.sort(self._levels[1 - side][barred]).tolist()
+        left = np.setdiff1d(self._data.levels[other_position], excluded).tolist()
+        name = wording.name(other)
+        # A number may take values that the data lacks, so only a category can be told by what is left.
+        if len(left) <= len(excluded) and other.kind == "category":
+            consequence = " or ".join(f"{name} == {wording.literal(other, value)}" for value in left)
+            words = f"is {wording.alternatives(other, left)}"
+        else:
+            consequence = " and ".join(f"{name} != {wording.literal(other, value)}" for value in excluded)
+            consequence = f"({consequence})" if len(excluded) > 1 else consequence
+            words = f"is never {wording.alternatives(other, excluded)}"
+        observed, expected = (self._facing(t, side)[place, barred].sum() for t in (self._observed, self._expected))
+        claim = f"{wording.where(given, level)}, {other.name!r} {words}"
+        text = wording.implication(given, level, consequence)
+        return Law(
+            text if len(text) <= MAX_LENGTH else claim,
+            wording.evidence(claim, observed, self._totals[side][place], expected),
+            [Clause((other_position,), excluded=tuple(excluded), given=position, level=level)],
+            implied,
+        )

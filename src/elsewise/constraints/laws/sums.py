@@ -1,0 +1,148 @@
+"""Columns that add up: a total and its parts, shares of 100, one measure in two units, and dummies of one category."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from elsewise.constraints.expression import MAX_LENGTH
+from elsewise.constraints.laws import wording
+from elsewise.constraints.laws.collinearity import collinear_sets
+from elsewise.constraints.laws.law import Clause, Law
+from elsewise.constraints.laws.observations import Observations
+from elsewise.constraints.laws.significance import tolerated
+from elsewise.core.arrays import Array
+from elsewise.core.text import joined
+
+MOST_SUMS = 1_000
+_DIGITS = (1, 2, 3, 4, 6, 9)  # of the weights, tried in turn so that the simplest that fits is stated
+_OVERLAP = 0.25  # of what chance would give: how often a further dummy may be on beside the earlier ones
+_MOST_NAMED = 6
+
+
+def find_dummies(data: Observations) -> Iterator[Law]:
+    """Runs of adjacent 0/1 columns of which at most one is on. Together they pass where two rare ones could not."""
+    flags = [position for position in data.numbers.tolist() if set(data.levels.get(position, ())) == {0, 1}]
+    while flags:
+        size, on = 1, data.values[flags[0]] == 1
+        while size < len(flags) and flags[size] == flags[size - 1] + 1:
+            further = data.values[flags[size]] == 1
+            if (on & further).sum() > _OVERLAP * on.mean() * further.sum():
+                break
+            size, on = size + 1, on | further
+        law = _dummies_law(data, flags[:size]) if size > 1 else None
+        if law is not None:
+            yield law
+        flags = flags[1 if law is None and size == 2 else size :]
+
+
+def find_sums(data: Observations, columns: Array) -> Iterator[Law]:
+    """Linear equations among `columns`, which hold exactly or up to the rounding of their terms."""
+    found: set[tuple[int, ...]] = set()
+    for members, weights in collinear_sets(data.values, columns, _steps(data, range(len(data.values)))):
+        if members not in found and len(found) < MOST_SUMS and (law := _sum_law(data, members, weights)):
+            found.add(members)
+            yield law
+
+
+def _dummies_law(data: Observations, members: list[int]) -> Law | None:
+    values = _complete(data.values[members])
+    rows, total = values.shape[1], values.sum(axis=0)
+    share = np.minimum(values.sum(axis=1) / max(rows, 1), 1 - 1e-9)
+    none = rows * np.prod(1 - share)
+    several = rows - none - none * (share / (1 - share)).sum()
+    if not data.test.passes((total > 1).sum(), several):
+        return None
+    exactly = bool((total == 0).sum() <= tolerated(none))
+    names, ones = _names(data, members), (1.0,) * len(members)
+    claim = f"{'Exactly' if exactly else 'At most'} one of {names} is on"
+    text = " + ".join(wording.name(data.schema.columns[at]) for at in members) + (" == 1" if exactly else " <= 1")
+    counts = ((total != 1).sum(), rows, several + none) if exactly else ((total > 1).sum(), rows, several)
+    clauses = [Clause(tuple(members), ones, high=1.0), *[Clause(tuple(members), ones, low=1.0)] * exactly]
+    return Law(text if len(text) <= MAX_LENGTH else claim, wording.evidence(claim, *counts), clauses)
+
+
+def _sum_law(data: Observations, members: tuple[int, ...], fitted: Array) -> Law | None:
+    values = _complete(data.values[list(members)])
+    sample, rows = values[:, :: max(values.shape[1] // len(data.sample), 1)], values.shape[1]
+    for weights in _simple_weights(fitted):
+        if (band := _band(data, members, weights, sample)) is None:
+            continue
+        low, high, slack = band
+        rng = np.random.default_rng(0)
+        observed, by_chance = (
+            (totals < low - slack) | (totals > high + slack)
+            for totals in (weights @ values, weights @ rng.permuted(sample, axis=1))
+        )
+        expected = by_chance.mean() * (rows - len(members))  # as many rows as there are weights fit any equation
+        if data.test.passes(observed.sum(), expected):
+            claim = f"{_names(data, members)} {'add up' if len(members) > 2 else 'determine each other'}"
+            claim += "" if low == high else ", but for rounding"
+            text = _equation([wording.name(data.schema.columns[at]) for at in members], weights, low, high)
+            return Law(
+                text if len(text) <= MAX_LENGTH else claim,
+                wording.evidence(claim, observed.sum(), rows, expected),
+                [Clause(members, tuple(weights), low - slack, high + slack)],
+            )
+    return None
+
+
+def _simple_weights(fitted: Array) -> Iterator[Array]:
+    """Roundings of the weights, with the least or the greatest of them as the unit, and the first one positive."""
+    for digits in _DIGITS:
+        for unit in (np.abs(fitted).min(), np.abs(fitted).max()):
+            yield np.array([_rounded(weight, digits) for weight in fitted * np.sign(fitted[0]) / unit])
+
+
+def _band(
+    data: Observations, members: tuple[int, ...], weights: Array, sample: Array
+) -> tuple[float, float, float] | None:
+    """The least and greatest value of the sum and its floating-point error; None if rounding cannot explain them."""
+    columns, totals = [data.schema.columns[at] for at in members], weights @ sample
+    errors = np.array([4 * np.finfo(f"float{min(column.float_bits, 64)}").eps for column in columns])
+    slack = float((errors * np.abs(weights)) @ np.abs(sample).max(axis=1))
+    steps, most = _steps(data, members), int(tolerated(len(totals)))
+    decimals = int(-np.floor(np.log10(slack))) - 1
+    centre = round(float(np.median(totals)), decimals)
+    if (np.abs(totals - centre) > slack).sum() <= most:
+        in_steps = sample / steps[:, None]
+        if np.median(np.abs(in_steps - np.rint(in_steps)), axis=1).max() < 1e-3:
+            return centre, centre, slack
+        # Changed values are rounded and these are not, so an answer can keep the sum only to within a step.
+        step = float((np.abs(weights) * steps).max())
+        return _rounded(centre - step, 12), _rounded(centre + step, 12), slack
+    ordered, width = np.sort(totals), float(np.abs(weights) @ steps)
+    middle = (ordered[most] + ordered[-1 - most]) / 2
+    inside = ordered[np.abs(ordered - middle) < width / 2]
+    if len(inside) < len(totals) - most:
+        return None
+    return round(float(inside[0]), decimals), round(float(inside[-1]), decimals), max(slack, 10.0**-decimals)
+
+
+def _equation(names: list[str], weights: Array, low: float, high: float) -> str:
+    terms = [
+        name if abs(weight) == 1 else f"{wording.numeral(abs(weight))} * {name}"
+        for name, weight in zip(names, weights, strict=True)
+    ]
+    added, taken = ([term for term, up in zip(terms, weights > 0, strict=True) if up == side] for side in (True, False))
+    if low != high:
+        return f"{wording.numeral(low)} <= {' - '.join([' + '.join(added), *taken])} <= {wording.numeral(high)}"
+    if low or not taken:
+        (taken if low >= 0 or not taken else added).append(wording.numeral(abs(low) if taken else low))
+    return f"{' + '.join(added)} == {' + '.join(taken)}"
+
+
+def _steps(data: Observations, members: Sequence[int]) -> Array:
+    return np.array([10.0 ** -data.schema.columns[at].decimals for at in members])
+
+
+def _names(data: Observations, members: Sequence[int]) -> str:
+    names = [repr(data.schema.columns[at].name) for at in members]
+    return joined(names if len(names) <= _MOST_NAMED else [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED:,} more"])
+
+
+def _complete(values: Array) -> Array:
+    return values[:, ~np.isnan(values).any(axis=0)]
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
