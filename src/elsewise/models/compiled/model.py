@@ -1,0 +1,134 @@
+"""The compiled copy of a model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from elsewise.core.arrays import Array
+from elsewise.models.compiled.breakpoints import mark_splits
+from elsewise.models.compiled.scoring import NO_MODEL, NO_ROW, ScoringArrays, score_candidates
+from elsewise.models.compiled.stages import as_program, outputs_of_scores
+from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Structure
+
+
+class CompiledModel:
+    """Scores codes as the model would score their rows. It never changes, so threads may share it.
+
+    Attributes
+    ----------
+    structure : Structure
+        What the model computes.
+    width : int
+        The number of outputs for each candidate.
+    used : array of bool
+        By column, whether the outputs depend on it.
+    stepwise : array of bool
+        By column, whether the outputs are constant between its `thresholds`.
+    additive : bool
+        Whether the outputs follow one score, which is a sum of one term for each column.
+    """
+
+    def __init__(self, structure: Structure, numeric: Array, width: int) -> None:
+        self.structure, self.width, self._numeric = structure, width, numeric
+        trees, start = structure.trees, structure.cell_start
+        tested = trees.nodes[:, COLUMN]
+        splits = np.bincount(tested[tested != LEAF], minlength=len(numeric))
+        self.stepwise = ~np.logical_or.reduceat(structure.slopes.any(axis=1), start[:-1])
+        self.used = (splits > 0) | ~self.stepwise | np.logical_or.reduceat(structure.offsets.any(axis=1), start[:-1])
+        self.additive = not len(trees.roots) and len(structure.intercept) == 1
+        self._largest_tree = int(np.diff(trees.roots, append=len(tested)).max(initial=0))
+        terms = np.column_stack([structure.offsets, structure.slopes, structure.declined])
+        self._term_ends = np.append((terms[1:] != terms[:-1]).any(axis=1), True)
+        program, parameters, self._widest = as_program(structure.heads)
+        self._arrays = NO_MODEL._replace(
+            cuts=np.concatenate([part for cuts in structure.cuts for part in ([np.nan], cuts, [np.inf])]),
+            cell_start=start.astype(np.int64),
+            declined=structure.declined,
+            intercept=structure.intercept,
+            terms=np.stack([structure.offsets, structure.slopes], axis=1),
+            nodes=trees.nodes,
+            sets=trees.sets,
+            leaves=trees.leaves,
+            trees=np.stack([trees.roots, trees.first_score]),
+            path_start=np.cumsum([0, *splits], dtype=np.int64),
+            program=program,
+            parameters=parameters,
+            decision_position=int(structure.decision.position),
+            decision_threshold=float(structure.decision.threshold),
+        )
+
+    def outputs(self, codes: Array) -> Array:
+        """Like `Predictor.outputs`. A candidate that the copy does not cover gets a line of NaN."""
+        return self.around(codes).outputs(np.arange(len(codes)), codes)
+
+    def outputs_of_scores(self, scores: Array) -> Array:
+        """The outputs for each line of raw scores."""
+        outputs, arrays = np.empty((len(scores), self.width)), self._arrays
+        outputs_of_scores(arrays.program, arrays.parameters, _plain(scores), np.empty((2, self._widest)), outputs)
+        return outputs
+
+    def decisions(self, outputs: Array) -> Array:
+        """The position of the class that the model's own `predict` picks; 0 for a regressor, and -1 for NaN."""
+        position, threshold = self.structure.decision
+        if position == LIKELIEST:
+            decided = outputs.argmax(axis=1)
+        else:
+            decided = np.where(outputs[:, position] >= threshold, position, 1 - position)
+        return np.where(np.isnan(outputs[:, 0]), -1, decided)
+
+    def covers(self, rows: Array) -> Array:
+        """Whether the copy can score each row. It cannot score a level or a blank that its column lacks in the data."""
+        return ~np.isnan(self.outputs(rows)[:, 0])
+
+    def thresholds(self, column: int) -> Array:
+        """The sorted numbers t at which the model tells a code of at most t from a greater one."""
+        return self.structure.cuts[column] if self._numeric[column] else np.zeros(0)
+
+    def breakpoints(self, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """The `thresholds` at which the outputs may jump or bend when only `columns[i]` of row i moves.
+
+        Returns each one's i, and the threshold itself.
+        """
+        cell_start, columns = self.structure.cell_start, np.require(columns, np.int64, "CW")
+        counts = np.diff(cell_start)[columns]
+        start = np.cumsum(counts) - counts
+        marks, stack = np.zeros(counts.sum(), bool), np.empty(self._largest_tree, np.int64)
+        mark_splits(self.around(rows).arrays, columns, stack, start, marks)
+        which = np.repeat(np.arange(len(columns)), counts)
+        cells = np.arange(len(marks)) + (cell_start[columns] - start)[which]
+        cuts = self._arrays.cuts[cells]
+        kept = (marks | self._term_ends[cells]) & np.isfinite(cuts) & self._numeric[columns[which]]
+        return which[kept], cuts[kept]
+
+    def around(self, rows: Array) -> "IncrementalScorer":
+        """A scorer for candidates that differ from `rows` in few columns."""
+        columns, trees = len(self._numeric), len(self.structure.trees.roots)
+        arrays = self._arrays._replace(
+            rows=_plain(rows),
+            state=np.array([NO_ROW, 0], np.int64),
+            cells=np.empty((2, columns), np.int32),
+            path=np.empty((self._arrays.path_start[-1], 2), np.int32),
+            path_stop=np.empty(columns, np.int64),
+            walks=np.empty((4, trees + 1), np.int32),
+            scores=np.empty((4, self._widest)),
+        )
+        return IncrementalScorer(arrays, self.width)
+
+
+@dataclass(frozen=True, eq=False)
+class IncrementalScorer:
+    """Scores changes to some rows. It holds scratch space, so one thread may use it at a time."""
+
+    arrays: ScoringArrays
+    width: int
+
+    def outputs(self, owner: Array, codes: Array) -> Array:
+        """The outputs of candidates, where candidate i changes the row at `owner[i]`."""
+        outputs, owner = np.empty((len(codes), self.width)), np.require(owner, np.int64, "CW")
+        score_candidates(self.arrays, np.argsort(owner, kind="stable"), owner, _plain(codes), outputs)
+        return outputs
+
+
+def _plain(matrix: Array) -> Array:
+    """In the one layout for which the kernels are compiled."""
+    return np.require(matrix, float, "CW")

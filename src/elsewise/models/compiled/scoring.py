@@ -1,0 +1,226 @@
+"""Scores candidates against a structure, starting from the scores of the row that each one changes.
+
+The row's path through every tree is noted by column. A candidate is tested only at the noted nodes of the columns whose
+cell it changes, and walks on only in the trees where it leaves the path.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from elsewise.core.arrays import Array
+from elsewise.core.kernels import inner_kernel, kernel
+from elsewise.models.compiled.stages import apply_heads
+from elsewise.models.compiled.structure import (
+    BLANK_CELL,
+    COLUMN,
+    FIRST,
+    LAST,
+    LEAF,
+    LIKELIEST,
+    NODE_FIELDS,
+    OUTSIDE,
+    SET,
+    TREE,
+)
+
+ON_PATH = np.iinfo(np.int32).max  # in place of the node at which a candidate leaves the row's path
+NO_ROW = -1
+NOTED_ROW, DECLINED_COLUMNS = range(2)  # the entries of `ScoringArrays.state`
+
+
+class ScoringArrays(NamedTuple):
+    """A structure as flat arrays, then the rows, then scratch space for one thread."""
+
+    cuts: Array  # by cell: its greatest code
+    cell_start: Array
+    declined: Array
+    intercept: Array
+    terms: Array  # (cells, 2, raw scores): offsets and slopes
+    nodes: Array
+    sets: Array
+    leaves: Array
+    trees: Array  # (2, trees): roots and first scores
+    path_start: Array  # by column: where its part of `path` starts
+    program: Array  # see `stages`
+    parameters: Array
+    decision_position: int
+    decision_threshold: float
+    rows: Array
+    state: Array
+    cells: Array  # (2, columns): the row's and the candidate's
+    path: Array  # pairs of a node on the row's path and the child that the row takes
+    path_stop: Array
+    walks: (
+        Array  # (4, trees + 1): the row's leaf, where the candidate is, the trees that it left, and those still walked
+    )
+    scores: Array  # (4, widest stage): the raw scores of the row and the candidate, and two vectors for the stages
+
+
+def _empty(dtype: type, *shape: int) -> Array:
+    return np.zeros(shape or 0, dtype)
+
+
+# For kernels that take a model's arrays, when there is no model: one numba type serves both.
+NO_MODEL = ScoringArrays(
+    cuts=_empty(float),
+    cell_start=_empty(np.int64),
+    declined=_empty(bool),
+    intercept=_empty(float),
+    terms=_empty(float, 0, 2, 0),
+    nodes=_empty(np.int32, 0, NODE_FIELDS),
+    sets=_empty(bool),
+    leaves=_empty(float, 0, 1),
+    trees=_empty(np.int32, 2, 0),
+    path_start=_empty(np.int64),
+    program=_empty(np.int64, 0, 0),
+    parameters=_empty(float),
+    decision_position=LIKELIEST,
+    decision_threshold=0.0,
+    rows=_empty(float, 0, 0),
+    state=_empty(np.int64),
+    cells=_empty(np.int32, 2, 0),
+    path=_empty(np.int32, 0, 2),
+    path_stop=_empty(np.int64),
+    walks=_empty(np.int32, 4, 0),
+    scores=_empty(float, 4, 0),
+)
+
+
+@kernel
+def score_candidates(arrays: ScoringArrays, order: Array, owner: Array, codes: Array, outputs: Array) -> None:
+    for candidate in order:
+        score_candidate(arrays, owner[candidate], codes[candidate], outputs[candidate])
+
+
+@inner_kernel
+def score_candidate(arrays: ScoringArrays, row: int, codes: Array, outputs: Array) -> None:
+    """Writes the candidate's outputs, or NaN. Changing `row` between calls costs one walk through every tree."""
+    if arrays.state[NOTED_ROW] != row:
+        _note_row(arrays, row)
+    scores, row_cells, cells = arrays.scores[1], arrays.cells[0], arrays.cells[1]
+    for score in range(len(arrays.intercept)):
+        scores[score] = arrays.scores[0, score]
+    declined, left = arrays.state[DECLINED_COLUMNS], 0
+    for column in range(len(codes)):
+        code, old = codes[column], arrays.rows[row, column]
+        cells[column] = row_cells[column]
+        if code == old or (code != code and old != old):
+            continue
+        start = arrays.cell_start[column]
+        cell = cells[column] = cell_at(arrays.cuts, start, arrays.cell_start[column + 1], code)
+        declined += np.int64(arrays.declined[start + cell]) - np.int64(arrays.declined[start + row_cells[column]])
+        _add_term(arrays.terms, start + row_cells[column], old, -1.0, scores)
+        _add_term(arrays.terms, start + cell, code, 1.0, scores)
+        if cell != row_cells[column]:
+            noted = arrays.path[arrays.path_start[column] : arrays.path_stop[column]]
+            left = _find_departures(arrays.nodes, arrays.sets, noted, cell, arrays.walks, left)
+    _walk_on(arrays.nodes, arrays.sets, cells, arrays.walks, left)
+    for index in range(left):
+        tree = arrays.walks[2, index]
+        old_leaf, leaf, first = arrays.walks[0, tree], arrays.walks[1, tree], arrays.trees[1, tree]
+        for score in range(arrays.leaves.shape[1]):
+            scores[first + score] += arrays.leaves[leaf, score] - arrays.leaves[old_leaf, score]
+        arrays.walks[1, tree] = ON_PATH
+    apply_heads(arrays.program, arrays.parameters, scores, arrays.scores[2], arrays.scores[3], outputs)
+    if declined:
+        for output in range(len(outputs)):
+            outputs[output] = np.nan
+
+
+@inner_kernel
+def decide(arrays: ScoringArrays, outputs: Array) -> int:
+    """The position of the class that the model decides, given one candidate's outputs; -1 if they are NaN."""
+    if outputs[0] != outputs[0]:
+        return -1
+    position = arrays.decision_position
+    if position != LIKELIEST:
+        return position if outputs[position] >= arrays.decision_threshold else 1 - position
+    best = 0
+    for position in range(1, len(outputs)):
+        if outputs[position] > outputs[best]:
+            best = position
+    return best
+
+
+@inner_kernel
+def _note_row(arrays: ScoringArrays, row: int) -> None:
+    scores, cells = arrays.scores[0], arrays.cells[0]
+    for score in range(len(arrays.intercept)):
+        scores[score] = arrays.intercept[score]
+    arrays.state[NOTED_ROW], arrays.state[DECLINED_COLUMNS] = row, 0
+    for column in range(len(cells)):
+        start, code = arrays.cell_start[column], arrays.rows[row, column]
+        cells[column] = cell_at(arrays.cuts, start, arrays.cell_start[column + 1], code)
+        arrays.state[DECLINED_COLUMNS] += arrays.declined[start + cells[column]]
+        arrays.path_stop[column] = arrays.path_start[column]
+        _add_term(arrays.terms, start + cells[column], code, 1.0, scores)
+    for tree in range(arrays.trees.shape[1]):
+        node = arrays.trees[0, tree]
+        while arrays.nodes[node, COLUMN] != LEAF:
+            column = arrays.nodes[node, COLUMN]
+            child, slot = child_of(arrays.nodes, arrays.sets, node, cells[column]), arrays.path_stop[column]
+            arrays.path[slot, 0], arrays.path[slot, 1] = node, child
+            arrays.path_stop[column], node = slot + 1, child
+        arrays.walks[0, tree], arrays.walks[1, tree] = node, ON_PATH
+        for score in range(arrays.leaves.shape[1]):
+            scores[arrays.trees[1, tree] + score] += arrays.leaves[node, score]
+
+
+@inner_kernel
+def cell_at(cuts: Array, start: int, stop: int, code: float) -> int:
+    if code != code:
+        return BLANK_CELL
+    low, count = start + 1, stop - start - 1
+    while count > 1:
+        half = count >> 1
+        low += half * (cuts[low + half - 1] < code)
+        count -= half
+    return low - start
+
+
+@inner_kernel
+def _add_term(terms: Array, cell: int, code: float, sign: float, scores: Array) -> None:
+    amount = code if code == code else 0.0
+    for score in range(terms.shape[2]):
+        scores[score] += sign * (terms[cell, 0, score] + terms[cell, 1, score] * amount)
+
+
+# The three below have no branch on the data, which a processor would mispredict half the time. Their indices are
+# unsigned, which spares numba's test for negative ones.
+
+
+@inner_kernel
+def child_of(nodes: Array, sets: Array, node: int, cell: int) -> int:
+    at = np.uint32(node)
+    inside = (cell >= nodes[at, FIRST]) & (cell <= nodes[at, LAST]) & sets[np.uint32(nodes[at, SET] + cell)]
+    return nodes[at, np.uint32(OUTSIDE + inside)]
+
+
+@inner_kernel
+def _find_departures(nodes: Array, sets: Array, noted: Array, cell: int, walks: Array, left: int) -> int:
+    """Keeps for each tree the first node at which the candidate turns off. Returns how many trees it has left."""
+    for step in range(len(noted)):
+        node = noted[step, 0]
+        tree = np.uint32(nodes[np.uint32(node), TREE])
+        turns, earlier = child_of(nodes, sets, node, cell) != noted[step, 1], walks[1, tree]
+        walks[1, tree] = min(earlier, node if turns else ON_PATH)
+        walks[2, np.uint32(left)] = tree
+        left += turns & (earlier == ON_PATH)
+    return left
+
+
+@inner_kernel
+def _walk_on(nodes: Array, sets: Array, cells: Array, walks: Array, walking: int) -> None:
+    """Takes the trees that were left down to their leaves, a level at a time, so that their loads overlap."""
+    for index in range(walking):
+        walks[3, index] = walks[2, index]
+    while walking:
+        kept = 0
+        for index in range(walking):
+            tree = np.uint32(walks[3, index])
+            node = np.uint32(walks[1, tree])
+            child = child_of(nodes, sets, node, cells[np.uint32(nodes[node, COLUMN])])
+            walks[1, tree], walks[3, np.uint32(kept)] = child, tree
+            kept += nodes[np.uint32(child), COLUMN] != LEAF
+        walking = kept
