@@ -8,6 +8,8 @@ from typing import TextIO
 _LONGEST_CELL = 200
 _PIPE_WIDTH = 160
 _HARMLESS = "\xa0\u202f\u3000\u200c\u200d"  # the spaces and joiners of ordinary writing
+_PLAIN_SIGNS = {"→": "->", "↑": "(higher)", "↓": "(lower)", "≤": "<=", "≥": ">=", "≠": "!=", "±": "+/-", "×": "x"}
+_PLAIN_SIGNS |= {"−": "-", "–": "-", "—": "-", "…": "...", "²": "^2", "’": "'", "\xa0": " ", "\u202f": " "}
 
 
 def printable(text: object) -> str:
@@ -17,12 +19,19 @@ def printable(text: object) -> str:
     )
 
 
+def _for_console(text: object, stream: TextIO) -> str:
+    """Printable, and in the console's encoding. Signs that it lacks get a plain spelling, and letters an escape."""
+    encoding = stream.encoding or "utf-8"
+    lacking = {sign: plain for sign, plain in _PLAIN_SIGNS.items() if not sign.encode(encoding, "ignore")}
+    return printable(text).translate(str.maketrans(lacking)).encode(encoding, "backslashreplace").decode(encoding)
+
+
 def show(line: str = "") -> None:
-    _write(printable(line), sys.stdout)
+    _write(_for_console(line, sys.stdout), sys.stdout)
 
 
 def say(line: str) -> None:
-    _write(printable(line), sys.stderr)
+    _write(_for_console(line, sys.stderr), sys.stderr)
 
 
 def show_table(header: Sequence[str], lines: Iterable[Sequence[object]], right: Collection[str] = ()) -> None:
@@ -33,7 +42,7 @@ def show_table(header: Sequence[str], lines: Iterable[Sequence[object]], right: 
     from rich.text import Text
 
     def cell(value: object) -> Text:
-        text = printable(value)
+        text = _for_console(value, sys.stdout)
         return Text(text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "...")
 
     table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -51,8 +60,7 @@ def show_table(header: Sequence[str], lines: Iterable[Sequence[object]], right: 
 
 
 def _write(text: str, stream: TextIO) -> None:
-    encoding = stream.encoding or "utf-8"
     try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
-    except BrokenPipeError:  # The reader has left, as `head` does. The files are still wanted.
+        print(text, file=stream, flush=True)
+    except OSError:  # The reader has left, as `head` does, or the log's disk is full. The files are still wanted.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

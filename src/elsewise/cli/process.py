@@ -1,0 +1,64 @@
+"""The command as a process: its signals, its exit status and its temporary files."""
+
+import logging
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import typer
+
+from elsewise.core.signals import interrupted_by_sigterm, stop_kind
+
+FAILED, BAD_INPUT = 1, 2
+# By `run["stopped"]`. A signal gives 128 plus its number, as in a shell. The time limit was asked for, so it gives 0.
+STOPPED = {"error": 3, "interrupt": 130, "terminate": 143}
+
+
+@contextmanager
+def running(out: Path) -> Iterator[None]:
+    """Surrounds every command. `out` is its folder for results."""
+    # Without a home folder matplotlib caches in a private temporary one, and its advice on that is no news to users.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    _ensure_temporary_folder(out)
+    try:
+        with interrupted_by_sigterm():
+            yield
+    except BaseException as error:
+        if (kind := stop_kind(error)) != "error":
+            exit_if_stopped(kind)
+        raise
+
+
+def _ensure_temporary_folder(out: Path) -> None:
+    """In a read-only container, or with the system's disk full, the results' folder may be the only place to write."""
+    try:
+        tempfile.gettempdir()
+    except OSError:
+        with suppress(OSError):  # `check_out` says what is wrong with it
+            out.mkdir(parents=True, exist_ok=True)
+            tempfile.tempdir = os.environ["TMPDIR"] = str(out.absolute())
+
+
+def exit_if_stopped(stopped: str | None) -> None:
+    if stopped in STOPPED:
+        raise typer.Exit(STOPPED[stopped])
+
+
+@contextmanager
+def signals_deferred() -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect after the block."""
+    caught: list[int] = []
+    # Only the main thread receives signals, or may set their handlers.
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])
