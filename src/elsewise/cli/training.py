@@ -16,6 +16,7 @@ from elsewise.cli.targets import NUMBER_FLAGS
 from elsewise.core.errors import InputError, listing
 from elsewise.core.profiling import looks_like_id, profile
 from elsewise.core.text import counted
+from elsewise.io.tables.columns import PANDAS_BLANKS
 
 FEWEST_ROWS = 10
 MOST_CLASSES = 100
@@ -81,6 +82,9 @@ def train(
         )
     taught = labels.drop(held_out.index)
     rows = data.frame.loc[taught.index, features]
+    # `None` and the like are left unknown, which the model takes for a blank, as `pandas.read_csv` will give them.
+    for name in rows.columns[[kind.kind == "O" for kind in rows.dtypes]]:
+        rows[name] = rows[name].mask(rows[name].isin(PANDAS_BLANKS))
     filled = [name for name in features if rows[name].notna().any()]
     coded = [name for name in filled if name in categorical or rows[name].dtype.kind not in "iuf"]
     numbers = [name for name in filled if name not in coded]

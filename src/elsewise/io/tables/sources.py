@@ -206,7 +206,7 @@ def _without_lost_digits(stored: pa.ChunkedArray, floats: pd.Series) -> pd.Serie
 
 def frame_cells(name: str, column: pd.Series) -> Cells:
     """A typed column as text, so that it can be read again as another kind."""
-    if column.dtype.kind == "f" and column.hasnans:  # The blanks made floats of what may be whole numbers.
-        column = column.convert_dtypes(convert_floating=False)
     values = column.astype(object).where(column.notna(), None).tolist()
+    if column.hasnans and all(not isinstance(_whole(value), float) for value in values):
+        values = list(map(_whole, values))  # The blanks had made floats of them.
     return _cells(name, values, np.arange(1, len(values) + 1), "row")
