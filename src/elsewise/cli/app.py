@@ -7,11 +7,12 @@ from typing import Any
 
 from elsewise.cli import terminal
 from elsewise.cli.commands import app
+from elsewise.cli.process import BAD_INPUT, FAILED
 from elsewise.core.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status: 0 done, 1 failed, 2 bad input, 130 interrupted."""
+    """Run the command, and return its exit status, which is 0 or one of those in `process.py`."""
     said: set[str] = set()
 
     def show_once(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -27,10 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return int(ending.code or 0)
         except InputError as error:
             terminal.say(f"Error: {error}")
-            return 2
+            return BAD_INPUT
         except Exception as error:
             if os.environ.get("ELSEWISE_DEBUG"):
                 raise
             terminal.say(f"Failed with {type(error).__name__}: {error}. Set ELSEWISE_DEBUG=1 to see where.")
-            return 1
+            return FAILED
     return 0

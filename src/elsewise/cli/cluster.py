@@ -18,7 +18,7 @@ from elsewise.results.record import record
 PARTS = "batch"
 
 
-def run(options: Options, method: str) -> None:
+def run(options: Options) -> None:
     if options.rows is None:
         raise InputError(
             "--scheduler explains the rows of a Parquet file, or of a folder of them.", "Give it as --rows."
@@ -34,14 +34,14 @@ def run(options: Options, method: str) -> None:
     if ours and not begun:
         options = replace(options, overwrite=True)
     if not resuming:
-        output.check_out(options, output.EXPLAINED)
+        output.check_out(options, output.explained_files(options))
     job = prepare(options, options.out / output.MODEL if resuming and "held_out" in earlier else None)
-    explainer = job.explainer(method)
+    explainer = job.explainer()
     if not resuming:
         if begun and options.overwrite:
             shutil.rmtree(parts)
         stated = record(explainer._reference, explainer._method, job.target, job.constraints, options.n)
-        with output.writing(job, output.EXPLAINED) as folder:
+        with output.writing(job, output.explained_files(options)) as folder:
             output.write_record(stated | output.provenance(job), job, folder / output.RUN)
     terminal.say(f"{'Resuming' if resuming else 'Starting'} the job on {options.scheduler}")
     try:

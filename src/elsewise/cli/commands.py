@@ -1,12 +1,14 @@
 """The commands' signatures. Each imports its code when it runs, so that `--help` loads nothing heavy."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from elsewise.cli import flags, terminal
-from elsewise.cli.options import Options
+from elsewise.cli.options import DEFAULT_HOST, DEFAULT_PORT, Options
+from elsewise.cli.process import running
 from elsewise.core.version import VERSION
 
 app = typer.Typer(
@@ -35,11 +37,13 @@ def _elsewise(
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("elsewise-demo"),
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results that are not the demo's.")] = False,
+    serve: Annotated[bool, typer.Option("--serve", help="Start the what-if page on these patients.")] = False,
+    host: flags.Host = DEFAULT_HOST,
+    port: flags.Port = DEFAULT_PORT,
 ) -> None:
     """Explain a model of real diabetes patients. Needs no files."""
-    from elsewise.cli.demo import run
-
-    run(out, overwrite)
+    with running(out):
+        import_module("elsewise.cli.demo").run(out, overwrite, (host, port) if serve else None)
 
 
 @app.command()
@@ -56,14 +60,23 @@ def explain(
     range: flags.Range = None,
     change: flags.Change = None,
     immutable: flags.Immutable = None,
+    move: flags.Move = None,
+    step: flags.Step = None,
+    special_codes: flags.SpecialCodes = None,
+    clock: flags.Clock = None,
     constraints: flags.Constraints = None,
     method: flags.Method = "codice",
+    survive: flags.Survive = None,
+    graph: flags.Graph = None,
     n: flags.N = 1,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = 1,
     time_limit: flags.TimeLimit = None,
     scheduler: flags.Scheduler = None,
     group: flags.Group = None,
+    actions: flags.Actions = None,
+    letters: flags.Letters = False,
+    glossary: flags.Glossary = None,
     categorical: flags.Categorical = None,
     text: flags.Text = None,
     ignore: flags.Ignore = None,
@@ -78,10 +91,7 @@ def explain(
     Without --model, a gradient-boosted model is trained and saved in DIR. Without --rows, the first rows of DATA that
     miss the target are explained.
     """
-    options = Options(command="explain", **locals())
-    from elsewise.cli.explain import run
-
-    run(options)
+    _run(Options(command="explain", **locals()))
 
 
 @app.command()
@@ -98,6 +108,10 @@ def evaluate(
     range: flags.Range = None,
     change: flags.Change = None,
     immutable: flags.Immutable = None,
+    move: flags.Move = None,
+    step: flags.Step = None,
+    special_codes: flags.SpecialCodes = None,
+    clock: flags.Clock = None,
     constraints: flags.Constraints = None,
     metrics: flags.Metrics = None,
     seed: flags.Seed = 0,
@@ -111,10 +125,7 @@ def evaluate(
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Score counterfactuals, whoever made them."""
-    options = Options(command="evaluate", **locals())
-    from elsewise.cli.evaluate import run
-
-    run(options)
+    _run(Options(command="evaluate", **locals()))
 
 
 @app.command()
@@ -131,8 +142,14 @@ def compare(
     range: flags.Range = None,
     change: flags.Change = None,
     immutable: flags.Immutable = None,
+    move: flags.Move = None,
+    step: flags.Step = None,
+    special_codes: flags.SpecialCodes = None,
+    clock: flags.Clock = None,
     constraints: flags.Constraints = None,
     methods: flags.Methods = None,
+    survive: flags.Survive = None,
+    graph: flags.Graph = None,
     metrics: flags.Metrics = None,
     n: flags.N = 1,
     seed: flags.Seed = 0,
@@ -151,7 +168,49 @@ def compare(
 
     The model and the rows are chosen as by `explain`.
     """
-    options = Options(command="compare", **locals())
-    from elsewise.cli.compare import run
+    _run(Options(command="compare", **locals()))
 
-    run(options)
+
+@app.command()
+def serve(
+    data: flags.Data,
+    label: flags.Label,
+    model: flags.Model = None,
+    rows: flags.Rows = None,
+    id: flags.Id = None,
+    target: flags.Target = None,
+    at_least: flags.AtLeast = None,
+    range: flags.Range = None,
+    change: flags.Change = None,
+    immutable: flags.Immutable = None,
+    move: flags.Move = None,
+    step: flags.Step = None,
+    special_codes: flags.SpecialCodes = None,
+    clock: flags.Clock = None,
+    constraints: flags.Constraints = None,
+    method: flags.Method = "codice",
+    survive: flags.Survive = None,
+    graph: flags.Graph = None,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = 1,
+    glossary: flags.Glossary = None,
+    categorical: flags.Categorical = None,
+    text: flags.Text = None,
+    ignore: flags.Ignore = None,
+    classes: flags.Classes = None,
+    trust_model: flags.TrustModel = False,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+    host: flags.Host = DEFAULT_HOST,
+    port: flags.Port = DEFAULT_PORT,
+) -> None:
+    """Start a what-if page and a JSON API.
+
+    The model is chosen as by `explain`. The page can look up the rows of --rows, or else those of DATA.
+    """
+    _run(Options(command="serve", **locals()))
+
+
+def _run(options: Options) -> None:
+    with running(options.out):
+        import_module(f"elsewise.cli.{options.command}").run(options)

@@ -4,17 +4,19 @@ from time import perf_counter
 from typing import Any
 
 import pandas as pd
-import typer
 
-from elsewise import methods
+from elsewise.batch.stopping import raise_if_stopped
 from elsewise.cli import output, terminal
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
+from elsewise.cli.process import exit_if_stopped, signals_deferred
 from elsewise.cli.query_rows import query_rows
+from elsewise.cli.settings import method_names
 from elsewise.core.errors import InputError
+from elsewise.core.signals import stop_kind
 from elsewise.core.targets import Change, Range
 from elsewise.core.text import counted, number
-from elsewise.io.names import fold, fold_header
+from elsewise.io.names import fold_header
 from elsewise.io.writing import write_csv
 from elsewise.metrics.catalogue import METRICS, chosen
 from elsewise.report.comparison import REAL_ROWS, TIMES, draw_comparison
@@ -27,9 +29,7 @@ _COLUMNS_AT_ONCE = 3  # what fits in 80 characters
 
 
 def run(options: Options) -> None:
-    names = list(dict.fromkeys(map(fold, options.methods or ())))
-    for name in names:
-        methods.get(name)
+    names = method_names(options)
     metrics = list(chosen(["validity", *map(fold_header, options.metrics or _METRICS)]))
     output.check_out(options, FILES)
     job = prepare(options)
@@ -38,22 +38,24 @@ def run(options: Options) -> None:
         raise InputError("There is no row to compare the methods on.", "Give another target, or --rows.")
     lines: dict[str, dict[str, Any]] = {}
     real: dict[str, float] = {}
-    runs, interrupted = {}, False
+    runs, stopped = {}, None
     for name in names or (_FOR_REGRESSIONS if isinstance(job.target, Range | Change) else _FOR_CLASSES):
         terminal.say(f"Explaining {counted(len(rows), 'row')} with {name}")
         try:
             lines[name], baseline, runs[name] = _measure(job, name, rows, metrics)
             real |= baseline
-        except KeyboardInterrupt:
-            interrupted = True
-            break
-        except Exception as error:  # One method's failure must not lose the others' results.
+        except (Exception, KeyboardInterrupt) as error:  # One method's failure must not lose the others' results.
+            if stop_kind(error) != "error":
+                stopped = stop_kind(error)
+                break
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             lines[name] = {"remark": cause}
     if runs:
-        _report(job, lines | ({REAL_ROWS: real} if real else {}), runs, metrics, len(rows))
-    if interrupted:
-        raise typer.Exit(130)
+        with signals_deferred():
+            _report(
+                job, lines | ({REAL_ROWS: real} if real else {}), {"runs": runs, "stopped": stopped}, metrics, len(rows)
+            )
+    exit_if_stopped(stopped)
     if not runs:
         raise InputError("No method ran. " + " ".join(f"{name}: {line['remark']}" for name, line in lines.items()))
 
@@ -66,8 +68,7 @@ def _measure(job: Job, name: str, rows: pd.DataFrame, metrics: list[str]) -> tup
     for asked in (rows.head(1), rows):
         setup = perf_counter() - start
         result = job.explain(explainer, asked)
-        if result.run["stopped"] == "interrupt":
-            raise KeyboardInterrupt
+        raise_if_stopped(result.run)
     line: dict[str, Any] = dict(zip(TIMES, (result.run["cost"]["seconds"] / len(rows), setup), strict=True))
     if result.run["stopped"]:
         line["remark"] = "Stopped by the time limit. The rows not reached count as unanswered, and shorten its time."
@@ -84,7 +85,7 @@ def _cells(estimates: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _report(job: Job, lines: dict[str, dict[str, Any]], runs: dict[str, Any], metrics: list[str], count: int) -> None:
+def _report(job: Job, lines: dict[str, dict[str, Any]], record: dict[str, Any], metrics: list[str], count: int) -> None:
     table = pd.DataFrame(list(lines.values()), index=pd.Index(list(lines), name="method"))
     metrics = [metric for metric in metrics if metric in table]
     scores = [metric + ending for metric in metrics for ending in ("", "_low", "_high")]
@@ -105,7 +106,8 @@ def _report(job: Job, lines: dict[str, dict[str, Any]], runs: dict[str, Any], me
         write_csv(table.reset_index(), folder / _TABLE)
         figure = draw_comparison(scored, {metric: METRICS[metric].better for metric in metrics}, count)
         figure.savefig(folder / _PLOT, dpi=150)
-        output.write_record(output.stated(job) | {"runs": runs} | output.provenance(job), job, folder / _RECORD)
+        output.write_record(output.stated(job) | record | output.provenance(job), job, folder / _RECORD)
+    output.show_written(job.options, FILES)
 
 
 def _cell(line: pd.Series, name: str) -> str:

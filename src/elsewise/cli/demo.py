@@ -1,6 +1,8 @@
 """`elsewise demo`: `explain` on real patients, whose records come with scikit-learn."""
 
 import shlex
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from sklearn.datasets import load_diabetes
@@ -28,7 +30,7 @@ _STORY = (
 )
 
 
-def run(out: Path, overwrite: bool) -> None:
+def run(out: Path, overwrite: bool, address: tuple[str, int] | None) -> None:
     # s4 is cholesterol over HDL, and could not change without them.
     patients = load_diabetes(as_frame=True, scaled=False).frame.drop(columns="s4").rename(columns=_NAMES)
     patients = patients.astype(dict.fromkeys(["age", "sex", "cholesterol", "glucose", "progression"], int))
@@ -48,11 +50,14 @@ def run(out: Path, overwrite: bool) -> None:
         out=out,
         overwrite=overwrite or ours,
     )
-    output.check_out(options, output.EXPLAINED)
+    output.check_out(options, output.explained_files(options))
     check_free(out, [] if unchanged else [_DATA], overwrite=overwrite)
     write_text(text, path)
     for line in _STORY:
         terminal.show(line)
+    if address is not None:
+        import_module("elsewise.cli.serve").run(replace(options, command="serve", host=address[0], port=address[1]))
+        return
     explain.run(options, {"demo": _STORY[0]})
     terminal.show(f"Open {out / output.REPORT} in a browser.")
     terminal.show(f"This was: elsewise {shlex.join(options.arguments())}")

@@ -6,14 +6,21 @@ from typing import Any
 
 from elsewise.cli import terminal
 from elsewise.cli.inputs import Data
-from elsewise.core.text import counted, joined
-from elsewise.results.sentences import Voice, capitalised, shown_values
+from elsewise.core.text import capitalised, counted, joined
+from elsewise.results.lines import answers
+from elsewise.results.phrasing import Phrasing
 from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
 
 _MOST_COLUMNS = 60
 _MOST_ROWS = 10
 _MOST_LINES = 24  # no further row is begun after this many
 _MOST_LINES_PER_ROW = 30
+_INCOHERENT, _OPTIONAL, _UNLAWFUL = "(!)", "(+)", "(?)"
+_MARKS = {
+    _INCOHERENT: "Incoherent: by itself, this change goes the wrong way.",
+    _OPTIONAL: "Optional: the answer also works without this change.",
+    _UNLAWFUL: "This answer may not be possible, because it breaks a pattern that real rows keep.",
+}
 
 
 def show_columns(data: Data, features: list[str], fixed: Collection[Any], categorical: Collection[str]) -> None:
@@ -35,7 +42,7 @@ def show_columns(data: Data, features: list[str], fixed: Collection[Any], catego
 
 def show_answers(tables: ResultTables) -> None:
     """The first rows' changes, before and after, and then the count of all."""
-    status = tables.status["status"]
+    phrasing, status = Phrasing(tables.run), tables.status["status"]
     waiting = [row for row, state in enumerate(status) if state != ALREADY_MET]
     lines: list[Sequence[str]] = []
     reasons, shown = [], 0
@@ -44,19 +51,21 @@ def show_answers(tables: ResultTables) -> None:
             break
         shown += 1
         if status.iloc[row] == NOT_FOUND:
-            reasons.append(f"Row {status.index[row]} has no answer. {tables.status['reason'].iloc[row]}")
+            reason = phrasing.translated(tables.status["reason"].iloc[row])
+            reasons.append(f"{phrasing.row_title(status.index, row)} has no answer. {reason}")
             continue
-        own = list(_lines(tables, row))
+        own = list(_lines(tables, phrasing, row))
         lines += [*own[:_MOST_LINES_PER_ROW], *[("", "", "...")] * (len(own) > _MOST_LINES_PER_ROW), ()]
     terminal.show()
     if lines:
-        voice, measure = Voice(tables.run), tables.run["measure"]
-        if voice.has_values and tables.run["target"] is not None:
-            measure = voice.measure(tables.outcomes["goal"].iloc[0])
-        header = [str(status.index.name or "Row"), "Option", "Feature", "Before", "After", capitalised(measure)]
+        measure = tables.run["measure"]
+        if phrasing.has_values and tables.run["target"] is not None:
+            measure = phrasing.measure(tables.outcomes["goal"].iloc[waiting[0]])
+        header = [phrasing.row_noun(status.index), "Option", "Feature", "Before", "After", capitalised(measure)]
         terminal.show_table(header, lines)
-    if any(line[2].endswith(" (!)") for line in lines if line):
-        terminal.show("(!) Incoherent: by itself, this change goes the wrong way.")
+    for mark, meaning in _MARKS.items():
+        if any(mark in line[1] or line[2].endswith(mark) for line in lines if line):
+            terminal.show(f"{mark} {meaning}")
     for reason in reasons:
         terminal.show(reason)
     if len(waiting) > shown:
@@ -65,21 +74,23 @@ def show_answers(tables: ResultTables) -> None:
     show_counts(counts[FOUND], counts[ALREADY_MET], counts[NOT_FOUND], len(tables.summary))
 
 
-def show_counts(found: int, already_met: int, not_found: int, answers: int) -> None:
+def show_counts(found: int, already_met: int, not_found: int, options: int) -> None:
     terminal.show(
         f"{counted(found + already_met + not_found, 'row')}: {found:,} answered, with "
-        f"{counted(answers, 'counterfactual')}; {not_found:,} with no answer; {already_met:,} already on target."
+        f"{counted(options, 'counterfactual')}; {not_found:,} with no answer; {already_met:,} already on target."
     )
 
 
-def _lines(tables: ResultTables, row: int) -> Iterator[Sequence[str]]:
+def _lines(tables: ResultTables, phrasing: Phrasing, row: int) -> Iterator[Sequence[str]]:
     name, now = str(tables.status.index[row]), tables.outcomes.iloc[row]
-    changes, voice = tables.changes[tables.changes["row"] == row], Voice(tables.run)
-    for answer in tables.summary[tables.summary["row"] == row].itertuples():
-        values = voice.values(answer.before, answer.after) if voice.has_values else (now["decision"], now["goal"])
-        option, outcome = str(answer.rank), " → ".join(values)
-        if voice.has_values and tables.run["target"] is None:
-            outcome += f" for {now['goal']}"
-        for change in changes[changes["rank"] == answer.rank].itertuples():
-            yield name, option, f"{change.feature}{'' if change.coherent else ' (!)'}", *shown_values(change), outcome
+    for answer, changes in answers(tables, slice(row, row + 1)):
+        goal = phrasing.outcome(now["goal"])
+        values = (phrasing.outcome(now["decision"]), goal)
+        outcome = " → ".join(phrasing.values(answer.before, answer.after) if phrasing.has_values else values)
+        if phrasing.has_values and tables.run["target"] is None:
+            outcome += f" for {goal}"
+        option = str(answer.rank) if answer.possible else f"{answer.rank} {_UNLAWFUL}"
+        for change in changes:
+            mark = _INCOHERENT if not change.coherent else "" if change.needed else _OPTIONAL
+            yield name, option, f"{phrasing.name(change.feature)} {mark}".strip(), *phrasing.shown(change), outcome
             name = option = outcome = ""

@@ -47,3 +47,4 @@ def run(options: Options) -> None:
         write_csv(evaluation.tests, folder / "tests.csv")
         found = {name: getattr(evaluation, name) for name in ("counts", "skipped", "notes")}
         output.write_record(output.stated(job) | found | output.provenance(job), job, folder / _RECORD)
+    output.show_written(options, FILES)

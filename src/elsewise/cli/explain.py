@@ -1,62 +1,123 @@
 """`elsewise explain`."""
 
 from dataclasses import replace
+from typing import Any
+from warnings import warn
 
-import numpy as np
 import pandas as pd
-import typer
 
-from elsewise import methods
-from elsewise.cli import display, output, terminal
+from elsewise.cli import display, letters, output, result_files, terminal
 from elsewise.cli.inputs import column
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
+from elsewise.cli.process import exit_if_stopped, signals_deferred
 from elsewise.cli.query_rows import QueryRows, query_rows
+from elsewise.cli.settings import method_names
+from elsewise.cli.spelling import misread_columns
+from elsewise.core.errors import ModelError, listing
 from elsewise.core.text import counted
-from elsewise.io.names import fold
-from elsewise.io.writing import write_csv
+from elsewise.explaining.explainer import Explainer
+from elsewise.io.writing import write_csv, write_text
 from elsewise.result import Result
 
 
-def run(options: Options, remarks: dict[str, str] | None = None) -> None:
-    methods.get(method := fold(options.method))
+def run(options: Options, remarks: dict[str, Any] | None = None) -> Result | None:
+    (method,) = method_names(options)
     if options.scheduler is not None:
         from elsewise.cli import cluster
 
-        return cluster.run(options, method)
-    output.check_out(options, output.EXPLAINED)
+        cluster.run(options)
+        return None
+    names = output.explained_files(options)
+    output.check_out(options, names)
+    if options.letters:
+        letters.check_folder(options.out, overwrite=options.overwrite)
     job = prepare(options)
     asked = query_rows(job)
-    group = asked.frame[column("--group", options.group, asked.frame)].reset_index(drop=True) if options.group else None
     terminal.say(f"Explaining {counted(len(asked.frame), 'row')} with {method}")
-    result = job.explain(job.explainer(method), asked.named)
-    result = replace(result, run=result.run | output.provenance(job) | (remarks or {}))
-    display.show_answers(result)
-    failure: BaseException | None = None
-    with output.writing(job, output.EXPLAINED) as folder:
-        for name, table in _tables(result, job, asked).items():
-            write_csv(table, folder / f"{name}.csv")
-        output.write_record(result.run, job, folder / output.RUN)
+    explainer, added = job.explainer(), asked.record | job.words | output.provenance(job) | (remarks or {})
+    result = job.explain(explainer, asked.named)
+    # The answers took long to find, so they are on disk before anything else can fail or be stopped.
+    with signals_deferred():
+        result = replace(result, run=result.run | added)
         try:
-            result.to_html(folder / output.REPORT, group=group)
-        except (Exception, KeyboardInterrupt) as error:  # The tables took long to find, and are kept regardless.
-            failure = error
-    if failure is not None:
-        raise failure
-    if result.run["stopped"] == "interrupt":
-        raise typer.Exit(130)
-    return None
+            _write_answers(result, job, asked, names)
+        finally:
+            display.show_answers(result)
+    stopped = result.run["stopped"]
+    try:
+        # After SIGTERM there is little time, and a model that has failed is asked no more.
+        _write_pages(result, job, asked, None if stopped in ("terminate", "error") else explainer)
+    except ModelError as error:
+        warn(f"The model failed after the search, so the report lacks what needs it. {error}", stacklevel=1)
+        stopped = stopped if stopped == "interrupt" else "error"
+        result = replace(result, run=result.run | {"stopped": stopped, "error": str(error)})
+        _write_pages(result, job, asked, None)
+    finally:
+        output.show_written(options, names)
+    exit_if_stopped(stopped)
+    return result
 
 
-def _tables(result: Result, job: Job, asked: QueryRows) -> dict[str, pd.DataFrame]:
-    status = result.status.assign(row=np.arange(len(result.status)))[["row", *result.status]]
-    own = {"counterfactuals": result.summary[["row", "rank"]], "changes": result.changes, "summary": result.summary}
-    tables = {
-        name: output.keyed(table, asked, job.data.frame.columns) for name, table in (own | {"status": status}).items()
-    }
-    # What the model does not take is copied from the asked row, so that each line is a whole record.
-    whole = asked.frame.iloc[result.summary["row"]][[name for name in job.data.candidates if name in asked.frame]]
-    answers = result.counterfactuals.reset_index(drop=True)
-    whole = pd.concat([whole.drop(columns=job.features).reset_index(drop=True), answers], axis=1)[whole.columns]
-    tables["counterfactuals"] = pd.concat([tables["counterfactuals"], whole], axis=1)
-    return tables
+def _write_answers(result: Result, job: Job, asked: QueryRows, names: list[str]) -> None:
+    out = job.options.out
+    stale = letters.earlier_letters(out) if letters.INDEX in names else []
+    with output.writing(job, names) as folder:
+        tables = result_files.tables(result, job, asked)
+        for name, table in tables.items():
+            write_csv(table, folder / f"{name}.csv")
+        result_files.write_exact(tables["counterfactuals"], folder / output.EXACT)
+        output.write_record(result.run, job, folder / output.RUN)
+    for path in stale:
+        path.unlink(missing_ok=True)
+
+
+def _write_pages(result: Result, job: Job, asked: QueryRows, explainer: Explainer | None) -> None:
+    """All that follows from the answers. Without the `explainer`, only what needs no model."""
+    options, out, group = job.options, job.options.out, None
+    if explainer is None:
+        result = replace(result, _origin=None)
+    else:
+        _check_read_back(result, job)
+        if options.actions and not result.run["stopped"]:
+            result = _with_shared_actions(result, job, asked, explainer)
+    output.write_record(result.run, job, out / output.RUN)
+    if options.group:
+        group = asked.frame[column("--group", options.group, asked.frame)].reset_index(drop=True)
+        write_csv(result_files.by_group(result, group), out / output.GROUPS)
+    if options.letters:
+        _write_letters(result, job, asked)
+    result.to_html(out / output.REPORT, group=group)
+
+
+def _check_read_back(result: Result, job: Job) -> None:
+    answers, path = result.counterfactuals.reset_index(drop=True), job.options.out / output.ANSWERS
+    if len(answers) and (columns := misread_columns(path, answers, job.reference.predictor)):
+        warn(
+            f"pandas.read_csv alters the column {listing(columns)} of {path.name}, and the model then answers "
+            f"differently. Give the model {output.EXACT}, which holds the exact values.",
+            stacklevel=1,
+        )
+
+
+def _with_shared_actions(result: Result, job: Job, asked: QueryRows, explainer: Explainer) -> Result:
+    assert job.options.actions is not None
+    terminal.say(f"Looking for {counted(job.options.actions, 'shared action')}")
+    shared = explainer.shared_actions(asked.named, job.target, k=job.options.actions)
+    write_csv(shared.actions, job.options.out / output.ACTIONS)
+    write_csv(result_files.under_actions(shared.result, job, asked), job.options.out / output.ACTION_ANSWERS)
+    for line in shared.describe().splitlines():
+        terminal.show(line)
+    return replace(result, run=result.run | {"shared_actions": shared.result.run["shared_actions"]})
+
+
+def _write_letters(result: Result, job: Job, asked: QueryRows) -> None:
+    from elsewise.report.letter import letters as pages
+
+    labels = [str(label) if asked.id else f"{asked.labels.name}-{label}" for label in asked.labels]
+    names = letters.file_names(labels, list(asked.frame.index))
+    # The list comes first, so that a later run knows every letter as ours, even if this one is stopped.
+    listed = pd.DataFrame({"row": range(len(names)), letters.FILE_COLUMN: names})
+    write_csv(output.keyed(listed, asked, ()), job.options.out / letters.INDEX)
+    for name, page in zip(names, pages(result), strict=True):
+        write_text(page, job.options.out / letters.FOLDER / name)

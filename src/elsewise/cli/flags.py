@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from elsewise.cli.options import DEFAULT_LIMIT
+from elsewise.cli.options import DEFAULT_HOST, DEFAULT_LIMIT, DEFAULT_PORT
 
 _LARGEST_SEED = 2**32 - 1  # what scikit-learn takes
 
@@ -33,7 +33,7 @@ Categorical = Annotated[
 ]
 Text = Annotated[list[str] | None, _option("--text", "COLUMN", "Read it as text, whatever it holds. Repeatable.")]
 Ignore = Annotated[list[str] | None, _option("--ignore", "COLUMN", "It is no feature. Repeatable.")]
-Group = Annotated[str | None, _option("--group", "COLUMN", "Compare its groups in the report.")]
+Group = Annotated[str | None, _option("--group", "COLUMN", "Compare its groups, in the report and groups.csv.")]
 
 # The model
 Model = Annotated[
@@ -56,14 +56,30 @@ Change = Annotated[
 
 # Constraints
 Immutable = Annotated[list[str] | None, _option("--immutable", "COLUMN", "Never change it. Repeatable.")]
+Move = Annotated[
+    list[str] | None, _option("--move", "COLUMN=LOW:HIGH", "How far it may move, as loan=-20%:0. Repeatable.")
+]
+Step = Annotated[list[str] | None, _option("--step", "COLUMN=SIZE", "It changes to multiples of SIZE. Repeatable.")]
+SpecialCodes = Annotated[
+    list[str] | None, _option("--special-codes", "COLUMN=CODES", "Codes, not amounts, as late=-7,-8. Repeatable.")
+]
+Clock = Annotated[
+    list[str] | None, _option("--clock", "COLUMN=RATE", "Only time moves it, by RATE a year. Repeatable.")
+]
 Constraints = Annotated[Path | None, _option("--constraints", "FILE", "Constraints in TOML or JSON.")]
 
 # The search
 Limit = Annotated[
     int | None, _option("--limit", "N", f"Only the first N rows. Default: {DEFAULT_LIMIT}, or all of --rows.", min=1)
 ]
-Method = Annotated[str, _option("--method", "NAME", "The method. Default: codice.")]
+Method = Annotated[str, _option("--method", "NAME", "The method, such as nearest, exact or durable. Default: codice.")]
 Methods = Annotated[list[str] | None, _option("--method", "NAME", "A method to compare. Repeatable.")]
+Survive = Annotated[
+    float | None, _option("--survive", "P", "Answers that a retrained model accepts with this probability, as 0.9.")
+]
+Graph = Annotated[
+    Path | None, _option("--graph", "FILE", "Each column's causes, in TOML or JSON, for the causal methods.")
+]
 Metrics = Annotated[list[str] | None, _option("--metric", "NAME", "A metric to compute. Repeatable.")]
 N = Annotated[int, _option("-n", "N", "Up to this many answers per row. Default: 1.", min=1)]
 Seed = Annotated[int, _option("--seed", "N", "The random seed. Default: 0.", min=0, max=_LARGEST_SEED)]
@@ -74,3 +90,12 @@ TimeLimit = Annotated[
 Scheduler = Annotated[
     str | None, _option("--scheduler", "ADDRESS", "Explain the Parquet at --rows on this Dask cluster.")
 ]
+
+# For readers
+Actions = Annotated[int | None, _option("--actions", "K", "Also find K actions that serve the most rows.", min=1)]
+Letters = Annotated[bool, _option("--letters", None, "Also write one page for each row, in DIR/letters.")]
+Glossary = Annotated[Path | None, _option("--glossary", "FILE", "Names, units and words, in TOML or JSON.")]
+
+# Serving
+Host = Annotated[str, _option("--host", "ADDRESS", f"Default: {DEFAULT_HOST}. Any other needs ELSEWISE_TOKEN.")]
+Port = Annotated[int, _option("--port", "N", f"Default: {DEFAULT_PORT}. 0 takes a free one.", min=0, max=65_535)]

@@ -1,7 +1,7 @@
 """The tables that the flags name, and what each of their columns is for."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from warnings import warn
@@ -36,10 +36,24 @@ class Data:
         whole = known.dtype.kind == "f" and (known.abs() < 2**53).all() and (known % 1 == 0).all()
         return known.astype(np.int64) if whole else known
 
+    def with_header_as_written(self) -> "Data | None":
+        """The same, with the candidates named exactly as in the file; None if they already are."""
+        written = self.table.written
+        names = {name: written[name].name for name in self.candidates if name in written and written[name].name != name}
+        if not names:
+            return None
+        table = replace(
+            self.table,
+            frame=self.frame.rename(columns=names),
+            columns=tuple(replace(read, name=names.get(read.name, read.name)) for read in self.table.columns),
+            written={names.get(name, name): cells for name, cells in written.items()},
+        )
+        return replace(self, table=table, candidates=[names.get(name, name) for name in self.candidates])
 
-def read_data(options: Options) -> Data:
+
+def read_data(options: Options, check_header: Callable[[list[str]], None]) -> Data:
     terminal.say(f"Reading {options.data}")
-    table = _read(options.data, options, text=options.text or ())
+    table = _read(options.data, options, text=options.text or (), check_header=check_header)
     names = list(table.frame.columns)
     label, identifier = column("--label", options.label, names), id_column(options, names)
     if identifier == label:
@@ -65,23 +79,22 @@ def read_like(path: Path, data: Data, features: list[str], options: Options, gap
     for read in table.columns:
         if read.name in features and read.remark:
             line = f"{path}, column {read.name!r}: {read.remark}."
-            if (
-                read.kind == "text"
-            ):  # A category that the data lacks is often a slip, which the model would not mention.
+            # A category that the data lacks is often a slip, which the model would not mention.
+            if read.kind == "text":
                 warn(line, stacklevel=1)
             else:
                 terminal.show(line)
-    return table
+    return replace(table, written={})
 
 
-def read_rows(data: Data, features: list[str], options: Options) -> pd.DataFrame | None:
+def read_rows(data: Data, features: list[str], options: Options) -> Table | None:
     """The rows file, unless a cluster reads it. The columns that --id and --group name are checked either way."""
     if options.scheduler is not None:
         return None
-    rows = None if options.rows is None else read_like(options.rows, data, features, options).frame
+    rows = None if options.rows is None else read_like(options.rows, data, features, options)
     for flag, name in (("--id", options.id), ("--group", options.group)):
         if name is not None:
-            column(f"{flag}, in {options.rows or options.data}", name, data.frame if rows is None else rows)
+            column(f"{flag}, in {options.rows or options.data}", name, data.frame if rows is None else rows.frame)
     return rows
 
 

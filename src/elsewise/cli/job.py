@@ -11,22 +11,24 @@ from warnings import warn
 import numpy as np
 import pandas as pd
 
-from elsewise.cli import display, terminal, training
+from elsewise.cli import display, loading, settings, training
 from elsewise.cli.constraints import read_constraints
 from elsewise.cli.inputs import Data, column, read_data, read_rows
 from elsewise.cli.options import Options
+from elsewise.cli.spelling import with_categories
 from elsewise.cli.targets import among_classes, stated_target
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
+from elsewise.core.profiling import looks_like_id
 from elsewise.core.targets import Change, Range, Target
 from elsewise.explaining.explainer import Explainer
-from elsewise.io.models.loading import load_model
 from elsewise.io.names import find_label
-from elsewise.models.model import Model
+from elsewise.io.tables.reading import Table
 from elsewise.reference import Reference
 from elsewise.result import Result
+from elsewise.results.glossary import PREDICTION, Glossary
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Job:
     data: Data
     features: list[str]
     table: pd.DataFrame  # the features, as the model takes them
-    rows: pd.DataFrame | None
+    rows: Table | None  # of --rows
     model: Any
     held_out: dict[str, Any] | None  # the score of a model that was trained just now
     target: Target
@@ -43,9 +45,26 @@ class Job:
     categorical: list[str]
     labels: pd.Series | None
     reference: Reference
+    graph: dict[str, list[str]] | None
+    glossary: Glossary | None  # also of the columns that the model does not take
 
-    def explainer(self, method: str) -> Explainer:
-        return Explainer(self.model, self.table, method=method, n_jobs=self.options.jobs, **self.settings)
+    def explainer(self, method: str | None = None) -> Explainer:
+        """With the method of that name, or else the one that the flags choose."""
+        options, known = self.options, {*self.features, *self.constraints.one_hot, PREDICTION}
+        words = self.glossary and self.glossary._renamed(lambda name: name if name in known else None)
+        return Explainer(
+            self.model,
+            self.table,
+            method=settings.method_with_settings(method or settings.method_names(options)[0], options, self.graph),
+            n_jobs=options.jobs,
+            **({"glossary": words} if words else {}),
+            **self.settings,
+        )
+
+    @property
+    def words(self) -> dict[str, Any]:
+        """The whole glossary for the record of a run, since pages also name the --id and --group columns."""
+        return {"glossary": self.glossary and self.glossary._as_json()}
 
     def explain(self, explainer: Explainer, rows: pd.DataFrame) -> Result:
         options = self.options
@@ -67,19 +86,28 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
         raise InputError("--model is empty.", "Give a file, or leave the flag out to train a model.")
     if options.classes and options.model is None:
         raise InputError("--class names the classes of a model that you bring.", "Add --model, or leave it out.")
-    data = read_data(options)
-    constraints, named = read_constraints(options, data.frame)
-    categorical = [column("--categorical", name, data.frame) for name in options.categorical or ()]
+    settings.method_names(options)
+    data = read_data(options, partial(loading.check_width, options))
     regression, held_out = isinstance(target, Range | Change), None
+    codes = {read.name for read in data.table.columns if read.kind == "text"}
     if source := options.model or trained_earlier:
-        model, features = _load(source, data, options)
-    else:
+        model, features, data = loading.load(source, data, options)
+    data = replace(data, table=replace(data.table, written={}))  # as large as the file, and of no further use
+    constraints, named = read_constraints(options, data.frame)
+    constraints, flagged = settings.with_flags(constraints, options, data.frame.columns)
+    named |= flagged
+    categorical = [column("--categorical", name, data.frame) for name in options.categorical or ()]
+    # Codes such as 007 stay categories, even if the model takes them as numbers.
+    categorical += [name for name in data.candidates if name in codes - named and _holds_codes(data.frame[name])]
+    if not source:
         among_classes(target, training.classes_to_learn(data, regression))
         features = training.learnable(data, {*named, *categorical})
+    graph = settings.read_graph(options, features)
     constraints = _on_features(constraints, named, data, features)
-    categorical = [name for name in categorical if name in features]
+    categorical = [name for name in dict.fromkeys(categorical) if name in features]
     display.show_columns(data, features, constraints.immutable, categorical)
     rows = read_rows(data, features, options)
+    glossary = settings.read_glossary(options, data, [*constraints.one_hot, *(rows.frame if rows else ())], regression)
     # With a stand-in, the limits on the data and any fault in the constraints show before the training.
     refer, table = partial(Reference, constraints=constraints, categorical=categorical), data.frame[features]
     reference = refer(_no_model, table)
@@ -89,14 +117,11 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     try:
         reference = reference.with_model(model)
     except ModelError as refusal:
-        # LightGBM and XGBoost estimators take text only in the category dtype, which a text file cannot state.
-        table = table.astype(
-            {name: "category" for name in features if table[name].dtype.kind == "O" or name in categorical}
-        )
+        table = with_categories(table, categorical)
         try:
             reference = refer(model, table)
         except ModelError:
-            raise refusal from None
+            raise ModelError(refusal.cause, refusal.cure + _codes_hint(data, features), column=refusal.column) from None
     classes = reference.predictor.classes
     labels = _labels(data, classes)
     hint = " To name the model's classes, give --class once for each, in order." if labels is None and classes else ""
@@ -108,37 +133,35 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
             stacklevel=1,
         )
     return Job(
-        options, data, features, table, rows, model, held_out, target, constraints, categorical, labels, reference
+        options=options,
+        data=data,
+        features=features,
+        table=table,
+        rows=rows,
+        model=model,
+        held_out=held_out,
+        target=target,
+        constraints=constraints,
+        categorical=categorical,
+        labels=labels,
+        reference=reference,
+        graph=graph,
+        glossary=glossary,
     )
+
+
+def _holds_codes(values: pd.Series) -> bool:
+    return values.dtype.kind in "iuf" and not looks_like_id(values)
+
+
+def _codes_hint(data: Data, features: list[str]) -> str:
+    if all(read.kind in ("text", "number") for read in data.table.columns if read.name in features):
+        return ""
+    return " If it was fitted on codes or on true and false as text, name those columns with --text."
 
 
 def _no_model(rows: pd.DataFrame) -> Array:
     return np.zeros(len(rows))
-
-
-def _load(source: str | Path, data: Data, options: Options) -> tuple[Any, list[str]]:
-    terminal.say(f"Loading {source}")
-    others = [name for name in data.frame if name not in data.candidates]
-    try:
-        loaded = load_model(source, data.frame[data.candidates], trust=options.trust_model)
-    except InputError as error:
-        if error.column in others:
-            raise InputError(
-                error.cause, "What --label, --id or --ignore names is not given to the model.", column=error.column
-            ) from error
-        raise
-    model = loaded.model
-    if options.classes:
-        classes = [_class(typed, data) for typed in options.classes]
-        model = replace(model if isinstance(model, Model) else Model(model), classes=classes)
-    return model, loaded.features or data.candidates
-
-
-def _class(typed: str, data: Data) -> Hashable:
-    try:
-        return find_label(typed, data.labels)
-    except InputError:  # The data may lack a class, or spell them all otherwise.
-        return int(typed) if typed.isdecimal() else typed
 
 
 def _on_features(constraints: Constraints, named: Collection[str], data: Data, features: list[str]) -> Constraints:

@@ -1,10 +1,12 @@
 """What a command was given, in one value that its parts pass round. `flags.py` says what each option means."""
 
+import os
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 DEFAULT_LIMIT = 100
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
 _FLAGS = {"n": "-n", "methods": "--method", "metrics": "--metric", "classes": "--class"}  # the others follow the name
 
 
@@ -13,7 +15,7 @@ class Options:
     command: str
     data: Path
     label: str
-    out: Path
+    out: Path = Path(os.devnull)  # `serve` writes nothing
     model: str | None = None
     rows: Path | None = None
     counterfactuals: Path | None = None
@@ -24,9 +26,15 @@ class Options:
     range: tuple[str, str] | None = None
     change: tuple[str, str] | None = None
     immutable: list[str] | None = None
+    move: list[str] | None = None
+    step: list[str] | None = None
+    special_codes: list[str] | None = None
+    clock: list[str] | None = None
     constraints: Path | None = None
     method: str = "codice"
     methods: list[str] | None = None
+    survive: float | None = None
+    graph: Path | None = None
     metrics: list[str] | None = None
     n: int = 1
     seed: int = 0
@@ -34,6 +42,9 @@ class Options:
     time_limit: float | None = None
     scheduler: str | None = None
     group: str | None = None
+    actions: int | None = None
+    letters: bool = False
+    glossary: Path | None = None
     categorical: list[str] | None = None
     text: list[str] | None = None
     ignore: list[str] | None = None
@@ -41,6 +52,8 @@ class Options:
     trust_model: bool = False
     encoding: str | None = None
     decimal: str | None = None
+    host: str = DEFAULT_HOST
+    port: int = DEFAULT_PORT
     overwrite: bool = False
 
     def stated(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from elsewise.cli import terminal
+from elsewise.cli import letters, terminal
 from elsewise.cli.job import Job
 from elsewise.cli.options import Options
 from elsewise.cli.query_rows import QueryRows
@@ -23,7 +23,19 @@ from elsewise.io.writing import atomic_files, check_free, write_text
 from elsewise.results.record import plain
 
 MODEL, REPORT, RUN = "model.skops", "report.html", "run.json"
-EXPLAINED = ("counterfactuals.csv", "changes.csv", "summary.csv", "status.csv", REPORT, RUN)
+ANSWERS, EXACT = "counterfactuals.csv", "counterfactuals.parquet"
+GROUPS, ACTIONS, ACTION_ANSWERS = "groups.csv", "actions.csv", "action_answers.csv"
+_ALWAYS = (ANSWERS, EXACT, "changes.csv", "summary.csv", "details.csv", "status.csv", REPORT, RUN)
+_ON_REQUEST = {"--group": [GROUPS], "--actions": [ACTIONS, ACTION_ANSWERS], "--letters": [letters.INDEX]}
+_READ = ("data", "rows", "counterfactuals", "model", "constraints", "glossary", "graph")
+
+
+def explained_files(options: Options) -> list[str]:
+    """What `explain` writes, and what an earlier run wrote on request. A groups.csv of the user's own is neither."""
+    earlier = read_record(options.out / RUN)
+    # Release 0.1.0 had --group, and wrote no file for it.
+    flags = [*options.arguments(), *(() if earlier.get("version") == "0.1.0" else earlier.get("command", ()))]
+    return [*_ALWAYS, *(name for flag, names in _ON_REQUEST.items() if flag in flags for name in names)]
 
 
 def check_out(options: Options, names: Iterable[str]) -> None:
@@ -43,8 +55,12 @@ def writing(job: Job, names: Iterable[str]) -> Iterator[Path]:
         yield scratch
         if MODEL in names:
             save_model(job.model, scratch / MODEL)
-        written = [name for name in names if (scratch / name).exists()]
-    terminal.show(f"Wrote {joined(written)} in {options.out}")
+
+
+def show_written(options: Options, names: Iterable[str]) -> None:
+    written = [name for name in _with_model(options, names) if (options.out / name).exists()]
+    if written:
+        terminal.show(f"Wrote {joined(written + [f'{letters.FOLDER}/'] * (letters.INDEX in written))} in {options.out}")
 
 
 def digest(path: Path) -> str:
@@ -87,7 +103,7 @@ def keyed(table: pd.DataFrame, asked: QueryRows, taken: Collection[str]) -> pd.D
     rows = asked.frame.iloc[table["row"].to_numpy()]
     table = table.assign(row=rows.index).reset_index(drop=True)
     ids = [] if asked.id is None else [asked.id]
-    names = {name: own_name(name, [*ids, *taken] if name in ("row", "rank") else ids) for name in table}
+    names = {name: own_name(name, [*ids, *taken] if name in ("row", "rank", "action") else ids) for name in table}
     return pd.concat([rows[ids].reset_index(drop=True), table.rename(columns=names)], axis=1)
 
 
@@ -97,5 +113,5 @@ def _with_model(options: Options, names: Iterable[str]) -> list[str]:
 
 
 def _inputs(options: Options) -> dict[str, Path]:
-    given = {name: getattr(options, name) for name in ("data", "rows", "counterfactuals", "model", "constraints")}
+    given = {name: getattr(options, name) for name in _READ}
     return {name: Path(path) for name, path in given.items() if path and Path(path).is_file()}

@@ -95,7 +95,7 @@ class Pairing:
     @property
     def _is_in_run_folder(self) -> bool:
         """Whether the other files of its run lie beside it."""
-        return self.path.name == "counterfactuals.csv" and self.path.with_name("status.csv").is_file()
+        return self.path.name in (output.ANSWERS, output.EXACT) and self.path.with_name("status.csv").is_file()
 
     def _owed_an_answer(self, by_id: bool) -> Array:
         """Rows that count as missing if they have no counterfactual: not those that were never asked, or need none."""
@@ -103,7 +103,7 @@ class Pairing:
         if self._is_in_run_folder:
             status = read_table(path, identifier=job.options.id, gaps=True).frame
             if key := self._own_column("row", status):
-                status = status[status.iloc[:, -2] == NOT_FOUND]
+                status = status[status.iloc[:, status.columns.get_loc(key) + 1] == NOT_FOUND]
                 if by_id and (ids := self._ids(status)) is not None:
                     return np.flatnonzero(rows[self.asked.id].isin(ids))
                 return np.intersect1d(_numbers(status[key], path), rows.index)

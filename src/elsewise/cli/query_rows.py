@@ -1,6 +1,7 @@
 """The rows to explain: those of --rows, or those of DATA that miss the target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,11 @@ from elsewise.cli import terminal
 from elsewise.cli.inputs import id_column
 from elsewise.cli.job import Job
 from elsewise.cli.options import DEFAULT_LIMIT
-from elsewise.core.arrays import blocks
+from elsewise.core.arrays import Array, blocks
 from elsewise.core.text import counted
 
 _ROWS_AT_ONCE = 5_000
+_SECONDS_TO_COUNT = 10  # the most that the model may take merely to say how many rows --limit leaves out
 
 
 @dataclass(frozen=True)
@@ -21,31 +23,60 @@ class QueryRows:
 
     frame: pd.DataFrame
     id: str | None
+    labels: pd.Index  # what a reader finds each row by: its ID, or else its line in a spreadsheet
+    record: dict[str, Any] = field(default_factory=dict)  # what the report says of how the rows were chosen
 
     @property
     def named(self) -> pd.DataFrame:
-        """The rows under their IDs, which is how the report and the terminal then name them."""
-        return self.frame if self.id is None else self.frame.set_index(self.frame[self.id].fillna(""))
+        """The rows under their labels, which is how the report and the terminal then name them."""
+        return self.frame.set_axis(self.labels)
 
 
 def query_rows(job: Job) -> QueryRows:
-    options = job.options
     if job.rows is None:
-        return QueryRows(_missing_the_target(job, options.limit or DEFAULT_LIMIT), job.data.id)
-    return QueryRows(job.rows.iloc[: options.limit], id_column(options, job.rows))
+        return _taken(job, *_missing_the_target(job, job.options.limit or DEFAULT_LIMIT))
+    count = len(job.rows.frame)
+    taken = np.arange(count)[: job.options.limit]
+    return _taken(job, taken, {"unasked": count - len(taken)})
 
 
-def _missing_the_target(job: Job, limit: int) -> pd.DataFrame:
+def all_rows(job: Job) -> QueryRows:
+    """Every row of --rows, or else of DATA."""
+    return _taken(job, np.arange(len((job.rows or job.data.table).frame)), {})
+
+
+def _taken(job: Job, positions: Array, left_out: dict[str, int]) -> QueryRows:
+    table, path = job.rows or job.data.table, job.options.rows or job.options.data
+    frame, identifier = table.frame.iloc[positions], id_column(job.options, table.frame)
+    record: dict[str, Any] = {"left_out": {why: count for why, count in left_out.items() if count}}
+    if identifier is not None:
+        labels = pd.Index(frame[identifier].astype(object).fillna(""), name=identifier)
+    elif table.sheet_rows is None:
+        labels = pd.Index(positions + 1, name="record")
+    else:
+        labels, record["lines_of"] = pd.Index(table.sheet_rows[positions], name="line"), path.name
+    return QueryRows(frame, identifier, labels, record)
+
+
+def _missing_the_target(job: Job, limit: int) -> tuple[Array, dict[str, int]]:
+    """The first such rows, and how many others are left out for each reason."""
     reference, missing = job.reference, np.zeros(0, np.intp)
-    taken = np.sort(reference.shuffled)
-    if refused := len(reference.codes) - len(taken):
+    usable, asked = np.sort(reference.shuffled), 0
+    if refused := len(reference.codes) - len(usable):
         terminal.show(f"Passing over {counted(refused, 'row')} with blanks, which the model cannot take.")
-    for block in blocks(len(taken), _ROWS_AT_ONCE):
-        missing = np.append(missing, taken[block][~reference.goal(job.target, reference.codes[taken[block]]).met])
-        if len(missing) > limit:
-            which = "of the data" if job.target is None else "missing the target"
-            terminal.show(f"Taking the first {counted(limit, 'row')} {which}. --limit takes another number.")
+    is_slow = reference.seconds_per_evaluation * len(usable) > _SECONDS_TO_COUNT
+    for block in blocks(len(usable), _ROWS_AT_ONCE):
+        rows = usable[block]
+        missing, asked = (
+            np.append(missing, rows[~reference.goal(job.target, reference.codes[rows]).met]),
+            asked + len(rows),
+        )
+        if is_slow and len(missing) > limit:
             break
-    if not len(missing):
+    if len(missing) > limit:
+        which = "rows of the data" if job.target is None else "rows that miss the target"
+        count = f"{len(missing):,}{' or more' * (asked < len(usable))}"
+        terminal.show(f"Taking the first {limit:,} of {count} {which}. --limit takes another number.")
+    elif not len(missing):
         terminal.show("Every row of the data already meets the target.")
-    return job.data.frame.iloc[missing[:limit]]
+    return missing[:limit], {"missing": len(missing[limit:]), "unasked": len(usable) - asked, "blank": refused}

@@ -10,7 +10,7 @@ from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Change, Probability, Range, Target
 from elsewise.io.names import find_label
 
-_OPEN_END = ("none", "null", "-", "")
+OPEN_END = ("none", "null", "-", "")
 NUMBER_FLAGS = "--range LOW HIGH or --change LOW HIGH"
 
 
@@ -66,7 +66,7 @@ def _bounds(flag: str, typed: tuple[str, str]) -> list[float | None]:
         word = text.strip().lower().replace("−", "-")
         per = 100 if flag == "--change" and word.endswith("%") else 1
         try:
-            value = open_end if word in _OPEN_END else float(Decimal(word if per == 1 else word[:-1]) / per)
+            value = open_end if word in OPEN_END else float(Decimal(word if per == 1 else word[:-1]) / per)
         except InvalidOperation:
             value = math.nan
         if value != open_end and not math.isfinite(value):

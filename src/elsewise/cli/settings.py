@@ -1,0 +1,114 @@
+"""The method, the glossary and the limits on single columns, as the flags and their files state them."""
+
+import math
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from typing import Any
+
+from elsewise import methods
+from elsewise.cli.inputs import Data, column
+from elsewise.cli.options import Options
+from elsewise.cli.targets import OPEN_END
+from elsewise.constraints.spec import Constraints
+from elsewise.core.errors import InputError
+from elsewise.core.settings_file import read_settings
+from elsewise.io.names import Spellings, fold, fold_header
+from elsewise.methods.base import Method
+from elsewise.results.glossary import PREDICTION, Glossary
+
+
+def method_names(options: Options) -> list[str]:
+    """The methods that were asked for. `compare` may have none, and then chooses its own."""
+    names = [fold(name) for name in ((options.methods or ()) if options.command == "compare" else [options.method])]
+    if options.survive is not None:
+        if not 0 < options.survive < 1:
+            raise InputError(f"--survive must lie between 0 and 1, and is {options.survive:g}.", "Write 90 % as 0.9.")
+        if options.command != "compare" and names[0] not in ("codice", "durable"):
+            raise InputError(f"--survive is a setting of the method durable, not of {names[0]}.", "Leave out --method.")
+        names = [*(names or ["codice"]), "durable"] if options.command == "compare" else ["durable"]
+    presets = [methods.get(name) for name in names]
+    is_causal = any(isinstance(preset, methods.Causal) for preset in presets)
+    if is_causal and options.graph is None and options.command != "compare":
+        raise InputError(f"{names[0]} needs to know which columns cause which.", "Give them with --graph FILE.")
+    if options.graph is not None and not is_causal:
+        raise InputError("Only the causal methods use --graph.", "Add --method causal-gp or --method causal-cate.")
+    return list(dict.fromkeys(names))
+
+
+def read_graph(options: Options, features: Collection[str]) -> dict[str, list[str]] | None:
+    """Each child's parents, spelt as the data spells them."""
+    if options.graph is None:
+        return None
+    where, graph = str(options.graph), {}
+    for child, given in read_settings(dict, options.graph, "graph").items():
+        parents = [given] if isinstance(given, str) else given
+        if not isinstance(parents, list):
+            raise InputError(
+                f"{where}: {child!r} has no list of parents.", 'Write a line such as savings = ["income", "age"].'
+            )
+        if (name := column(where, child, features)) in graph:
+            raise InputError(f"{where} names {name!r} twice, in two spellings.", "Merge the entries.")
+        graph[name] = [column(where, str(parent), features) for parent in parents]
+    if not graph:
+        raise InputError(f"{where} states no cause.", 'Write a line such as savings = ["income", "age"].')
+    try:
+        methods.Causal(graph)
+    except InputError as error:
+        raise error._within(where) from error
+    return graph
+
+
+def method_with_settings(name: str, options: Options, graph: dict[str, list[str]] | None) -> str | Method:
+    method: Any = methods.get(name)
+    if graph is not None and isinstance(method, methods.Causal):
+        return replace(method, graph=graph)
+    return replace(method, survive=options.survive) if name == "durable" and options.survive is not None else name
+
+
+def read_glossary(options: Options, data: Data, others: Iterable[str], regression: bool) -> Glossary | None:
+    """Under the data's spelling of its columns. `others` are further names that it may have words for."""
+    if options.glossary is None:
+        return None
+    known = [*data.frame, *others]
+    as_prediction = Spellings([PREDICTION, data.label] if regression else [], fold_header)
+
+    def name(typed: Any) -> str:
+        return PREDICTION if as_prediction.get(str(typed)) else column(str(options.glossary), str(typed), known)
+
+    return Glossary.from_file(options.glossary)._renamed(name)
+
+
+def with_flags(constraints: Constraints, options: Options, columns: Collection[str]) -> tuple[Constraints, set[str]]:
+    """The constraints with those of the flags, each of which replaces the file's entry; and the columns so named."""
+    flags: dict[str, tuple[str, list[str] | None, Callable[[str], Any], str]] = {
+        "moves": ("--move", options.move, _move, "loan=-20%:0"),
+        "steps": ("--step", options.step, _number, "loan=500"),
+        "special_codes": ("--special-codes", options.special_codes, _numbers, "months_late=-7,-8"),
+        "clocks": ("--clock", options.clock, _number, "months_at_job=12"),
+    }
+    named = set()
+    for field, (flag, entries, read, example) in flags.items():
+        for entry in entries or ():
+            typed, _, text = entry.rpartition("=")
+            try:
+                value = read(text if typed else "")
+            except ValueError as error:
+                raise InputError(f"{flag} cannot read {entry!r}.", f"Write it like {flag} {example}.") from error
+            named.add(name := column(flag, typed, columns))
+            constraints = replace(constraints, **{field: {**getattr(constraints, field), name: value}})
+    return constraints, named
+
+
+def _number(text: str) -> float:
+    if not math.isfinite(value := float(text.replace("−", "-"))):
+        raise ValueError(text)
+    return int(value) if value.is_integer() else value
+
+
+def _numbers(text: str) -> list[float]:
+    return [_number(part) for part in text.split(",")]
+
+
+def _move(text: str) -> tuple[Any, ...]:
+    low, high = (end.strip() for end in text.split(":"))
+    return tuple(None if end.lower() in OPEN_END else end if end.endswith("%") else _number(end) for end in (low, high))
