@@ -1,5 +1,6 @@
 """The model and the data together, with everything that is fitted once and then reused."""
 
+import warnings
 from collections.abc import Callable, Hashable, Iterable
 from copy import copy
 from functools import cached_property
@@ -14,16 +15,19 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
-from elsewise.core.targets import Target
+from elsewise.core.targets import Change, Range, Target
+from elsewise.core.text import counted
 from elsewise.manifold.geometry import Geometry
 from elsewise.models.budget import EvaluationBudget
+from elsewise.models.calls import blank_hint, no_answer
 from elsewise.models.goal import Goal
-from elsewise.models.predictor import Predictor
+from elsewise.models.model import Model
+from elsewise.models.predictor import NO_LABEL, Predictor
 from elsewise.models.profiling import observe
 from elsewise.models.recognition import recognise
 
-_PROBE_ROWS = 256
-_OBSERVED_ROWS = 2_000
+_PROBE_ROWS = 256  # on which a model is recognised
+_OBSERVED_ROWS = 2_000  # from which its scale is learnt
 _MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000  # of the data, looked at during set-up
 Fitted = TypeVar("Fitted")
 
@@ -62,22 +66,55 @@ class Reference:
         vars(other).pop("labels", None)
         return other
 
+    def for_target(self, target: Target) -> "Reference":
+        """Itself, unless the target is a number's and the one number that the model gives was guessed to be a class's."""
+        predictor = self.predictor
+        if not (predictor.could_be_regressor and isinstance(target, Range | Change)):
+            return self
+
+        def as_regression() -> Reference:
+            other = self.with_model(Model(predictor.model, "value", compile=predictor.compile))
+            other._labels = self._labels
+            return other
+
+        return self.fitted("as a regression", as_regression)
+
     def _attach(self, model: Any) -> None:
+        self._fitted: dict[Hashable, Any] = {}
         self.shuffled = np.random.default_rng(0).permutation(len(self.codes))
-        complete = ~np.any(np.isnan(self.codes), axis=1)
-        try:
-            self.predictor = self.recognise(model)
-        except ModelError:
-            if complete.all() or not complete.any():
-                raise
-            self.shuffled = self.shuffled[complete[self.shuffled]]  # the model cannot take the data's blanks
-            self.predictor = self.recognise(model)
+        self.predictor = self.recognise(model)
+        self._set_aside_blanks()
         budget, seen = EvaluationBudget(), self.sample(_OBSERVED_ROWS)
         outputs = budget.outputs(self.predictor, self.schema, seen)
-        self.seconds_per_evaluation = budget.seconds / len(seen)
+        self.seconds_per_evaluation = budget.seconds / budget.evaluations
         decisions = budget.decisions(self.predictor, self.schema, seen, outputs)
-        self.profile = observe(self.predictor, self.schema, seen, outputs, decisions)
-        self._fitted: dict[Hashable, Any] = {}
+        if budget.failures:
+            self._set_aside_failures()
+        scored = ~np.isnan(outputs[:, 0])
+        self.profile = observe(self.predictor, self.schema, seen[scored], outputs[scored], decisions[scored])
+
+    def _set_aside_blanks(self) -> None:
+        """Leaves out the data's incomplete rows if the model cannot take them."""
+        blank = np.isnan(self.codes)
+        complete = ~blank.any(axis=1)
+        if complete.all() or not complete.any():
+            return
+        one_for_each_column = self.codes[np.unique(blank.argmax(axis=0)[blank.any(axis=0)])]
+        if np.isnan(EvaluationBudget().outputs(self.predictor, self.schema, one_for_each_column)).any():
+            self.shuffled = self.shuffled[complete[self.shuffled]]
+
+    def _set_aside_failures(self) -> None:
+        budget, codes = EvaluationBudget(), self.codes[self.shuffled]
+        outputs = budget.outputs(self.predictor, self.schema, codes)
+        failed = np.isnan(outputs[:, 0]) | (budget.decisions(self.predictor, self.schema, codes, outputs) == NO_LABEL)
+        if failed.all():
+            raise ModelError(budget.failure, "It must answer for the rows of the data.")
+        if failed.any():
+            self.shuffled = self.shuffled[~failed]
+            warnings.warn(
+                f"Set aside {counted(int(failed.sum()), 'row')} of the data that the model cannot score. {budget.failure}",
+                stacklevel=5,
+            )
 
     def sample(self, count: int) -> Array:
         """The codes of up to `count` rows, at random but always the same."""
@@ -87,24 +124,33 @@ class Reference:
         """How to call a model that takes this data."""
         blank = np.isnan(self.codes)[self.shuffled]
         rows = np.union1d(np.arange(min(_PROBE_ROWS, len(blank))), blank.argmax(axis=0))
-        predictor = recognise(model, lambda: self.schema.decode(self.codes[self.shuffled[rows]]))
-        if predictor.output == "label":  # its classes are known only from its answers, and one may be rare
-            return recognise(model, lambda: self.schema.decode(self.sample(self._affordable_rows)))
+        predictor = recognise(model, self.schema, self.codes[self.shuffled[rows]])
+        if predictor.output == "label" and len(rows) < len(blank):
+            # Its classes are known only from its answers, and one may be rare.
+            return recognise(model, self.schema, self.sample(self._affordable_rows))
         return predictor
 
     def fitted(self, key: Hashable, fit: Callable[[], Fitted]) -> Fitted:
         """The result of `fit`, which runs only the first time that `key` is asked for."""
-        if key not in self._fitted:
-            self._fitted[key] = fit()
-        return self._fitted[key]
+        # Two threads may both fit, but they get the same result.
+        return self._fitted[key] if key in self._fitted else self._fitted.setdefault(key, fit())
 
     def ask(
         self, codes: Array, schema: Schema | None = None, budget: EvaluationBudget | None = None
     ) -> tuple[Array, Array]:
-        """The model's outputs, and its own decisions as positions among its classes."""
+        """The model's outputs, and its own decisions as positions among its classes. See `EvaluationBudget`."""
         budget, schema = budget or EvaluationBudget(), schema or self.schema
-        outputs = budget.outputs(self.predictor, schema, codes)
-        return outputs, budget.decisions(self.predictor, schema, codes, outputs)
+        outputs = budget.outputs(self.predictor, schema, codes, exact=True)
+        return outputs, budget.decisions(self.predictor, schema, codes, outputs, exact=True)
+
+    def failure(self, row: Array, schema: Schema | None = None) -> str:
+        """Why the model cannot score a row, given as codes, in a sentence or two."""
+        table = (schema or self.schema).decode(row.reshape(1, -1))
+        try:
+            self.predictor.outputs(table), self.predictor.decide(table)
+        except InputError as error:
+            return f"{error.cause} {blank_hint(table)}".strip()
+        return f"{no_answer(table).cause} {blank_hint(table)}".strip()
 
     def goal(
         self, target: Target, rows: Array, schema: Schema | None = None, budget: EvaluationBudget | None = None
@@ -133,7 +179,9 @@ class Reference:
             return self._labels
         labels = np.full(len(self.codes), np.nan)
         outputs, decisions = self.ask(self.codes[self.shuffled])
-        labels[self.shuffled] = outputs[:, 0] if self.predictor.is_regressor else decisions
+        labels[self.shuffled] = (
+            outputs[:, 0] if self.predictor.is_regressor else np.where(decisions < 0, np.nan, decisions)
+        )
         return labels
 
     def _read_labels(self, labels: Any) -> Array:
@@ -146,7 +194,7 @@ class Reference:
         if self.predictor.is_regressor:
             read, cure = pd.to_numeric(values, errors="coerce"), "The model is a regression: give numbers."
         else:
-            read = values.map({label: position for position, label in enumerate(self.predictor.classes)}.get)
+            read = values.map({label: self.predictor.find_class(label) for label in values.dropna().unique()}.get)
             cure = f"Spell them as the model does: {listing(self.predictor.classes)}."
         if (unread := read.isna() & values.notna()).any():
             raise InputError(f"`labels` holds {listing(values[unread].unique(), 3)}.", cure)

@@ -21,7 +21,21 @@ def check_bounds(low: float | None, high: float | None, what: str) -> None:
 
 @dataclass(frozen=True)
 class Probability:
-    """The model must give `label` a probability of `at_least` or more."""
+    """A target: the model must give a class at least this probability.
+
+    Parameters
+    ----------
+    label : hashable
+        The class, spelt as the model spells it.
+    at_least : float, default 0.5
+        The least probability that will do, above 0 and at most 1.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> ew.Probability("approved", at_least=0.7)
+    Probability(label='approved', at_least=0.7)
+    """
 
     label: Hashable
     at_least: float = 0.5
@@ -44,13 +58,43 @@ class _Bounds:
 
 
 class Range(_Bounds):
-    """A regression's prediction must lie between `low` and `high`, inclusive. Either may be None."""
+    """A target: a regression's prediction must lie between two bounds, which are included.
+
+    Parameters
+    ----------
+    low : float, optional
+        The least prediction that will do. None leaves this end open.
+    high : float, optional
+        The greatest prediction that will do. None leaves this end open.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> ew.Range(high=140)
+    Range(low=None, high=140)
+    """
 
 
 class Change(_Bounds):
-    """A regression's prediction p must move to between p + low·|p| and p + high·|p|. Either may be None.
+    """A target: a regression's prediction must move by a share of its own size.
 
-    `Change(-0.10, -0.05)` asks for a prediction 5 to 10 % below the row's own.
+    A row whose prediction is `p` must get one between ``p + low * abs(p)`` and ``p + high * abs(p)``. A row whose
+    prediction is 0 gets no answer.
+
+    Parameters
+    ----------
+    low : float, optional
+        The least relative change that will do, as -0.10 for a fall of 10 %. None leaves this end open.
+    high : float, optional
+        The greatest relative change that will do. None leaves this end open.
+
+    Examples
+    --------
+    A prediction 5 to 10 % below the row's own:
+
+    >>> import elsewise as ew
+    >>> ew.Change(-0.10, -0.05)
+    Change(low=-0.1, high=-0.05)
     """
 
 

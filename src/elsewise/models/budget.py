@@ -1,19 +1,25 @@
-"""Calls the model on codes, counting the cost and watching the clock."""
+"""Calls the model on codes, counting the cost, watching the clock, and setting aside what the model fails on."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from elsewise.core.arrays import Array, blocks
+from elsewise.core.arrays import CELLS_AT_ONCE, Array, blocks
+from elsewise.core.errors import InputError, ModelError
 from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
-from elsewise.models.predictor import Predictor
+from elsewise.models.calls import no_answer
+from elsewise.models.failures import passing_rows
+from elsewise.models.predictor import NO_LABEL, Predictor
 
-_CELLS_PER_CALL = 2_000_000
 _ROWS_PER_CALL = 65_536
 _PADDING = 64
+_TRIES = 3  # before a model counts as out of order, since a remote one may fail now and then
+
+Call = Callable[[Table], Array]  # gives a matrix, in which a row that the model cannot score is NaN
 
 
 class TimeUp(Exception):
@@ -26,6 +32,8 @@ class EvaluationBudget:
     calls: int = 0
     evaluations: int = 0
     seconds: float = 0.0
+    failures: int = 0  # rows that the model could not score
+    failure: str = ""  # what it did on the first of them
 
     def check_time(self) -> None:
         if time.time() > self.deadline:
@@ -35,30 +43,99 @@ class EvaluationBudget:
         self.calls += other.calls
         self.evaluations += other.evaluations
         self.seconds += other.seconds
+        self.failures += other.failures
+        self.failure = self.failure or other.failure
 
-    def outputs(self, predictor: Predictor, schema: Schema, codes: Array) -> Array:
-        empty = np.zeros((0, max(len(predictor.classes), 1)))
-        return self._ask(predictor.outputs, predictor, schema, codes) if len(codes) else empty
+    def outputs(self, predictor: Predictor, schema: Schema, codes: Array, *, exact: bool = False) -> Array:
+        """As `Predictor.outputs`, with a NaN row wherever the model fails. It raises if the model fails on everything.
 
-    def decisions(self, predictor: Predictor, schema: Schema, codes: Array, outputs: Array) -> Array:
+        Unless `exact`, rows that resemble those on which the model raised may be given up untried, to bound the cost.
+        """
+        return self._ask(predictor.outputs, max(len(predictor.classes), 1), predictor, schema, codes, exact)
+
+    def decisions(
+        self, predictor: Predictor, schema: Schema, codes: Array, outputs: Array, *, exact: bool = False
+    ) -> Array:
         """The position of the model's own decision for codes whose `outputs` are known; 0 for a regressor."""
-        if predictor.own_decision is None or not len(codes):
-            return predictor.likeliest(outputs)
-        return self._ask(predictor.decide, predictor, schema, codes)
+        decisions = predictor.likeliest(outputs)
+        if predictor.own_decision is not None:
+            scored = ~np.isnan(outputs[:, 0])
+            own = self._ask(partial(_decided, predictor), 1, predictor, schema, codes[scored], exact)[:, 0]
+            decisions[scored] = np.where(np.isnan(own), NO_LABEL, own)
+        return decisions
 
-    def _ask(self, call: Callable[[Table], Array], predictor: Predictor, schema: Schema, codes: Array) -> Array:
-        answers = []
-        size = max(min(_CELLS_PER_CALL // codes.shape[1], _ROWS_PER_CALL) // _PADDING, 1) * _PADDING
+    def _ask(self, call: Call, width: int, predictor: Predictor, schema: Schema, codes: Array, exact: bool) -> Array:
+        answers = np.full((len(codes), width), np.nan)
+        size = max(min(CELLS_AT_ONCE // codes.shape[1], _ROWS_PER_CALL) // _PADDING, 1) * _PADDING
         for block in blocks(len(codes), size):
-            self.check_time()
-            part = codes[block]
-            if predictor.single_precision:
-                # Matrix kernels treat a ragged last tile differently, which shows in single precision.
-                part = np.vstack([part, np.repeat(part[:1], -len(part) % _PADDING, axis=0)])
-            table = schema.decode(part)
-            start = time.perf_counter()
-            answers.append(call(table)[: block.stop - block.start])
+            try:
+                answers[block] = self._call(call, predictor, schema, codes[block])
+            except InputError:
+                self._salvage(call, predictor, schema, codes[block], answers[block], exact)
+        if failures := int(np.isnan(answers[:, 0]).sum()):
+            self.failures += failures
+            self.failure = self.failure or no_answer(codes[:0]).cause
+        return answers
+
+    def _call(self, call: Call, predictor: Predictor, schema: Schema, codes: Array) -> Array:
+        """One call, which raises unless the model scores at least one of the rows."""
+        self.check_time()
+        count = len(codes)
+        if predictor.single_precision:
+            # Matrix kernels treat a ragged last tile differently, which shows in single precision.
+            codes = np.vstack([codes, np.repeat(codes[:1], -count % _PADDING, axis=0)])
+        table = _narrowest(schema, predictor.schema, codes).decode(codes)
+        start = time.perf_counter()
+        try:
+            answer = call(table)[:count]
+        finally:
             self.seconds += time.perf_counter() - start
             self.calls += 1
-            self.evaluations += len(part)
-        return np.concatenate(answers)
+            self.evaluations += len(codes)
+        if np.isnan(answer[:, 0]).all():
+            raise no_answer(table)
+        return answer
+
+    def _salvage(
+        self, call: Call, predictor: Predictor, schema: Schema, codes: Array, answers: Array, exact: bool
+    ) -> None:
+        """Fills in `answers` for those rows of a failed call that the model can score."""
+
+        def attempt(group: Array) -> bool:
+            try:
+                answers[group] = self._call(call, predictor, schema, codes[group])
+            except InputError as error:
+                self.failure = self.failure or (error.cause if len(group) == 1 else "")
+                return False
+            return True
+
+        check_model = partial(self._check_model, call, predictor)
+        check_model()
+        passing_rows(attempt, codes, predictor.scored, exact=exact, check_model=check_model)
+
+    def _check_model(self, call: Call, predictor: Predictor) -> None:
+        for _ in range(_TRIES):
+            try:
+                self._call(call, predictor, predictor.schema, predictor.scored)
+                return
+            except InputError as error:
+                last = error
+        raise ModelError(f"{last.cause} It now fails even on rows of the data that it scored before.") from last
+
+
+def _decided(predictor: Predictor, rows: Table) -> Array:
+    decisions = predictor.decide(rows)
+    return np.where(decisions == NO_LABEL, np.nan, decisions)[:, None]
+
+
+def _narrowest(schema: Schema, own: Schema, codes: Array) -> Schema:
+    """The data's `own` schema if it can hold `codes`.
+
+    One row's blank or unseen level changes its column's dtype in `schema`, for which a model may refuse every row.
+    """
+    if schema is not own:
+        for position, (column, known) in enumerate(zip(schema.columns, own.columns, strict=True)):
+            limit = np.inf if known.kind == "number" else len(known.levels)
+            if column is not known and not (codes[:, position] < limit).all():
+                return schema
+    return own

@@ -9,7 +9,9 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Change, Probability, Range, Target
 from elsewise.core.text import class_name, number, number_pair
-from elsewise.models.predictor import Predictor
+from elsewise.models.predictor import NO_LABEL, OTHER_LABEL, Predictor
+
+FAILED_MISS = 1e12  # of a candidate that the model cannot score: finite, and worse than any other
 
 
 class Predictions(NamedTuple):
@@ -45,6 +47,7 @@ class Goal:
     before: Array
     decision: Array  # the position of each row's class now; 0 for a regression
     met: Array
+    failed: Array  # the model cannot score the row
 
     @classmethod
     def of(
@@ -63,7 +66,8 @@ class Goal:
         else:
             position[:] = predictor.class_position(target.label if isinstance(target, Probability) else target)
         toward = np.where(outputs[:, 0] > high, -1.0, 1.0)
-        goal = cls(predictor, profile, target, position, low, high, toward, toward, decisions, np.zeros(count, bool))
+        failed, decision = np.isnan(outputs[:, 0]) | (decisions == NO_LABEL), np.maximum(decisions, OTHER_LABEL)
+        goal = cls(predictor, profile, target, position, low, high, toward, toward, decision, failed, failed)
         now = goal.predictions(np.arange(count), outputs, decisions)
         goal = replace(goal, before=now.value)
         return replace(goal, met=now.valid & ~goal.undefined)
@@ -79,11 +83,17 @@ class Goal:
         return (self.before == 0) & isinstance(self.target, Change)
 
     def take(self, rows: Array | slice) -> "Goal":
-        names = ("position", "low", "high", "toward", "before", "decision", "met")
+        names = ("position", "low", "high", "toward", "before", "decision", "met", "failed")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def predictions(self, owner: Array, outputs: Array, decisions: Array | None = None) -> Predictions:
         """Exact if `decisions` are given, or if the model picks its likeliest class."""
+        value, score, miss, valid = self._predictions(owner, outputs, decisions)
+        if (failed := np.isnan(score)).any():
+            score, miss = np.where(failed, -FAILED_MISS, score), np.where(failed, FAILED_MISS, miss)
+        return Predictions(value, score, miss, valid & ~failed)
+
+    def _predictions(self, owner: Array, outputs: Array, decisions: Array | None) -> Predictions:
         if self.predictor.is_regressor:
             value = outputs[:, 0]
             above_low, below_high = value - self.low[owner], self.high[owner] - value

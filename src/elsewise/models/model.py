@@ -11,23 +11,44 @@ OUTPUTS = ("proba", "logits", "label", "value")
 
 @dataclass(frozen=True)
 class Model:
-    """A model, with how to read its output.
+    """A model, with how to read its output. It can stand wherever a model is asked for.
 
-    `output` is "proba" (class probabilities), "logits" (unnormalised class scores), "label" (the class alone) or
-    "value" (a regression). One column of probabilities or logits belongs to the second of two classes.
-    `classes` names the columns, in order.
+    Parameters
+    ----------
+    model : object
+        A fitted estimator, a booster, a torch module or a function of rows.
+    output : {"proba", "logits", "label", "value"}, optional
+        What the model gives: class probabilities, unnormalised class scores, the class alone, or a regression's
+        prediction. One column of probabilities or logits belongs to the second of two classes. By default this is
+        worked out from the model's methods and its answers on the data.
+    classes : sequence, optional
+        The names of the classes, in the order of the model's columns.
+    compile : bool, default True
+        Whether searches may score candidates with a compiled copy of the model, which is much faster. The model itself
+        verifies every answer either way.
 
-    >>> approve = Model(lambda rows: rows["income"] > 3000, output="label", classes=[False, True])
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"income": [1500, 2210, 2730, 3240, 4100, 5075]})
+    >>> approve = ew.Model(lambda rows: 1 * (rows["income"] > 3000), output="label", classes=[0, 1])
+    >>> answers = ew.Explainer(approve, data).explain(data.head(1), target=1).counterfactuals
+    >>> bool(answers["income"].item() > 3000)
+    True
     """
 
     model: Any
     output: Literal["proba", "logits", "label", "value"] | None = None
     _: KW_ONLY
     classes: Sequence[Hashable] | None = None
+    compile: bool = True
 
     def __post_init__(self) -> None:
         if self.output is not None and self.output not in OUTPUTS:
             raise InputError(f"Unknown model output {self.output!r}.", suggestion(self.output, OUTPUTS))
+        if self.compile not in (True, False):
+            raise InputError(f"`compile` must be True or False, not {self.compile!r}.")
         if self.classes is None:
             return
         if self.output == "value":

@@ -1,21 +1,23 @@
 """Any model behind two checked calls: `outputs` and `decide`."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.exceptions import NotFittedError
 
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError, ModelError, listing, suggestion
-from elsewise.core.frames import Table, to_pandas
+from elsewise.core.errors import InputError, ModelError, suggestion
+from elsewise.core.frames import Table
+from elsewise.core.schema import Schema
+from elsewise.models.adapter import Adapter, Output
+from elsewise.models.calls import Call, as_numbers, ask
 
-Call = Callable[[Table], Any]
-Output = Literal["proba", "logits", "score", "label", "value"]  # "score": a decision function, which is no probability
+# In place of a class's position: a label that is not among the classes, and no label at all.
+OTHER_LABEL, NO_LABEL = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +25,22 @@ class Predictor:
     model: Any  # the user's own object
     output: Output
     call: Call
+    schema: Schema  # of the data
+    scored: Array  # the codes of a few rows that the model scored at set-up
     classes: tuple[Hashable, ...] = ()
     own_decision: Call | None = None  # the model's `predict`, which need not pick its likeliest class
     own_classes: tuple[Hashable, ...] = ()  # how `own_decision` spells the classes
     single_precision: bool = False
+    compile: bool = True
+    adapter: Adapter | None = None
+    estimator_columns: tuple[Hashable, ...] | None = None  # those that `estimator` takes, if not all as they stand
+    numbered: bool = False  # the classes are named by a frame's header, and may also be given by position
+    could_be_regressor: bool = False  # it gives one number, and nothing but a guess makes that a class's
+
+    @property
+    def estimator(self) -> Any:
+        """The library's own object, from behind any adapter."""
+        return self.model if self.adapter is None else self.adapter.estimator
 
     @property
     def is_regressor(self) -> bool:
@@ -42,7 +56,10 @@ class Predictor:
         return {"value": "prediction", "score": "score", "label": "decision"}.get(self.output, "probability")
 
     def outputs(self, rows: Table) -> Array:
-        """(rows, classes) of probabilities, scores or 0/1 decisions; for a regressor (rows, 1) of predictions."""
+        """(rows, classes) of probabilities, scores or 0/1 decisions; for a regressor (rows, 1) of predictions.
+
+        A row for which the model gives NaN, None or an infinite value is NaN throughout.
+        """
         raw = self.raw(rows)
         return softmax(raw, axis=1) if self.output == "logits" else raw
 
@@ -50,8 +67,9 @@ class Predictor:
         """Like `outputs`, but a model's logits stay logits."""
         answer = ask(self.call, rows)
         if self.output == "label":
-            return (_positions(self._class_index, answer)[:, None] == np.arange(len(self.classes))).astype(float)
-        numbers = _finite_numbers(answer, rows)
+            positions = _positions(self.classes, answer)[:, None]
+            return np.where(positions == NO_LABEL, np.nan, positions == np.arange(len(self.classes)))
+        numbers = as_numbers(answer)
         if numbers.shape[1] == 1 and not self.is_regressor:
             numbers = np.hstack([1 - numbers, numbers] if self.output == "proba" else [-numbers / 2, numbers / 2])
         if numbers.shape[1] != max(len(self.classes), 1):
@@ -60,84 +78,39 @@ class Predictor:
         return numbers
 
     def decide(self, rows: Table) -> Array:
-        """The position in `classes` of the model's own decision; -1 for a label that is not among them."""
+        """The position in `classes` of the model's own decision; negative if it is none of them."""
         if self.own_decision is not None:
-            return _positions(self._own_class_index, ask(self.own_decision, rows))
+            return _positions(self.own_classes, ask(self.own_decision, rows))
         return self.likeliest(self.outputs(rows))
 
     def likeliest(self, outputs: Array) -> Array:
         best = outputs.argmax(axis=1)
-        return np.where(outputs.any(axis=1), best, -1) if self.output == "label" else best
+        if self.output == "label":
+            best[~outputs.any(axis=1)] = OTHER_LABEL
+        best[np.isnan(outputs[:, 0])] = OTHER_LABEL
+        return best
 
-    def class_position(self, label: object) -> int:
+    def find_class(self, label: object) -> int | None:
         if isinstance(label, Hashable) and label in self.classes:
             return self.classes.index(label)
+        by_position = self.numbered and isinstance(label, Real) and label in range(len(self.classes))
+        return int(label) if by_position else None  # type: ignore[call-overload]
+
+    def class_position(self, label: object) -> int:
+        if (position := self.find_class(label)) is not None:
+            return position
         unseen = (
             " If it can give this label, list it in ew.Model(..., classes=[...])." if self.output == "label" else ""
         )
         raise InputError(f"The model has no class {label!r}.", f"{suggestion(label, self.classes)}{unseen}")
 
-    @cached_property
-    def _class_index(self) -> pd.Index:
-        return pd.Index(self.classes)
 
-    @cached_property
-    def _own_class_index(self) -> pd.Index:
-        return pd.Index(self.own_classes)
-
-
-def ask(call: Call, rows: Table) -> Array:
-    """The model's answer as an array with one entry per row."""
-    count = len(rows)
-    try:
-        answer = call(rows)
-        answer = np.asarray(answer.detach().cpu() if hasattr(answer, "detach") else answer)
-    except InputError:
-        raise
-    except NotFittedError as error:
-        raise ModelError("The model is not fitted.", "Call its `fit` first.") from error
-    except Exception as error:
-        cure = _blank_hint(rows) or " It must accept rows with exactly the columns and dtypes of the data."
-        raise ModelError(f"The model raised {type(error).__name__}: {str(error).strip().rstrip('.')}.{cure}") from error
-    if answer.ndim not in (1, 2) or len(answer) != count:
-        raise ModelError(
-            f"The model's output has shape {answer.shape} for {count} rows.", "It must give one line per row."
-        )
-    return answer
-
-
-def _finite_numbers(answer: Array, rows: Table) -> Array:
-    try:
-        numbers = answer.astype(float).reshape(len(answer), -1)
-    except (TypeError, ValueError) as error:
-        raise ModelError(
-            f"The model gives {listing(answer.ravel()[:2])} where numbers are needed.",
-            'If these are labels, pass ew.Model(model, output="label").',
-        ) from error
-    if not np.isfinite(numbers).all():
-        broken = ~np.isfinite(numbers).all(axis=1)
-        example = to_pandas(rows, "rows").iloc[[broken.argmax()]]
-        cure = _blank_hint(example) or " It must answer for any mix of the data's values."
-        shown = example.iloc[:, :12].to_dict("records")[0]
-        raise ModelError(f"The model gives NaN or an infinite value, for example for {shown}.{cure}")
-    return numbers
-
-
-def _positions(classes: pd.Index, labels: Array) -> Array:
+def _positions(classes: Sequence[Hashable], labels: Array) -> Array:
     if labels.size != len(labels):
-        raise ModelError(f"The model's labels have shape {labels.shape}.", "It must give one label per row.")
-    labels = labels.ravel()
-    if pd.isna(labels).any():
-        raise ModelError("The model gives NaN or None in place of a label.", "It must decide every row.")
-    if labels.dtype.kind in "biuf" and classes.dtype.kind in "biuf":
-        matches = labels[:, None] == classes.to_numpy()
-        return np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
-    # By spelling, because CatBoost's `predict` gives "True" for the class True.
-    return classes.astype(str).get_indexer(labels.astype(str))
-
-
-def _blank_hint(rows: Table) -> str:
-    frame = to_pandas(rows, "rows")
-    if blank := list(frame.columns[frame.isna().any().to_numpy()]):
-        return f" Column {listing(blank)} has blanks: if the model cannot take them, fill them or leave those rows out."
-    return ""
+        raise ModelError(
+            f"The model's labels have shape {labels.shape}.", "Give a function that returns one label per row."
+        )
+    # By spelling too, because CatBoost's `predict` gives "True" for the class True.
+    known = {key: position for position, label in enumerate(classes) for key in (str(label), label)}
+    which, distinct = pd.factorize(labels.ravel())  # a blank is -1
+    return np.array([*(known.get(label, known.get(str(label), OTHER_LABEL)) for label in distinct), NO_LABEL])[which]

@@ -7,13 +7,16 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.core.schema import Schema
+from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal, OutputProfile
 from elsewise.models.predictor import Predictor
 
+# Lines across the boundary, points on each, and how often to close in: the threshold is then known to a millionth.
 _PAIRS, _POINTS, _ROUNDS = 8, 33, 4
 
 
 def observe(predictor: Predictor, schema: Schema, codes: Array, outputs: Array, decisions: Array) -> OutputProfile:
+    """`outputs` and `decisions` are the model's for `codes`, all of which it can score."""
     if predictor.is_regressor:
         return OutputProfile(spread=float(outputs.std()) or 1.0)
     profile = OutputProfile()
@@ -23,14 +26,18 @@ def observe(predictor: Predictor, schema: Schema, codes: Array, outputs: Array, 
         return profile
 
     def ask(points: Array) -> tuple[Array, Array]:
-        return predictor.outputs(schema.decode(points)), predictor.decide(schema.decode(points))
+        budget = EvaluationBudget()
+        outputs = budget.outputs(predictor, schema, points)
+        return outputs, budget.decisions(predictor, schema, points, outputs)
 
     seen = [(outputs, decisions), *_near_the_boundary(ask, schema, codes, decisions)]
     outputs, decisions = np.vstack([part for part, _ in seen]), np.concatenate([part for _, part in seen])
+    scored = ~np.isnan(outputs[:, 0])
+    outputs, decisions = outputs[scored], decisions[scored]
     if len(seen) > 1 and (predictor.likeliest(outputs) == decisions).all():
         return profile
     profile = replace(profile, decides_apart=True)
-    if len(seen) == 1 or len(predictor.classes) != 2:
+    if len(predictor.classes) != 2 or not {0, 1} <= set(decisions):
         return profile
     goal = Goal.of(predictor.classes[1], predictor, profile, outputs, decisions)
     score = goal.predictions(np.arange(len(outputs)), outputs).score

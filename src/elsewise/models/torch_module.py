@@ -1,9 +1,11 @@
 """Calls a torch module on rows, leaving it as it was found."""
 
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,11 @@ import numpy as np
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.frames import Table
+from elsewise.models.adapter import Output
+from elsewise.models.guessing import are_probabilities
+
+_FAR = 100  # times as far from the mean as the data's rows, where a logit would have left the range of a probability
+_MODE_LOCK = threading.RLock()  # or one thread would switch dropout back on under another
 
 
 def is_torch_module(model: object) -> bool:
@@ -23,13 +30,15 @@ def is_torch_module(model: object) -> bool:
 @contextmanager
 def evaluating(module: Any) -> Iterator[None]:
     """Dropout and batch statistics off, then every layer back in the mode it had."""
-    modes = [(layer, layer.training) for layer in module.modules()]
-    module.eval()
-    try:
-        yield
-    finally:
-        for layer, training in modes:
-            layer.training = training
+    with _MODE_LOCK:
+        modes = [(layer, layer.training) for layer in module.modules()]
+        with suppress(NotImplementedError):  # a program from `torch.export` has only the mode that it was saved in
+            module.eval()
+        try:
+            yield
+        finally:
+            for layer, training in modes:
+                layer.training = training
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,8 @@ class TorchCall:
 
     def placed(self, tensor: Any) -> Any:
         """`tensor` on the module's device and in its float type."""
-        weight = next((p for p in self.module.parameters() if p.is_floating_point()), None)
+        stored = chain(self.module.parameters(), self.module.buffers())
+        weight = next((part for part in stored if part.is_floating_point()), None)
         return tensor.float() if weight is None else tensor.to(weight)
 
     def __call__(self, rows: Table) -> Array:
@@ -52,4 +62,22 @@ class TorchCall:
                 "Give a function that encodes the rows and calls the module.",
             ) from error
         with evaluating(self.module), torch.no_grad():
-            return self.module(self.placed(torch.from_numpy(numbers))).cpu().numpy()
+            answer = self.module(self.placed(torch.from_numpy(numbers)))
+        if not isinstance(answer, torch.Tensor):
+            raise InputError(
+                f"The torch module gives a {type(answer).__name__}.", "Give a module that returns one tensor."
+            )
+        return (answer.float() if answer.dtype == torch.bfloat16 else answer).cpu().numpy()
+
+    def output_kind(self, rows: Table, answer: Array) -> Output:
+        """What the module gives, from its `answer` on `rows`: probabilities if it ends in a sigmoid or a softmax."""
+        if answer.dtype.kind != "f":
+            return "label"
+        if not are_probabilities(answer):
+            return "logits"
+        numbers = np.nan_to_num(np.array(rows, dtype=float))
+        try:
+            far = self(numbers.mean(axis=0) + _FAR * (numbers - numbers.mean(axis=0)))
+        except Exception:  # it may look a column up in a table
+            return "proba"
+        return "proba" if are_probabilities(far) else "logits"

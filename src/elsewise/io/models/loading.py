@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -14,10 +15,14 @@ import pandas as pd
 
 from elsewise.core.errors import InputError, listing, suggestion
 from elsewise.io import limits
-from elsewise.io.models.boosters import CatBoost, LightGBM, StoredModel, XGBoost
-from elsewise.io.models.features import match_features, real_names
 from elsewise.io.models.onnx_model import Onnx
+from elsewise.io.models.xgboost_file import XGBoost
 from elsewise.io.writing import atomic_path
+from elsewise.models.adapter import Adapter
+from elsewise.models.boosters import adapter_for
+from elsewise.models.boosters.catboost_adapter import CatBoost
+from elsewise.models.boosters.lightgbm_adapter import LightGBM
+from elsewise.models.features import feature_names, match_features
 from elsewise.models.model import Model
 
 _OBJECT = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+(\.\w+)*)")
@@ -57,8 +62,8 @@ def load_model(spec: str | Path, data: pd.DataFrame, *, trust: bool = False) -> 
                     f"--trust-model. These need no such trust: {_FORMATS.removesuffix(', or module:object')}.",
                 )
             return _of_object(joblib.load(path), kind, data)
-        boosters = {"LightGBM": LightGBM, "XGBoost": XGBoost, "CatBoost": CatBoost}
-        return _of_stored(boosters[kind](path) if kind in boosters else Onnx(path, data), kind, data)
+        adapter = _READERS[kind](path, data)
+        return LoadedModel(adapter, kind, None if adapter.features is None else list(adapter.features))
     except InputError as error:
         raise error._within(spec) from error
     except ModuleNotFoundError as error:
@@ -116,25 +121,48 @@ def _of_object(model: Any, kind: str, data: pd.DataFrame) -> LoadedModel:
     inner = model.model if isinstance(model, Model) else model
     if isinstance(inner, type) or not (callable(inner) or hasattr(inner, "predict")):
         raise InputError(f"This is a {type(inner).__name__}, not a fitted model or a function of rows.")
-    stored = getattr(inner, "feature_names_in_", getattr(inner, "feature_names_", None))
-    names = real_names(None if stored is None else [str(name) for name in stored])
-    if names is None:
+    if adapter := adapter_for(inner, data):
+        return LoadedModel(model, kind, None if adapter.features is None else list(adapter.features))
+    names = feature_names(inner)
+    features = match_features(names, data)
+    if names is None or features is None:
         return LoadedModel(model, kind, None)
-    features = list(match_features(names, tuple(data.columns)))
     respelt = [name for name, column in zip(names, features, strict=True) if name != column]
     # LightGBM respells the names itself. Every other estimator insists on those that it was fitted with.
-    first_step = inner.steps[0][1] if hasattr(inner, "steps") else inner
-    if respelt and not type(first_step).__module__.startswith("lightgbm"):
+    if respelt and not type(_first_to_see_rows(inner)).__module__.startswith("lightgbm"):
         raise InputError(
             f"The model spells these columns {listing(respelt)}.", "Use that spelling in the data's header."
         )
-    return LoadedModel(model, kind, features)
+    return LoadedModel(model, kind, list(features))
 
 
-def _of_stored(stored: StoredModel, kind: str, data: pd.DataFrame) -> LoadedModel:
-    features = None if stored.names is None else list(match_features(stored.names, tuple(data.columns)))
-    if stored.output in ("value", "label"):
-        return LoadedModel(Model(stored, stored.output), kind, features)
-    return LoadedModel(
-        Model(stored, stored.output, classes=stored.classes or list(range(stored.n_classes))), kind, features
-    )
+def _first_to_see_rows(model: Any) -> Any:
+    """The estimator inside any pipelines and searches that is handed the rows as they come."""
+    inner = model.steps[0][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
+    inner = getattr(model, "estimator", None) if inner is None else inner
+    return model if inner is None else _first_to_see_rows(inner)
+
+
+def _lightgbm(path: Path, data: pd.DataFrame) -> Adapter:
+    import lightgbm
+
+    text = path.read_text(encoding="utf-8")
+    if "\nend of trees" not in text:  # LightGBM would end the process on reading past the end.
+        raise InputError("The LightGBM model is cut off.", "Save it again.")
+    booster = lightgbm.Booster(model_str=text)
+    return LightGBM(booster, data, match_features(booster.feature_name(), data))
+
+
+def _catboost(path: Path, data: pd.DataFrame) -> Adapter:
+    import catboost
+
+    booster = catboost.CatBoost().load_model(str(path))
+    return CatBoost(booster, data, match_features(booster.feature_names_, data))
+
+
+_READERS: dict[str, Callable[[Path, pd.DataFrame], Adapter]] = {
+    "LightGBM": _lightgbm,
+    "XGBoost": XGBoost,
+    "CatBoost": _catboost,
+    "ONNX": Onnx,
+}

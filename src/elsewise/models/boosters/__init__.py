@@ -1,0 +1,27 @@
+"""The boosters' own model objects, which follow none of scikit-learn's conventions."""
+
+import sys
+from typing import Any
+
+import pandas as pd
+
+from elsewise.models.adapter import Adapter
+from elsewise.models.boosters.catboost_adapter import CatBoost
+from elsewise.models.boosters.lightgbm_adapter import LightGBM
+from elsewise.models.boosters.xgboost_adapter import XGBoost
+from elsewise.models.features import features_if_present
+
+
+def adapter_for(model: Any, data: pd.DataFrame) -> Adapter | None:
+    """None unless the model is a bare booster. A subclass is not, since it may predict in its own way."""
+
+    def is_a(library: str, name: str) -> bool:
+        return type(model) is getattr(sys.modules.get(library), name, None)
+
+    if is_a("lightgbm", "Booster"):
+        return LightGBM(model, data, features_if_present(model.feature_name(), data))
+    if is_a("xgboost", "Booster"):
+        return XGBoost(model, data, features_if_present(model.feature_names, data))
+    if is_a("catboost", "CatBoost") and model.is_fitted():
+        return CatBoost(model, data, features_if_present(model.feature_names_, data))
+    return model if isinstance(model, Adapter) else None

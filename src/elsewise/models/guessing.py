@@ -1,0 +1,67 @@
+"""What a model's numbers are, judged by its answer on rows of the data."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from elsewise.core.arrays import Array
+from elsewise.models.adapter import Output
+
+_ROUNDING = 1e-6
+_MOSTLY = 0.8  # Ties and calibration part some decisions from the top score. Scores of something else part most.
+
+
+def are_probabilities(answer: Array) -> bool:
+    """They need not sum to 1, as those of one-against-all models do not. NaN counts neither way."""
+    return not ((answer < -_ROUNDING) | (answer > 1 + _ROUNDING)).any()
+
+
+def are_ranked_by(scores: Array, decisions: Array) -> bool:
+    """Whether the decided class is as a rule the one with the top score, for each class that is decided."""
+    agrees = pd.Series(scores.argmax(axis=1) == decisions)
+    return bool(agrees.groupby(decisions).mean().mean() >= _MOSTLY)
+
+
+def guess_output(model: Any, answer: Array, has_classes: bool) -> Output:
+    """For a function, or an object with nothing but `predict`."""
+    if answer.size > len(answer):
+        return "proba"
+    if answer.dtype.kind not in "iuf" or own_classes(model):
+        return "label"
+    if answer.dtype.kind != "f":
+        return "label" if has_classes or isinstance(model, BaseEstimator) else "value"
+    sigmoid_layer = answer.ndim == 2 and hasattr(model, "predict") and are_probabilities(answer)
+    return "proba" if has_classes or sigmoid_layer else "value"
+
+
+def guess_classes(answer: Array, output: Output) -> tuple[Hashable, ...]:
+    if output != "label":
+        return tuple(range(max(answer.size // len(answer), 2)))
+    if answer.dtype.kind == "b":
+        return (False, True)
+    seen = plain(pd.Series(answer.ravel()).dropna().drop_duplicates().sort_values())
+    return (0, 1) if seen in ((0,), (1,)) else seen
+
+
+def own_classes(model: Any) -> tuple[Any, ...]:
+    """The labels that the model says it gives. CatBoost's regressors have `classes_` too, but empty."""
+    if estimator_type(model) == "outlier_detector" and not hasattr(model, "classes_"):
+        return (-1, 1)
+    stored = getattr(model, "classes_", None)
+    return () if stored is None else plain(stored)
+
+
+def estimator_type(model: Any) -> str | None:
+    """ "classifier", "regressor" or "outlier_detector", for a model that says so as scikit-learn's do or once did."""
+    try:
+        stated = model.__sklearn_tags__().estimator_type
+    except (AttributeError, TypeError):
+        stated = None
+    return stated or getattr(model, "_estimator_type", None)
+
+
+def plain(labels: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
