@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from elsewise.constraints.compilation import infer_schema
+from elsewise.constraints.laws import Laws, learn_laws
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
@@ -50,11 +52,7 @@ class Reference:
             [] if categorical is None else [categorical] if isinstance(categorical, str | int) else list(categorical)
         )
         self.categorical = named
-        dummies = [name for group in constraints.one_hot.values() for name in group]
-        movable = [*constraints.ranges, *constraints.increase, *constraints.decrease, *constraints.allowed]
-        self.schema, self.codes = Schema.infer(
-            data, [*named, *dummies, *constraints.order], [*movable, *constraints.derived], constraints.immutable
-        )
+        self.schema, self.codes = infer_schema(data, constraints, named)
         self._attach(model)
         self._labels = None if labels is None else self._read_labels(labels)
 
@@ -67,7 +65,7 @@ class Reference:
         return other
 
     def for_target(self, target: Target) -> "Reference":
-        """Itself, unless the target is a number's and the one number that the model gives was guessed to be a class's."""
+        """Itself, unless the target is a regression's and the model's one number was only guessed to be a class's."""
         predictor = self.predictor
         if not (predictor.could_be_regressor and isinstance(target, Range | Change)):
             return self
@@ -111,10 +109,8 @@ class Reference:
             raise ModelError(budget.failure, "It must answer for the rows of the data.")
         if failed.any():
             self.shuffled = self.shuffled[~failed]
-            warnings.warn(
-                f"Set aside {counted(int(failed.sum()), 'row')} of the data that the model cannot score. {budget.failure}",
-                stacklevel=5,
-            )
+            rows = counted(int(failed.sum()), "row")
+            warnings.warn(f"Set aside {rows} of the data that the model cannot score. {budget.failure}", stacklevel=5)
 
     def sample(self, count: int) -> Array:
         """The codes of up to `count` rows, at random but always the same."""
@@ -160,6 +156,10 @@ class Reference:
     @cached_property
     def geometry(self) -> Geometry:
         return Geometry(self.schema, self.sample(self._affordable_rows))
+
+    @cached_property
+    def laws(self) -> Laws:
+        return learn_laws(self.schema, self.codes)
 
     @property
     def _affordable_rows(self) -> int:

@@ -22,6 +22,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+import elsewise as ew
 from elsewise.core.errors import InputError
 from elsewise.io.models.loading import load_model, save_model
 
@@ -44,12 +45,12 @@ def answers(model, rows):
 def assert_same(loaded, rows, expected):
     """Also in a worker process's copy, and for one row with its columns in another order."""
     for model in (loaded.model, pickle.loads(cloudpickle.dumps(loaded.model))):
-        got = model.model(rows)
+        got = model(rows)
         wanted = expected[:, 1] if got.ndim < expected.ndim else expected
         assert model.output == ("proba" if expected.ndim == 2 else "value")
         assert_allclose(got, wanted, atol=1e-5)
         if loaded.features:
-            assert_allclose(model.model(rows.iloc[[7], ::-1]), wanted[[7]], atol=1e-5)
+            assert_allclose(model(rows.iloc[[7], ::-1]), wanted[[7]], atol=1e-5)
 
 
 def encoded(estimator):
@@ -159,9 +160,10 @@ def test_a_file_without_labels_numbers_its_classes(tmp_path):
         tmp_path / "m.json"
     )
     loaded = load_model(tmp_path / "m.json", NUMBERS)
-    assert (loaded.model.classes, loaded.features) == ([0, 1], None)
+    assert loaded.features is None
+    assert set(ew.Explainer(loaded.model, NUMBERS).explain(NUMBERS[:5], 1).summary["target"]) == {1}
     with pytest.raises(InputError, match="takes 2 columns"):
-        loaded.model.model(DATA)
+        load_model(tmp_path / "m.json", DATA)
 
 
 @pytest.mark.parametrize("target", [WORDS, TARGETS["three"], VALUE], ids=list(TARGETS))
@@ -173,7 +175,7 @@ def test_catboost(tmp_path, target):
     model.fit(DATA, target).save_model(str(tmp_path / "m.cbm"))
     loaded = load_model(tmp_path / "m.cbm", DATA)
     assert_same(loaded, DATA, answers(model, DATA))
-    assert loaded.model.classes == (None if target is VALUE else sorted(set(target)))
+    assert loaded.model.classes == (() if target is VALUE else tuple(sorted(set(target))))
 
 
 @pytest.mark.parametrize("zipmap", [True, False])
@@ -186,7 +188,7 @@ def test_onnx_pipeline_with_one_input_per_column(tmp_path, zipmap):
     (tmp_path / "m.onnx").write_bytes(to_onnx(model, sample, options={"zipmap": zipmap}).SerializeToString())
     loaded = load_model(tmp_path / "m.onnx", DATA)
     assert_same(loaded, DATA, model.predict_proba(DATA))
-    assert (loaded.model.classes, loaded.features) == (["bad", "good"], list(DATA))
+    assert (loaded.model.classes, loaded.features) == (("bad", "good"), list(DATA))
 
 
 @pytest.mark.parametrize(("model", "task"), [(LogisticRegression(), "three"), (LinearRegression(), "value")])

@@ -173,7 +173,7 @@ def failing(frame):
         (ew.Model(lambda rows: 1 * (rows["age"] > 40), classes=["no", "yes"]), "List every label"),
         (failing, "RuntimeError: no connection"),
         (lambda rows: np.zeros(3), "one line per row"),
-        (lambda rows: np.where(rows["age"] > 60, np.nan, 1.0), "NaN"),
+        (lambda rows: np.full(len(rows), np.nan), "NaN"),
         (lambda rows: np.random.default_rng().random(len(rows)), "differently each time"),
         (lambda rows: rows[["age", "term"]].to_numpy(float), "logits"),
     ],

@@ -1,7 +1,8 @@
 """Calls the model on codes, counting the cost, watching the clock, and setting aside what the model fails on."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +12,7 @@ from elsewise.core.arrays import CELLS_AT_ONCE, Array, blocks
 from elsewise.core.errors import InputError, ModelError
 from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
-from elsewise.models.calls import no_answer
+from elsewise.models.calls import NO_ANSWER, no_answer
 from elsewise.models.failures import passing_rows
 from elsewise.models.predictor import NO_LABEL, Predictor
 
@@ -33,11 +34,19 @@ class EvaluationBudget:
     evaluations: int = 0
     seconds: float = 0.0
     failures: int = 0  # rows that the model could not score
-    failure: str = ""  # what it did on the first of them
+    failure: str = ""  # what it did on the first of them, without any row's values
 
     def check_time(self) -> None:
         if time.time() > self.deadline:
             raise TimeUp
+
+    @contextmanager
+    def without_deadline(self) -> Iterator[None]:
+        deadline, self.deadline = self.deadline, np.inf
+        try:
+            yield
+        finally:
+            self.deadline = deadline
 
     def add(self, other: "EvaluationBudget") -> None:
         self.calls += other.calls
@@ -74,7 +83,7 @@ class EvaluationBudget:
                 self._salvage(call, predictor, schema, codes[block], answers[block], exact)
         if failures := int(np.isnan(answers[:, 0]).sum()):
             self.failures += failures
-            self.failure = self.failure or no_answer(codes[:0]).cause
+            self.failure = self.failure or NO_ANSWER
         return answers
 
     def _call(self, call: Call, predictor: Predictor, schema: Schema, codes: Array) -> Array:
@@ -105,7 +114,7 @@ class EvaluationBudget:
             try:
                 answers[group] = self._call(call, predictor, schema, codes[group])
             except InputError as error:
-                self.failure = self.failure or (error.cause if len(group) == 1 else "")
+                self.failure = self.failure or (_without_values(error) if len(group) == 1 else "")
                 return False
             return True
 
@@ -121,6 +130,13 @@ class EvaluationBudget:
             except InputError as error:
                 last = error
         raise ModelError(f"{last.cause} It now fails even on rows of the data that it scored before.") from last
+
+
+def _without_values(error: InputError) -> str:
+    """An exception's message may quote the row, which warnings and a server's replies must not."""
+    if error.cause == NO_ANSWER:
+        return NO_ANSWER
+    return f"The model raised {type(error.__cause__ or error).__name__}."
 
 
 def _decided(predictor: Predictor, rows: Table) -> Array:

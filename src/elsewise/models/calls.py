@@ -12,6 +12,7 @@ from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.frames import Table, to_pandas
 
 Call = Callable[[Table], Any]
+NO_ANSWER = "The model gives NaN, None or an infinite value."
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,7 @@ def as_numbers(answer: Array) -> Array:
 
 def no_answer(rows: Table) -> ModelError:
     """The error for rows that the model answers with nothing usable."""
-    return ModelError(
-        "The model gives NaN, None or an infinite value.",
-        blank_hint(rows) or "It must answer for rows like the data's.",
-    )
+    return ModelError(NO_ANSWER, blank_hint(rows) or "It must answer for rows like the data's.")
 
 
 def blank_hint(rows: Table) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Change, Probability, Range, Target
-from elsewise.core.text import class_name, number, number_pair
 from elsewise.models.predictor import NO_LABEL, OTHER_LABEL, Predictor
 
 FAILED_MISS = 1e12  # of a candidate that the model cannot score: finite, and worse than any other
@@ -86,6 +85,18 @@ class Goal:
         names = ("position", "low", "high", "toward", "before", "decision", "met", "failed")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
+    def under(self, other: "Goal") -> "Goal":
+        """This goal under another model, whose own goal for the same rows and target is `other`.
+
+        The wanted class stays the same. A `Change` is relative to that model's own prediction for the row. The model
+        is always asked for its own decision, since nothing verifies that later.
+        """
+        other = replace(other, profile=replace(other.profile, decides_apart=True))
+        if other.predictor.is_regressor:
+            return other
+        positions = np.array([other.predictor.class_position(label) for label in self.predictor.classes])
+        return replace(other, position=positions[self.position])
+
     def predictions(self, owner: Array, outputs: Array, decisions: Array | None = None) -> Predictions:
         """Exact if `decisions` are given, or if the model picks its likeliest class."""
         value, score, miss, valid = self._predictions(owner, outputs, decisions)
@@ -116,17 +127,6 @@ class Goal:
         score = score - self.profile.threshold * (2 * cells[1] - 1)
         decided = self.predictor.likeliest(outputs) if decisions is None else decisions
         return Predictions(value, score, np.maximum(-score, 0), decided == cells[1])
-
-    def wording(self, row: int) -> str:
-        """The row's goal as a phrase."""
-        if not self.predictor.is_regressor:
-            label = class_name(self.predictor.classes[self.position[row]])
-            at_least = getattr(self.target, "at_least", None)
-            return label if at_least is None else f"a probability of {label} of at least {number(at_least)}"
-        low, high = number_pair(self.low[row], self.high[row])
-        if np.isinf(self.low[row]) or np.isinf(self.high[row]):
-            return f"a prediction of at most {high}" if np.isinf(self.low[row]) else f"a prediction of at least {low}"
-        return f"a prediction between {low} and {high}"
 
     def _log_odds(self, chance: Array | float, against: Array | float) -> Array:
         return np.log(np.maximum(chance, self.profile.floor) / np.maximum(against, self.profile.floor))
