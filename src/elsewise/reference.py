@@ -22,6 +22,7 @@ from elsewise.core.text import counted
 from elsewise.manifold.geometry import Geometry
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.calls import blank_hint, no_answer
+from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
 from elsewise.models.goal import Goal
 from elsewise.models.model import Model
 from elsewise.models.predictor import NO_LABEL, Predictor
@@ -46,8 +47,9 @@ class Reference:
         categorical: Iterable[Hashable] | None = None,
         labels: Any = None,
         random_state: int | None = 0,
+        n_jobs: int = 1,
     ) -> None:
-        self.seed = checked_seed(random_state)
+        self.seed, self.n_jobs = checked_seed(random_state), n_jobs
         named = (
             [] if categorical is None else [categorical] if isinstance(categorical, str | int) else list(categorical)
         )
@@ -160,6 +162,25 @@ class Reference:
     @cached_property
     def laws(self) -> Laws:
         return learn_laws(self.schema, self.codes)
+
+    @property
+    def compiled(self) -> CompiledModel | None:
+        """The model's compiled copy, if it has one."""
+        return self._compilation()[0]
+
+    @property
+    def compiled_note(self) -> str:
+        """Why the model has no compiled copy; empty if it has one."""
+        return self._compilation()[1]
+
+    def _compilation(self) -> tuple[CompiledModel | None, str]:
+        def attempt() -> tuple[CompiledModel | None, str]:
+            try:
+                return compile_model(self.predictor, self.schema, self.sample(self._affordable_rows)), ""
+            except NotCompiled as refusal:
+                return None, str(refusal)
+
+        return self.fitted("compiled copy", attempt)
 
     @property
     def _affordable_rows(self) -> int:

@@ -161,7 +161,7 @@ def test_a_file_without_labels_numbers_its_classes(tmp_path):
     )
     loaded = load_model(tmp_path / "m.json", NUMBERS)
     assert loaded.features is None
-    assert set(ew.Explainer(loaded.model, NUMBERS).explain(NUMBERS[:5], 1).summary["target"]) == {1}
+    assert (loaded.model(ew.Explainer(loaded.model, NUMBERS).explain(NUMBERS[:9], 1).counterfactuals) > 0.5).all()
     with pytest.raises(InputError, match="takes 2 columns"):
         load_model(tmp_path / "m.json", DATA)
 

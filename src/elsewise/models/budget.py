@@ -149,9 +149,9 @@ def _narrowest(schema: Schema, own: Schema, codes: Array) -> Schema:
 
     One row's blank or unseen level changes its column's dtype in `schema`, for which a model may refuse every row.
     """
-    if schema is not own:
-        for position, (column, known) in enumerate(zip(schema.columns, own.columns, strict=True)):
-            limit = np.inf if known.kind == "number" else len(known.levels)
-            if column is not known and not (codes[:, position] < limit).all():
-                return schema
-    return own
+    if schema is own:
+        return own
+    widened = [column is not known for column, known in zip(schema.columns, own.columns, strict=True)]
+    limits = [np.inf if known.kind == "number" else len(known.levels) for known in own.columns]
+    held = (codes < limits) & (own.representable(codes) == codes)
+    return own if held[:, widened].all() else schema
