@@ -1,9 +1,11 @@
 """One column: how its values become float codes, and come back in their own dtype."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
+from threading import Lock
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +15,9 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing, suggestion
 
 LARGEST_EXACT_INTEGER = 2**53
+LARGEST_NUMBER = 1e300  # leaves room for differences, and for a search past the data's range
+_LEVELS_AT_HAND = 10_000  # kept in a dictionary; the rest, of an ID say, are looked up in the index
+_LOOKUP = Lock()  # an index builds its hash table at the first look-up, and a second thread would see it half built
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,7 @@ class Column:
     ordered: bool = False
     values: Array | None = None  # the codes that a change keeps to: the categories in use, or a few distinct numbers
     blank: Any = np.nan  # how an object column spells a blank
+    special: tuple[float, ...] = ()  # the codes of its special codes, which count in none of the figures below
     whole: bool = False
     decimals: int = 0
     low: float = 0.0
@@ -49,19 +55,32 @@ class Column:
     def level_numbers(self) -> Array | None:
         """The levels as floats, if they are numbers or truth values."""
         numbers = all(isinstance(level, Real | np.bool_) for level in self.levels)
-        return np.array(list(self.levels), dtype=float) if numbers else None
+        return self.levels.to_numpy(dtype=float) if numbers else None
+
+    def plain_code(self, cell: Any) -> float | None:
+        """The code of one cell that needs no conversion and no widening. For any other, None: ask `encode`."""
+        if cell is None or cell is pd.NA or (type(cell) is float and math.isnan(cell)):
+            return math.nan if self._holds_blanks else None
+        if self.kind != "number":
+            return self._level_codes.get(cell) if isinstance(cell, Hashable) else None
+        low, high = self.dtype_limits
+        if type(cell) not in (int, float) or not low <= cell <= high or (self.whole and cell % 1):
+            return None
+        return cell if self.float_bits >= 64 else float(np.dtype(f"float{self.float_bits}").type(cell))
 
     def encode(self, values: pd.Series, what: str) -> tuple["Column", Array]:
         """The codes of `values`, and this column widened, if need be, to hold their blanks and new levels."""
+        values = dense(values)
         blank = values.isna().to_numpy()
-        column = self._holding_blanks() if blank.any() else self
+        column = self._with_blanks if blank.any() else self
         if self.kind == "number":
             return column, self._numbers(values, what)
         present = self._as_levels(values[~blank] if blank.any() else values, what)
-        found = self.levels.get_indexer(present)
-        if (found < 0).any():
-            column = column._holding_levels(present[found < 0].unique())
-            found = column.levels.get_indexer(present)
+        with _LOOKUP:
+            found = self.levels.get_indexer(present)
+        if (unseen := found < 0).any():
+            places, new = present[unseen].factorize()
+            column, found[unseen] = column._holding_levels(new), len(self.levels) + places
         codes = np.full(len(values), np.nan)
         codes[~blank] = found
         return column, codes
@@ -69,7 +88,10 @@ class Column:
     def decode(self, codes: Array) -> Any:
         """A new array of this column's dtype."""
         if self.kind != "number":
-            return self._level_values.take(np.where(np.isnan(codes), len(self.levels), codes).astype(np.intp))
+            places = np.fmin(codes, len(self.levels)).astype(np.intp)  # a blank comes after the levels
+            if len(places) == 1:  # for Arrow's arrays a slice costs a tenth of a `take`
+                return self._level_values[places[0] : places[0] + 1].copy()
+            return self._level_values.take(places)
         if not isinstance(self.dtype, np.dtype):
             return pd.array(codes, dtype="Float64").astype(self.dtype)
         if self.dtype.kind != "O":
@@ -91,7 +113,7 @@ class Column:
             return ""
         if self.kind != "number":
             return str(self.value(code))
-        return np.format_float_positional(np.float32(code) if self.float_bits == 32 else code, trim="-")
+        return np.format_float_positional(np.dtype(f"float{min(self.float_bits, 64)}").type(code), trim="-")
 
     def code(self, level: object) -> int:
         """The code of a category that the user names."""
@@ -99,6 +121,10 @@ class Column:
         if level not in known:
             raise InputError(f"Column {self.name!r} has no category {level!r}.", suggestion(level, known))
         return known.index(level)
+
+    @cached_property
+    def _level_codes(self) -> dict[Any, float]:
+        return {level: float(code) for code, level in enumerate(self.levels[:_LEVELS_AT_HAND])}
 
     @cached_property
     def _level_values(self) -> Any:
@@ -129,13 +155,20 @@ class Column:
                 column=self.name,
                 row=int(np.isinf(numbers).argmax()),
             )
+        if (huge := np.abs(numbers) > LARGEST_NUMBER).any():
+            raise InputError(
+                f"{where} holds {numbers[huge][0]:g}; the limit is {LARGEST_NUMBER:g}.",
+                "Rescale the column, or make the cell blank.",
+                column=self.name,
+            )
         if self.whole:
             low, high = self.dtype_limits
             if (unfit := (numbers % 1 > 0) | (numbers < low) | (numbers > high)).any():
                 raise InputError(
                     f"{where} holds {listing(numbers[unfit], 3)}, which does not fit its dtype in the data, "
-                    f"{self.dtype}.",
+                    f"{self.dtype}, as a number that can change.",
                     "Correct the value, or make the data's column a float.",
+                    column=self.name,
                 )
         return numbers
 
@@ -146,7 +179,8 @@ class Column:
         if dtype.kind in "iu":
             limits = np.iinfo(dtype)
             return max(limits.min, 1 - LARGEST_EXACT_INTEGER), min(limits.max, LARGEST_EXACT_INTEGER - 1)
-        largest = float(np.finfo(f"float{min(self.float_bits, 64)}").max)
+        widest = float(np.finfo(f"float{min(self.float_bits, 64)}").max)
+        largest = LARGEST_EXACT_INTEGER - 1 if self.whole else min(widest, LARGEST_NUMBER)
         return -largest, largest
 
     def _as_levels(self, values: pd.Series, what: str) -> pd.Index:
@@ -166,14 +200,27 @@ class Column:
             ) from error
         return cast
 
-    def _holding_blanks(self) -> "Column":
-        if isinstance(self.dtype, np.dtype) and self.dtype.kind in "iub":
-            as_float = self.dtype.kind != "b" and self.kind != "fixed"
-            return replace(self, dtype=np.dtype(float if as_float else object))
-        return self
+    @cached_property
+    def _holds_blanks(self) -> bool:
+        return not (isinstance(self.dtype, np.dtype) and self.dtype.kind in "iub")
+
+    @property
+    def _with_blanks(self) -> "Column":
+        return self if self._holds_blanks else self._in_wider_dtype
+
+    @cached_property
+    def _in_wider_dtype(self) -> "Column":
+        """As floats, like pandas, unless that would change a value."""
+        too_long = self.kind == "category" and np.abs(self.levels.to_numpy(float)).max() >= LARGEST_EXACT_INTEGER
+        as_object = self.dtype.kind == "b" or self.kind == "fixed" or too_long
+        return replace(self, dtype=np.dtype(object if as_object else float))
 
     def _holding_levels(self, new: pd.Index) -> "Column":
         levels = pd.Index(self.levels.append(new), dtype=self.levels.dtype) if len(self.levels) else new
         if isinstance(self.dtype, pd.CategoricalDtype):
             return replace(self, levels=levels, dtype=pd.CategoricalDtype(levels, self.dtype.ordered))
         return replace(self, levels=levels)
+
+
+def dense(values: pd.Series) -> pd.Series:
+    return values.sparse.to_dense() if isinstance(values.dtype, pd.SparseDtype) else values

@@ -1,14 +1,20 @@
 """Users' tables (pandas, polars, NumPy) to pandas and back."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing
+
+try:
+    from pandas.api.internals import create_dataframe_from_blocks as _from_blocks
+except ImportError:  # before pandas 3
+    _from_blocks = None
 
 Table = Any  # a pandas or polars frame, or a two-dimensional NumPy array
 
@@ -27,7 +33,10 @@ def to_pandas(table: Table, what: str) -> pd.DataFrame:
             raise InputError(f"`{what}` has {table.ndim} dimension(s).", "Give an array of shape (rows, features).")
         return pd.DataFrame(table, dtype=object if table.dtype.kind in "OUS" else None)
     if not isinstance(table, pd.DataFrame):
-        raise InputError(f"`{what}` is a {type(table).__name__}.", "Give a pandas or polars frame, or a NumPy array.")
+        hint = " Its `toarray()` gives one." if hasattr(table, "toarray") else ""
+        raise InputError(
+            f"`{what}` is a {type(table).__name__}.", f"Give a pandas or polars frame, or a NumPy array.{hint}"
+        )
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()].unique()
         raise InputError(f"`{what}` has more than one column named {listing(twice)}.", "Rename or drop the copies.")
@@ -36,16 +45,41 @@ def to_pandas(table: Table, what: str) -> pd.DataFrame:
 
 def rows_to_pandas(rows: Any, what: str) -> pd.DataFrame:
     """Like `to_pandas`, but one row may also be a Series, a dict or a flat array, and several a list."""
+    # Cells stay as they were given: to guess a dtype would turn long whole numbers beside a blank into floats.
     if isinstance(rows, pd.Series):
-        return pd.DataFrame([rows.to_dict()], index=[0 if rows.name is None else rows.name])
+        return _one_row(rows.to_dict(), 0 if rows.name is None else rows.name)
     if isinstance(rows, Mapping):
-        return pd.DataFrame([dict(rows)])
+        return _one_row(rows, 0)
     if isinstance(rows, list | tuple):
         several = all(isinstance(row, Mapping | list | tuple | np.ndarray | pd.Series) for row in rows)
-        return pd.DataFrame(list(rows) if several else [rows])
+        return pd.DataFrame(list(rows) if several else [rows], dtype=object)
     if isinstance(rows, np.ndarray) and rows.ndim == 1:
         rows = rows[None]
     return to_pandas(rows, what)
+
+
+def _one_row(cells: Mapping[Any, Any], label: Any) -> pd.DataFrame:
+    line = np.fromiter(cells.values(), object, len(cells))
+    return pd.DataFrame(line[None], index=[label], columns=list(cells), dtype=object)
+
+
+def assembled(blocks: list[tuple[Any, Array]], index: pd.Index, names: pd.Index) -> pd.DataFrame:
+    """A frame from pairs of values and the positions of their columns.
+
+    The values are a NumPy array of shape (columns, rows), or one column as an extension array.
+    """
+    if _from_blocks is not None:  # a tenth of the constructor's time
+        return _from_blocks(blocks, index, names)
+    columns = {
+        position: line
+        for values, positions in blocks
+        for position, line in zip(positions, values if isinstance(values, np.ndarray) else [values], strict=True)
+    }
+    # Without a Series round it, pandas would guess another dtype for an object array of dates.
+    lines = [pd.Series(line, dtype=object) if line.dtype == object else line for _, line in sorted(columns.items())]
+    frame = pd.DataFrame(dict(enumerate(lines)), copy=False)
+    frame.index, frame.columns = index, names
+    return frame
 
 
 def _from_polars(table: Table) -> pd.DataFrame:
@@ -66,6 +100,7 @@ class Container:
     array_dtype: np.dtype[Any] | None = None
     polars_schema: Mapping[str, Any] | None = None
     nan_columns: tuple[str, ...] = ()  # polars columns whose blanks are NaN rather than null
+    sparse_fills: tuple[tuple[Hashable, Any], ...] = ()  # each sparse pandas column, with the value that it leaves out
 
     @classmethod
     def of(cls, table: Table) -> "Container":
@@ -76,12 +111,15 @@ class Container:
             return cls(
                 polars_schema=dict(table.schema), nan_columns=tuple(n for n in floats if table[n].is_nan().any())
             )
-        return cls()
+        sparse = [(name, dtype.fill_value) for name, dtype in table.dtypes.items() if isinstance(dtype, pd.SparseDtype)]
+        return cls(sparse_fills=tuple(sparse))
 
     def wrap(self, frame: pd.DataFrame) -> Table:
         if self.array_dtype is not None:
             return np.array(frame.to_numpy(), dtype=str if self.array_dtype.kind == "U" else None, order="C")
         if self.polars_schema is None:
+            for name, fill in self.sparse_fills:
+                frame[name] = pd.arrays.SparseArray(frame[name].to_numpy(), fill_value=fill)
             return frame
         import polars as pl
 

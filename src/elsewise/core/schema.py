@@ -1,21 +1,24 @@
 """The data's columns together: tables in, a float matrix of codes out, and back."""
 
 import warnings
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from elsewise.core.arrays import Array
-from elsewise.core.column import Column
+from elsewise.core.column import Column, dense
 from elsewise.core.errors import InputError, listing, suggestion
-from elsewise.core.frames import Container, Table, to_pandas
-from elsewise.core.profiling import looks_like_id, profile
+from elsewise.core.frames import Container, Table, assembled, to_pandas
+from elsewise.core.profiling import looks_like_id, measured, profile
 
 MAX_COLUMNS = 5_000
 MAX_CATEGORIES = 10_000
+_FEW_ROWS = 32  # up to here, cells are read one by one: each call of pandas costs as much as hundreds of cells
+_MOST_WIDENINGS = 64  # remembered per schema
 _FARTHEST = 1e60  # standard deviations; the square must stay finite
 
 
@@ -44,15 +47,16 @@ class Schema:
         for name in categorical:
             if name not in frame.columns:
                 raise InputError(f"There is no column {name!r} to treat as categorical.", suggestion(name, frame))
+        series = {name: dense(values) for name, values in frame.items()}
         suspects = [name for name in frame if name not in categorical and name not in movable and frame.shape[1] > 1]
-        ids = [name for name in suspects if looks_like_id(frame[name])]
+        ids = [name for name in suspects if looks_like_id(series[name])]
         if unannounced := [name for name in ids if name not in immutable]:
             warnings.warn(
                 f"Held fixed, because it looks like an ID: column {listing(unannounced)}. "
                 "To let one change, name it in `categorical` or in the `ranges` of the explainer's constraints.",
-                stacklevel=4,
+                stacklevel=5,
             )
-        columns = [profile(frame[name], categorical=name in categorical, fixed=name in ids) for name in frame]
+        columns = [profile(series[name], categorical=name in categorical, fixed=name in ids) for name in frame]
         for column in columns:
             if column.kind == "category" and len(column.levels) > MAX_CATEGORIES and column.name not in immutable:
                 raise InputError(
@@ -67,52 +71,72 @@ class Schema:
         frame = self.matched(frame, what)
         codes = np.empty((len(frame), len(self.columns)))
         columns = list(self.columns)
-        for position, column in enumerate(self.columns):
-            columns[position], codes[:, position] = column.encode(frame[column.name], what)
-        unchanged = all(new is old for new, old in zip(columns, self.columns, strict=True))
-        return self if unchanged else replace(self, columns=columns), codes
+        for position in self._encode_plain(frame, codes) if len(frame) <= _FEW_ROWS else range(len(columns)):
+            columns[position], codes[:, position] = columns[position].encode(frame[columns[position].name], what)
+        return self._widened(columns), codes
 
     def decode(self, codes: Array, index: pd.Index | None = None) -> Table:
         """A new table of the data's kind, columns and dtypes."""
-        if self._shared_dtype is not None and self.container.array_dtype is not None:
-            return codes.astype(self._shared_dtype)
+        if self.container.array_dtype is not None and len(self._blocks) == 1 and self._blocks[0][0] is not None:
+            return codes.astype(self._blocks[0][0])
         return self.container.wrap(self.to_pandas(codes, index))
 
     def to_pandas(self, codes: Array, index: pd.Index | None = None) -> pd.DataFrame:
-        rows = pd.RangeIndex(len(codes))
-        if self._shared_dtype is not None:
-            frame = pd.DataFrame(codes.astype(self._shared_dtype), index=rows, copy=False)
-        else:
-            arrays = [column.decode(line) for column, line in zip(self.columns, codes.T.copy(), strict=True)]
-            # Without a Series round it, pandas 3 would turn an object array of text into its string dtype.
-            arrays = [pd.Series(a, rows, dtype=object, copy=False) if a.dtype == object else a for a in arrays]
-            frame = pd.DataFrame(dict(enumerate(arrays)), index=rows, copy=False)
-        frame.columns = self.names
-        if index is not None:
-            frame.index = index
-        return frame
+        blocks = []
+        for dtype, positions in self._blocks:
+            if dtype is not None:
+                values = codes.T[positions].astype(dtype, copy=False)
+            else:
+                lines = [self.columns[position].decode(codes[:, position]) for position in positions.tolist()]
+                values = np.array(lines) if isinstance(lines[0], np.ndarray) else lines[0]
+            blocks.append((values, positions))
+        return assembled(blocks, pd.RangeIndex(len(codes)) if index is None else index, self._header.view())
 
     def position(self, name: Hashable, where: str) -> int:
-        if name not in self.names:
+        if name not in self.positions:
             raise InputError(
-                f"{where} names {name!r}, which is not a column of the data.", suggestion(name, self.names)
+                f"{where} names {name!r}, which is not a column of the data.", suggestion(name, self.names), column=name
             )
-        return int(self.names.get_loc(name))
+        return self.positions[name]
+
+    def with_special_codes(self, special: Mapping[int, tuple[float, ...]], data: Array) -> "Schema":
+        """The schema in which the columns at these positions, and no others, have these special codes."""
+        columns = list(self.columns)
+        for position, column in enumerate(columns):
+            if column.special != special.get(position, ()):
+                column = replace(column, special=special.get(position, ()))
+                columns[position] = measured(column, data[:, position]) if column.kind == "number" else column
+        return self if columns == list(self.columns) else replace(self, columns=columns)
+
+    def is_special(self, codes: Array) -> Array:
+        """Which cells hold a special code."""
+        found = np.zeros(codes.shape, bool)
+        for line in self._special_lines:
+            found |= codes == line
+        return found
+
+    def amounts(self, codes: Array) -> Array:
+        """The codes with each special code as a blank. Without any, it is `codes` itself."""
+        return np.where(self.is_special(codes), np.nan, codes) if len(self._special_lines) else codes
 
     def representable(self, codes: Array) -> Array:
         """The codes as they would be after decoding: whole numbers whole, single precision single."""
         codes = np.clip(codes, self.least, self.greatest)
-        for position, column in enumerate(self.columns):
-            if column.whole or column.kind != "number":
-                codes[:, position] = np.rint(codes[:, position])
-            elif column.float_bits < 64:
-                codes[:, position] = codes[:, position].astype(f"float{column.float_bits}")
+        np.rint(codes, out=codes, where=self._whole)
+        for position, bits in self._narrow:
+            codes[:, position] = codes[:, position].astype(f"float{bits}")
         return codes
 
     def standardise(self, codes: Array) -> Array:
-        """Numbers as z-scores, a blank at the mean; categories as their codes, a blank as -1."""
-        scores = np.clip((codes - self.mean) / self.scale, -_FARTHEST, _FARTHEST)
-        return np.where(np.isnan(codes), np.where(self.numeric, 0.0, -1.0), scores)
+        """Numbers as z-scores, a blank or special code at the mean; categories as their codes, a blank as -1."""
+        with np.errstate(over="ignore"):
+            scores = np.clip((codes - self.mean) / self.scale, -_FARTHEST, _FARTHEST)
+        unknown = np.isnan(codes) | (self.is_special(codes) & self.numeric if len(self._special_lines) else False)
+        return np.where(unknown, np.where(self.numeric, 0.0, -1.0), scores)
+
+    @cached_property
+    def positions(self) -> dict[Hashable, int]:
+        return {column.name: position for position, column in enumerate(self.columns)}
 
     @cached_property
     def numeric(self) -> Array:
@@ -152,17 +176,13 @@ class Schema:
     def greatest(self) -> Array:
         return np.array([column.dtype_limits[1] if column.kind == "number" else np.inf for column in self.columns])
 
-    @cached_property
-    def _shared_dtype(self) -> np.dtype | None:
-        """The one NumPy dtype of an all-numeric table, which decodes in a single cast."""
-        dtype = self.columns[0].dtype
-        plain = isinstance(dtype, np.dtype) and dtype.kind != "O" and self.numeric.all()
-        return dtype if plain and all(column.dtype == dtype for column in self.columns) else None
-
     def matched(self, frame: pd.DataFrame, what: str) -> pd.DataFrame:
         """`frame` with the data's column names. Where either side has no names, columns are matched by position."""
+        if frame.columns.equals(self.names):
+            return frame
         nameless = self.container.array_dtype is not None or isinstance(frame.columns, pd.RangeIndex)
-        missing = [name for name in self.names if name not in frame.columns]
+        given = set(frame.columns)
+        missing = [name for name in self.positions if name not in given]
         if nameless and (missing or self.container.array_dtype is not None):
             if frame.shape[1] != len(self.names):
                 raise InputError(
@@ -170,9 +190,74 @@ class Schema:
                 )
             return frame.set_axis(self.names, axis=1) if missing else frame
         if missing:
-            spare = [name for name in frame.columns if name not in self.names]
+            spare = [name for name in frame.columns if name not in self.positions]
             hint = f" It has {listing(spare)}, which the data does not." if spare else ""
             raise InputError(
                 f"`{what}` lacks the data's column {listing(missing)}.{hint} Give every column of the data."
             )
         return frame
+
+    def _encode_plain(self, frame: pd.DataFrame, codes: Array) -> list[int]:
+        """Fills in the columns whose cells need no conversion, and gives the positions of the others."""
+        cells, rest = dict(zip(frame.columns.tolist(), frame.to_numpy(object).T.tolist(), strict=True)), []
+        for position, column in enumerate(self.columns):
+            plain = [column.plain_code(cell) for cell in cells[column.name]]
+            if None in plain:
+                rest.append(position)
+            else:
+                codes[:, position] = plain
+        return rest
+
+    def _widened(self, columns: list[Column]) -> "Schema":
+        """The same object for the same columns, so that whatever was compiled for it is found again."""
+        key = tuple(new for new, old in zip(columns, self.columns, strict=True) if new is not old)
+        if not key:
+            return self
+        widened = self._widenings.get(key) or replace(self, columns=columns)
+        recurs = all(column.levels is self.columns[self.positions[column.name]].levels for column in key)
+        if recurs and len(self._widenings) < _MOST_WIDENINGS:
+            self._widenings[key] = widened
+        return widened
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is cached, which `_header` must prepare again in any case."""
+        return Schema, (self.columns, self.container, self.names)
+
+    @cached_property
+    def _widenings(self) -> dict[tuple[Column, ...], "Schema"]:
+        return {}
+
+    @cached_property
+    def _header(self) -> pd.Index:
+        """The names with their hash table built, since the tables of many threads share it."""
+        header = self.names.copy(deep=True)
+        header.get_indexer_for(header[:1])
+        return header
+
+    @cached_property
+    def _blocks(self) -> list[tuple[np.dtype | None, Array]]:
+        """The positions of the columns that share an array in a frame, with their dtype if one cast decodes them."""
+        found: dict[tuple[Any, bool], list[int]] = {}
+        for position, column in enumerate(self.columns):
+            shared = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+            cast = shared and column.kind == "number" and column.dtype.kind != "O"
+            found.setdefault((column.dtype.str if shared else position, cast), []).append(position)
+        return [(np.dtype(dtype) if cast else None, np.array(positions)) for (dtype, cast), positions in found.items()]
+
+    @cached_property
+    def _special_lines(self) -> Array:
+        """Line i holds each column's i-th special code, or NaN."""
+        lines = np.full((max(len(column.special) for column in self.columns), len(self.columns)), np.nan)
+        for position, column in enumerate(self.columns):
+            lines[: len(column.special), position] = column.special
+        return lines
+
+    @cached_property
+    def _whole(self) -> Array:
+        return np.array([column.whole or column.kind != "number" for column in self.columns])
+
+    @cached_property
+    def _narrow(self) -> list[tuple[int, int]]:
+        """The number columns whose floats are narrower than codes, with their widths."""
+        widths = [(position, column.float_bits) for position, column in enumerate(self.columns)]
+        return [(position, bits) for position, bits in widths if bits < 64 and not self._whole[position]]
