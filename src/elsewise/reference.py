@@ -23,7 +23,7 @@ from elsewise.manifold.geometry import Geometry
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.calls import blank_hint, no_answer
 from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
-from elsewise.models.goal import Goal
+from elsewise.models.goal import Goal, OutputProfile
 from elsewise.models.model import Model
 from elsewise.models.predictor import NO_LABEL, Predictor
 from elsewise.models.profiling import observe
@@ -81,17 +81,23 @@ class Reference:
 
     def _attach(self, model: Any) -> None:
         self._fitted: dict[Hashable, Any] = {}
+        self.stated = model if isinstance(model, Model) else Model(model)
         self.shuffled = np.random.default_rng(0).permutation(len(self.codes))
         self.predictor = self.recognise(model)
         self._set_aside_blanks()
-        budget, seen = EvaluationBudget(), self.sample(_OBSERVED_ROWS)
-        outputs = budget.outputs(self.predictor, self.schema, seen)
+        budget = EvaluationBudget()
+        self.profile = self.observe(self.predictor, budget)
         self.seconds_per_evaluation = budget.seconds / budget.evaluations
-        decisions = budget.decisions(self.predictor, self.schema, seen, outputs)
         if budget.failures:
             self._set_aside_failures()
+
+    def observe(self, predictor: Predictor, budget: EvaluationBudget | None = None) -> OutputProfile:
+        """What a model does on the data."""
+        budget, seen = budget or EvaluationBudget(), self.sample(_OBSERVED_ROWS)
+        outputs = budget.outputs(predictor, self.schema, seen)
+        decisions = budget.decisions(predictor, self.schema, seen, outputs)
         scored = ~np.isnan(outputs[:, 0])
-        self.profile = observe(self.predictor, self.schema, seen[scored], outputs[scored], decisions[scored])
+        return observe(predictor, self.schema, seen[scored], outputs[scored], decisions[scored])
 
     def _set_aside_blanks(self) -> None:
         """Leaves out the data's incomplete rows if the model cannot take them."""
@@ -118,14 +124,14 @@ class Reference:
         """The codes of up to `count` rows, at random but always the same."""
         return self.codes[self.shuffled[:count]]
 
-    def recognise(self, model: Any) -> Predictor:
-        """How to call a model that takes this data."""
+    def recognise(self, model: Any, *, check: bool = True) -> Predictor:
+        """How to call a model that takes this data. With `check`, one that could verify no answer is refused."""
         blank = np.isnan(self.codes)[self.shuffled]
         rows = np.union1d(np.arange(min(_PROBE_ROWS, len(blank))), blank.argmax(axis=0))
-        predictor = recognise(model, self.schema, self.codes[self.shuffled[rows]])
+        predictor = recognise(model, self.schema, self.codes[self.shuffled[rows]], check=check)
         if predictor.output == "label" and len(rows) < len(blank):
             # Its classes are known only from its answers, and one may be rare.
-            return recognise(model, self.schema, self.sample(self._affordable_rows))
+            return recognise(model, self.schema, self.sample(self._affordable_rows), check=check)
         return predictor
 
     def fitted(self, key: Hashable, fit: Callable[[], Fitted]) -> Fitted:

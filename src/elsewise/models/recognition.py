@@ -36,7 +36,7 @@ class Calls(NamedTuple):
     decide: Call | None = None  # `predict`, where it decides apart from `call`
 
 
-def recognise(given: Any, schema: Schema, codes: Array) -> Predictor:
+def recognise(given: Any, schema: Schema, codes: Array, *, check: bool = True) -> Predictor:
     """`codes` are rows of the data. The model must be able to score some of them."""
     stated = given if isinstance(given, Model) else Model(given)
     model = stated.model
@@ -48,7 +48,8 @@ def recognise(given: Any, schema: Schema, codes: Array) -> Predictor:
     answer = as_array(given_back, len(codes))
     own = adapter.classes if adapter else guessing.own_classes(model)
     if calls.output == "score" and len(own) > 2 and not adapter and not _rank_classes(calls, own, schema, codes):
-        return recognise(replace(stated, output="label"), schema, codes)  # such as one score per pair of classes
+        # Such as one score for each pair of classes.
+        return recognise(replace(stated, output="label"), schema, codes, check=check)
     output = calls.output or _guess_output(stated, calls.call, answer, schema, codes)
     if output == "proba" and calls.decide and not stated.output and not guessing.are_probabilities(answer):
         output = "score"  # XGBoost's `predict_proba` gives raw scores under some objectives
@@ -73,7 +74,14 @@ def recognise(given: Any, schema: Schema, codes: Array) -> Predictor:
         numbered=numbered,
         could_be_regressor=one_number and not (stated.output or stated.classes or own),
     )
-    return _checked(predictor, codes[:_CHECKED_ROWS])
+    codes = codes[:_CHECKED_ROWS]
+    scored = codes[~np.isnan(predictor.outputs(schema.decode(codes))[:, 0])]
+    if not len(scored):
+        raise no_answer(schema.decode(codes))
+    predictor = replace(predictor, scored=scored[:_REMEMBERED_ROWS])
+    if check:
+        check_answers(predictor, scored, EvaluationBudget().outputs(predictor, schema, scored))
+    return predictor
 
 
 def _check_usable(model: Any) -> None:
@@ -190,14 +198,3 @@ def _classes(stated: Model, own: tuple[Hashable, ...], header: tuple[Hashable, .
         return own or header
     named = guessing.plain(stated.classes)
     return own if set(named) == set(own) and all(isinstance(label, str) for label in own) else named
-
-
-def _checked(predictor: Predictor, codes: Array) -> Predictor:
-    """The predictor with rows that it is known to score, once its answers have proved sound."""
-    schema = predictor.schema
-    scored = codes[~np.isnan(predictor.outputs(schema.decode(codes))[:, 0])]
-    if not len(scored):
-        raise no_answer(schema.decode(codes))
-    predictor = replace(predictor, scored=scored[:_REMEMBERED_ROWS])
-    check_answers(predictor, scored, EvaluationBudget().outputs(predictor, schema, scored))
-    return predictor

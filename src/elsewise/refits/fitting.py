@@ -1,0 +1,111 @@
+"""Fits the refits, and reads each as the user's model was read."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from elsewise.core.errors import InputError, listing
+from elsewise.core.progress import progress_bar
+from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
+from elsewise.models.goal import OutputProfile
+from elsewise.models.model import Model
+from elsewise.models.predictor import Predictor
+from elsewise.reference import Reference
+from elsewise.refits.bootstrap import Bootstrap
+
+METRIC_REFITS = 20
+_COMPILED_FROM_ROWS, _CHECKED_ROWS = 2_000, 32
+_FIRST_TIMED_ROWS = 500
+
+
+class Refit(NamedTuple):
+    predictor: Predictor
+    profile: OutputProfile
+    compiled: CompiledModel | None
+
+
+def check_refit(refit: Any) -> None:
+    is_function = callable(refit) and not hasattr(refit, "predict") and not isinstance(refit, type)
+    if not (refit is None or is_function or (isinstance(refit, list | tuple) and refit)):
+        raise InputError(
+            f"`refit` is {'empty' if isinstance(refit, list | tuple) else f'a {type(refit).__name__}'}.",
+            "Give a function from a seed to a fitted model, or a list of fitted models.",
+        )
+
+
+def fit_refits(reference: Reference, refit: Any, count: int, stream: int) -> list[Refit]:
+    """The listed models, or else `count` new ones. Different `stream` numbers give different seeds."""
+    if isinstance(refit, list | tuple):
+        return _read_all(reference, refit, len(refit))
+    fit = Bootstrap.of(reference) if refit is None else refit
+    seeds = np.random.default_rng([reference.seed, stream]).choice(2**31 - 1, count, replace=False).tolist()
+    tasks = (delayed(_fitted)(fit, seed) for seed in seeds)
+    return _read_all(reference, Parallel(reference.n_jobs, return_as="generator")(tasks), count)
+
+
+def is_cheap(reference: Reference, seconds: float) -> bool:
+    """Whether the metric's default refits can be fitted in about `seconds`. Growing samples keep the trial short."""
+    try:
+        bootstrap = Bootstrap.of(reference)
+        size, rows = _FIRST_TIMED_ROWS, len(bootstrap.codes)
+        while True:
+            start = time.perf_counter()
+            bootstrap(0, min(size, rows))
+            if METRIC_REFITS * (time.perf_counter() - start) > seconds:
+                return False
+            if size >= rows:
+                return True
+            size *= 4
+    except InputError:
+        return False
+
+
+def _fitted(fit: Callable[[int], Any], seed: int) -> Any:
+    try:
+        return fit(seed)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"`refit` raised {type(error).__name__}: {str(error).strip().rstrip('.')}.",
+            "It must take one whole number, a seed, and return a fitted model.",
+        ) from error
+
+
+def _read_all(reference: Reference, models: Iterable[Any], count: int) -> list[Refit]:
+    refits = []
+    with progress_bar(count, "Retraining", " models", None) as bar:
+        for position, model in enumerate(models):
+            try:
+                refits.append(_read(reference, model))
+            except InputError as error:
+                raise error._within(f"Model {position + 1} of `refit`") from error
+            bar.update()
+    return refits
+
+
+def _read(reference: Reference, model: Any) -> Refit:
+    """What the user stated of the model holds for its refits too."""
+    main = reference.predictor
+    if not isinstance(model, Model):
+        model = replace(reference.stated, model=model)
+    predictor = reference.recognise(model, check=False)
+    if main.is_regressor and predictor.could_be_regressor:
+        predictor = reference.recognise(replace(model, output="value"), check=False)
+    if predictor.is_regressor != main.is_regressor or not set(main.classes) <= set(predictor.classes):
+        raise InputError(f"It is {_kind(predictor)}, and the model is {_kind(main)}.", "They must answer one question.")
+    same_scale = predictor.output == main.output and not reference.profile.decides_apart
+    profile = reference.profile if same_scale else reference.observe(predictor)
+    try:
+        compiled = compile_model(predictor, reference.schema, reference.sample(_COMPILED_FROM_ROWS), _CHECKED_ROWS)
+    except NotCompiled:
+        compiled = None
+    return Refit(predictor, profile, compiled)
+
+
+def _kind(predictor: Predictor) -> str:
+    return "a regression" if predictor.is_regressor else f"a classifier of {listing(predictor.classes)}"
