@@ -111,17 +111,13 @@ class RowLaws:
         self.arrays, self.linked = arrays, laws.linked
 
     def holds(self, owner: Array, codes: Array) -> Array:
-        holds = np.ones(len(codes), bool)
-        if self.linked.any():
-            kernels.check_each(self.arrays, np.array(owner, np.int64), np.array(codes, float, order="C"), holds)
-        return holds
+        return self._checked(owner, codes, 0)[0]
 
     def broken(self, owner: Array, codes: Array) -> list[list[str]]:
         """For each candidate, the texts of the laws that it breaks."""
         texts: list[list[str]] = [[] for _ in codes]
         for line in np.flatnonzero(~self.holds(owner, codes)).tolist():
-            clauses = np.zeros(len(self.arrays.relations), np.int64)
-            kernels.find_broken(self.arrays, int(owner[line]), np.array(codes[line], float), clauses)
+            clauses = self._checked(owner[[line]], codes[[line]], len(self.arrays.relations))[1]
             texts[line] = self._laws.texts(clauses[clauses >= 0])
         return texts
 
@@ -139,3 +135,10 @@ class RowLaws:
             lost = lines[~bounds.holds(owner[lines], mended[lines])]
             mended[lost] = codes[lost]
         return mended
+
+    def _checked(self, owner: Array, codes: Array, relations: int) -> tuple[Array, Array]:
+        holds, clauses = np.ones(len(codes), bool), np.zeros((len(codes), relations), np.int64)
+        if self.linked.any():
+            owner, codes = np.array(owner, np.int64), np.array(codes, float, order="C")
+            kernels.check_each(self.arrays, owner, codes, holds, clauses)
+        return holds, clauses

@@ -220,19 +220,16 @@ def _count_changes(laws: LawArrays, row: int, codes: Array) -> int:
 
 
 @kernel
-def check_each(laws: LawArrays, owner: Array, codes: Array, holds: Array) -> None:
+def check_each(laws: LawArrays, owner: Array, codes: Array, holds: Array, clauses: Array) -> None:
+    """`clauses` has no column, or one for each relation, which gets the clause that the candidate breaks or -1."""
     for line in range(len(codes)):
         holds[line] = keeps_laws(laws, owner[line], codes[line])
+        for relation in range(clauses.shape[1]):
+            broken = _is_broken(laws, owner[line], relation, codes[line])
+            clauses[line, relation] = _clause(laws, relation, codes[line]) if broken else _NONE
 
 
 @kernel
 def mend_each(laws: LawArrays, owner: Array, codes: Array, keep_changes: bool) -> None:
     for line in range(len(codes)):
         mend_laws(laws, owner[line], codes[line], keep_changes)
-
-
-@kernel
-def find_broken(laws: LawArrays, row: int, codes: Array, clauses: Array) -> None:
-    """Fills in, for each relation, the clause that one candidate breaks, or -1."""
-    for relation in range(len(clauses)):
-        clauses[relation] = _clause(laws, relation, codes) if _is_broken(laws, row, relation, codes) else _NONE

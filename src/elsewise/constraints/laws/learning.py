@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from elsewise.constraints.bounds import RowBounds
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.laws.bounds import find_bounds
 from elsewise.constraints.laws.checking import Laws
 from elsewise.constraints.laws.law import Clause, Law
@@ -13,6 +15,7 @@ from elsewise.constraints.laws.observations import Observations
 from elsewise.constraints.laws.orderings import find_orderings
 from elsewise.constraints.laws.screening import screen_bounds, screen_dependencies, screen_exclusions
 from elsewise.constraints.laws.sums import find_dummies, find_sums
+from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.schema import Schema
 
@@ -30,7 +33,11 @@ def learn_laws(schema: Schema, codes: Array) -> Laws:
     sums = list(find_sums(data, data.numbers[np.bincount(group)[group[data.numbers]] == 1]))
     pairs = _PairSearch(data, group, find_orderings(data))
     conditional = pairs.laws()
-    return Laws(schema, [*dummies, *sums, *pairs.orderings.values(), *conditional], data.levels)
+    laws = Laws(schema, [*dummies, *sums, *pairs.orderings.values(), *conditional], data.levels)
+    if len(laws):  # one check, so that the first answer does not wait for the kernel to compile or load
+        bounds = RowBounds(CompiledConstraints(Constraints(), schema, codes[:1]), codes[:1])
+        laws.for_rows(bounds).holds(np.zeros(1), codes[:1])
+    return laws
 
 
 class _PairSearch:
