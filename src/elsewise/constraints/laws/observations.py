@@ -8,7 +8,7 @@ import pandas as pd
 from elsewise.constraints.laws.law import holds_numbers, level_values
 from elsewise.constraints.laws.significance import Significance
 from elsewise.core.arrays import Array, by_level
-from elsewise.core.profiling import FEW_VALUES, REPEATS_PER_VALUE
+from elsewise.core.precision import FEW_VALUES, REPEATS_PER_VALUE
 from elsewise.core.schema import Schema
 
 MOST_PAIR_ROWS = 4_000_000_000  # pairs of columns times rows; past this a random part of the rows is read
