@@ -19,7 +19,6 @@ REFUSED = [
     ({"ranges": {"age": (20.2, 20.8)}}, "whole numbers"),
     ({"ranges": {"age": 20}}, "pair"),
     ({"ranges": {"degree": (0, 1)}}, "`allowed`"),
-    ({"ranges": {"term": (100, 200)}, "allowed": {"term": [360]}}, "inside its range"),
     ({"allowed": {"term": []}}, "immutable"),
     ({"allowed": {"term": ["long"]}}, "Give numbers"),
     ({"allowed": {"term": [1.5]}}, "does not fit"),
@@ -55,7 +54,7 @@ def test_refused_with_the_cause(stated, message):
 def holds(rule, frame, **stated):
     schema, codes = Schema.infer(frame)
     rules = CompiledConstraints(ew.Constraints(rules=[rule], **stated), schema, codes).rules
-    return np.all([each.gap(codes) == 0 for each in rules], axis=0)
+    return np.all([each.gap(codes, codes) == 0 for each in rules], axis=0)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 """The constraints as they bind a batch of rows: bounds for each cell, and the check of candidates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 
-from elsewise.constraints import snapping
+from elsewise.constraints import limits, snapping, violations
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.groups import Group
 from elsewise.core.arrays import Array, differs
@@ -17,31 +17,42 @@ class RowBounds:
     """Each array is (rows, columns). Candidates come as `codes`, with `owner` giving the row that each one changes.
 
     `free`: the cell may change. `stays`: it may keep its value. `low` and `high` bound a change to a number, and
-    are values that it may take; for a category they bound its rank.
+    are values that it may take; for a category they bound its entry in `Domain.choices`. Of a row's clocks only
+    the finest is free, and the others follow it.
     """
 
     def __init__(self, constraints: CompiledConstraints, rows: Array) -> None:
         self.constraints, self.rows = constraints, rows
-        domain, schema = constraints.domain, constraints.schema
-        self._default_low, self._default_high = self._default_range()
-        self.low, self.high = self._number_bounds()
-        self.free = (self.low <= self.high) & ((self.low != rows) | (self.high != rows))
-        for position in np.flatnonzero(schema.categorical).tolist():
-            self._bound_category(position)
-        self.free &= ~np.isnan(rows) & ~domain.fixed & ~constraints.is_derived
-        self.stays = np.ones(rows.shape, bool)
-        for position in self._ranged:
-            self.stays[:, position] = ~domain.outside(position, rows[:, position])
-        self.cells = snapping.CellBounds(
-            np.array(rows, order="C"),
-            *map(np.ascontiguousarray, (self.low, self.high, self.free, self.stays)),
-            domain.grid,
-        )
-        self.kernel_arguments = (
-            np.dstack([rows, self.low, self.high, self.free, self.stays]),
-            domain.layout,
-            domain.table,
-        )
+        domain, origin = constraints.domain, np.array(rows, float, order="C")
+        self._heights = heights = domain.heights(origin)
+        (least, most), (low, high) = self._searched_range(), self._stated_bounds()
+        self.low, self.high = np.maximum(least, low, order="C"), np.minimum(most, high, order="C")
+        self.free = ~np.isnan(heights) & constraints.changeable
+        snapping.narrow_to_grid(domain.grid, origin, self.low, self.high, self.free)
+        self.stays = ~((heights < low) | (heights > high))
+        for position in domain.ranged:
+            if domain.schema.categorical[position]:
+                self.stays[:, position] &= ~domain.outside(position, origin[:, position])
+        self.searched_range, self.stated_bounds = (least, most), (low, high)
+        self.cells = snapping.CellBounds(origin, self.low, self.high, self.free, self.stays, domain.grid)
+        if constraints.clocks:
+            constraints.clocks.bind(self.cells)
+
+    @cached_property
+    def kernel_arguments(self) -> tuple[Array, Array, Array]:
+        domain = self.constraints.domain
+        return np.dstack([self.rows, self.low, self.high, self.free, self.stays]), domain.layout, domain.grid.table
+
+    def of_row(self, row: int) -> "RowBounds":
+        return RowBounds(self.constraints, self.rows[[row]])
+
+    def stated_limits(self, row: int) -> list[str]:
+        """What the user's constraints ask of one row, as short clauses."""
+        return limits.stated_limits(self, row)
+
+    def inferred_limits(self, row: int, columns: Iterable[int] | None = None) -> list[str]:
+        """The limits on one row that come from the data, as short clauses. A proof is the user's only without any."""
+        return limits.inferred_limits(self, row, columns)
 
     def snap(self, owner: Array, codes: Array) -> Array:
         """Each cell at the nearest value that it may take: in bounds, at its precision, or back at the row's own."""
@@ -79,7 +90,7 @@ class RowBounds:
         if len(choices := domain.choices(position)):
             return choices[(low <= choices) & (choices <= high)]
         count = round((high - low) / domain.step[position]) + 1
-        return domain.on_grid(np.array(position), np.linspace(low, high, count), 0)
+        return np.unique(domain.on_grid(np.array(position), np.linspace(low, high, count), 0))
 
     @cached_property
     def open_combinations(self) -> list[Array]:
@@ -87,7 +98,7 @@ class RowBounds:
         return [self._open_combinations(group) for group in self.constraints.groups]
 
     def holds(self, owner: Array, codes: Array) -> Array:
-        return ~np.any([np.zeros(len(codes), bool), *self.broken(owner, codes).values()], axis=0)
+        return ~np.concatenate([found.breaks for found in self._violations(owner, codes)], axis=1).any(axis=1)
 
     def holds_once_snapped(self, owner: Array, codes: Array) -> Array:
         """`holds`, for candidates that have been snapped, skipping what snapping makes sure of."""
@@ -100,98 +111,43 @@ class RowBounds:
 
     def broken(self, owner: Array, codes: Array, *, stated_only: bool = False) -> dict[str, Array]:
         """For each constraint, by a readable name, the candidates that break it."""
+        names, named = self.constraints.schema.names, dict[str, Array]()
+        for field, subjects, breaks in self._violations(owner, codes, stated_only):
+            for subject, line in zip(subjects, breaks.T, strict=True):
+                name = (
+                    field if subject is None else f"{field}: {subject if isinstance(subject, str) else names[subject]}"
+                )
+                named[name] = line | named.get(name, False)
+        return named
+
+    def _violations(self, owner: Array, codes: Array, stated_only: bool = False) -> Iterator[violations.Violations]:
         rows = self.rows[owner]
-        found: dict[str, Array] = {}
-        for name, breaks in (*self._column_violations(rows, codes), *self._dependency_violations(rows, codes)):
-            found[name] = breaks | found.get(name, False)
+        yield from violations.stated(self.constraints, rows, codes)
         if not stated_only:
-            beyond = (codes < self._default_low[owner]) | (codes > self._default_high[owner])
-            found["the data's range"] = np.any(beyond & self.constraints.schema.numeric, axis=1)
-            found["blanks"] = (np.isnan(rows) != np.isnan(codes)).any(axis=1)
-            found["dates and IDs"] = np.any(differs(rows, codes) & self.constraints.domain.fixed, axis=1)
-        return found
+            yield from violations.unstated(self.constraints, rows, codes)
 
-    def _column_violations(self, rows: Array, codes: Array) -> Iterator[tuple[str, Array]]:
-        domain, names, changed = self.constraints.domain, self.constraints.schema.names, differs(rows, codes)
-        for position in np.flatnonzero(domain.immutable).tolist():
-            yield f"immutable: {names[position]}", changed[:, position]
-        for position in np.flatnonzero(domain.way).tolist():
-            rise = domain.height(position, codes[:, position]) - domain.height(position, rows[:, position])
-            kind = "increase" if domain.way[position] > 0 else "decrease"
-            yield f"{kind}: {names[position]}", changed[:, position] & ~(rise * domain.way[position] > 0)
-        for position in self._ranged:
-            yield f"ranges: {names[position]}", domain.outside(position, codes[:, position])
-        for position, values in domain.allowed.items():
-            yield f"allowed: {names[position]}", changed[:, position] & ~np.isin(codes[:, position], values)
-        if self.constraints.spec.max_changes is not None:
-            yield "max_changes", self.constraints.per_feature(changed).sum(axis=1) > self.constraints.max_changes
-
-    def _dependency_violations(self, rows: Array, codes: Array) -> Iterator[tuple[str, Array]]:
-        constraints, names = self.constraints, self.constraints.schema.names
-        for group in constraints.groups:
-            yield group.name, differs(rows[:, group.columns], codes[:, group.columns]).any(axis=1) & ~group.known(codes)
-        for follower, leader in constraints.follows:
-            yield f"follows: {names[follower]}", self.rises(leader, rows, codes) & ~self.rises(follower, rows, codes)
-        for item in constraints.derived:
-            given = codes[:, item.position]
-            yield (
-                f"derived: {names[item.position]}",
-                ~np.isnan(given) & ~self.agree(item.position, given, item.compute(codes)),
-            )
-        for rule in constraints.rules:
-            yield f"rules: {rule.name}", rule.gap(codes) != 0
-
-    def rises(self, position: int, rows: Array, codes: Array) -> Array:
-        height = self.constraints.domain.height
-        return height(position, codes[:, position]) > height(position, rows[:, position])
-
-    def agree(self, position: int, given: Array, computed: Array) -> Array:
-        """Whether a derived column's values match its formula's, but for the last bits."""
-        column = self.constraints.schema.columns[position]
-        tolerance = 0 if column.whole else 1e-6 if column.float_bits < 64 else 1e-12
-        return np.isclose(given, computed, rtol=tolerance, atol=0)
-
-    @cached_property
-    def _ranged(self) -> Array:
-        domain = self.constraints.domain
-        return np.flatnonzero(~np.isnan(domain.low) | ~np.isnan(domain.high))
-
-    def _default_range(self) -> tuple[Array, Array]:
-        """The data's range, widened to hold the row and what is stated. A stated bound replaces it."""
-        domain, schema = self.constraints.domain, self.constraints.schema
-        low, high = schema.low.copy(), schema.high.copy()
-        for position, values in domain.allowed.items():
-            low[position], high[position] = min(low[position], values[0]), max(high[position], values[-1])
-        everywhere = np.arange(len(low))
-        numbers = schema.numeric & np.isfinite(domain.high), schema.numeric & np.isfinite(domain.low)
-        low[numbers[0]] = np.fmin(low, np.minimum(domain.on_grid(everywhere, domain.high, -1), domain.high))[numbers[0]]
-        high[numbers[1]] = np.fmax(high, np.maximum(domain.on_grid(everywhere, domain.low, 1), domain.low))[numbers[1]]
-        return (
-            np.where(np.isnan(domain.low), np.fmin(low, self.rows), -np.inf),
-            np.where(np.isnan(domain.high), np.fmax(high, self.rows), np.inf),
-        )
-
-    def _number_bounds(self) -> tuple[Array, Array]:
-        domain, schema, rows = self.constraints.domain, self.constraints.schema, self.rows
-        low, high = np.fmax(self._default_low, domain.low), np.fmin(self._default_high, domain.high)
+    def _searched_range(self) -> tuple[Array, Array]:
+        """How far each number goes where no stated bound stops it: the data's range, widened to hold the row."""
+        domain, schema, own = self.constraints.domain, self.constraints.schema, self._heights
+        low, high = np.fmin(domain.data_range[0], own), np.fmax(domain.data_range[1], own)
+        if not domain.ranged:
+            return low, high
+        low, high = np.fmax(low, self.constraints.range[0]), np.fmin(high, self.constraints.range[1])
         reach = OPEN_END_SPANS * np.maximum(schema.high - schema.low, schema.scale)
-        low = np.where(np.isinf(low), np.fmin(np.fmin(schema.low, rows), high) - reach, low)
-        high = np.where(np.isinf(high), np.fmax(np.fmax(schema.high, rows), low) + reach, high)
-        low, high = (
-            np.where(domain.way > 0, np.fmax(low, rows), low),
-            np.where(domain.way < 0, np.fmin(high, rows), high),
-        )
-        everywhere = np.arange(rows.shape[1])
-        low, high = np.fmax(low, schema.least), np.fmin(high, schema.greatest)
-        return domain.on_grid(everywhere, low, 1), domain.on_grid(everywhere, high, -1)
+        low = np.where(np.isinf(low) & schema.numeric, np.fmin(np.fmin(schema.low, own), high) - reach, low)
+        high = np.where(np.isinf(high) & schema.numeric, np.fmax(np.fmax(schema.high, own), low) + reach, high)
+        return np.fmax(low, schema.least), np.fmin(high, schema.greatest)
 
-    def _bound_category(self, position: int) -> None:
-        domain = self.constraints.domain
-        way = domain.way[position]
-        own = domain.height(position, self.rows[:, position]) if way else 0
-        self.low[:, position], self.high[:, position] = own if way > 0 else -np.inf, own if way < 0 else np.inf
-        self.free[:, position] = True
-        self.free[:, position] = self.open_levels(position).any(axis=1)
+    def _stated_bounds(self) -> tuple[Array, Array]:
+        """The bounds from `ranges`, the one-way rules, `clocks` and `moves`. They are infinite where there is none."""
+        constraints, own = self.constraints, self._heights
+        (low, high), (down, up), moves = constraints.range, constraints.ways, constraints.domain.moves
+        low, high = np.fmax(low, own + down), np.fmin(high, own + up)
+        if len(moves.positions):
+            least, most = moves.reach(own)
+            low[:, moves.positions] = np.fmax(low[:, moves.positions], least)
+            high[:, moves.positions] = np.fmin(high[:, moves.positions], most)
+        return low, high
 
     def _open_combinations(self, group: Group) -> Array:
         domain = self.constraints.domain
@@ -204,6 +160,7 @@ class RowBounds:
             else:
                 reachable = (self.low[:, [position]] <= values) & (values <= self.high[:, [position]])
                 reachable &= self.free[:, [position]] & np.isin(values, domain.allowed.get(position, values))
+                reachable &= domain.admits(position, values)
             open_to &= reachable | (~differs(self.rows[:, [position]], values) & self.stays[:, [position]])
         return open_to
 

@@ -4,10 +4,12 @@ from collections.abc import Collection, Hashable
 
 import numpy as np
 
+from elsewise.constraints.clocks import Clocks
 from elsewise.constraints.domain import Domain
 from elsewise.constraints.formulas import compile_derived, compile_rules
 from elsewise.constraints.groups import compile_groups
 from elsewise.constraints.spec import Constraints
+from elsewise.constraints.special_codes import warn_of_unstated_codes, with_special_codes
 from elsewise.core.arrays import Array, differs
 from elsewise.core.errors import InputError
 from elsewise.core.frames import Table
@@ -17,27 +19,39 @@ _SAMPLE_ROWS = 500
 
 
 class CompiledConstraints:
-    """A *feature* is a column, or a whole `one_hot` group. `feature` gives each column's."""
+    """A *feature* is a column, a whole `one_hot` group, or all the clocks. `feature` gives each column's.
+
+    `schema` has the special codes that `spec` states. Nothing here changes once it is made, so threads can share it.
+    """
 
     def __init__(self, spec: Constraints, schema: Schema, data: Array) -> None:
+        schema = with_special_codes(schema, spec, data)
         self.spec, self.schema, self._data = spec, schema, data
         self.domain = domain = Domain(spec, schema)
         self.groups = compile_groups(domain, data)
         sample = data[:: max(len(data) // _SAMPLE_ROWS, 1)]
         self.derived = compile_derived(domain, sample)
         self.rules = compile_rules(domain, sample)
-        self.follows = [(self._ordered(follower), self._ordered(leader)) for follower, leader in spec.follows.items()]
-        self.is_derived = np.isin(np.arange(len(schema.columns)), [item.position for item in self.derived])
-        self.has_dependencies = bool(self.groups or self.derived or self.rules or self.follows)
+        self.follows = [
+            (domain.ordered(follower, "`follows`"), domain.ordered(leader, "`follows`"))
+            for follower, leader in spec.follows.items()
+        ]
+        self.clocks = Clocks(domain)
+        self.has_dependencies = bool(self.groups or self.derived or self.rules or self.follows or self.clocks)
 
-        lead = np.arange(len(schema.columns))
-        names: list[Hashable] = list(schema.names)
-        for name, group in zip(spec.one_hot, self.groups, strict=False):
-            lead[group.columns], names[group.columns.min()] = group.columns.min(), name
-        self.lead, self.feature = np.unique(lead, return_inverse=True)  # `lead`: each feature's first column
-        self.feature_names = [names[position] for position in self.lead]
-        self.is_dummy = np.isin(np.arange(len(lead)), domain.positions(spec.one_hot, "`one_hot`"))
+        self.is_derived = self._marked([item.position for item in self.derived])
+        self.is_clock = self._marked(self.clocks.positions)
+        self.is_dummy = self._marked(domain.positions(spec.one_hot, "`one_hot`"))
         self.numeric = schema.numeric & ~self.is_dummy
+        self.changeable = domain.changeable & ~self.is_derived
+        self.dates_and_ids = np.flatnonzero(~(schema.numeric | schema.categorical))
+        # Both pairs are by column: the bounds on a number, and on the sign of any change.
+        self.range = (
+            np.where(schema.numeric, np.fmax(domain.low, -np.inf), -np.inf),
+            np.where(schema.numeric, np.fmin(domain.high, np.inf), np.inf),
+        )
+        self.ways = np.where((domain.way > 0) | self.is_clock, 0.0, -np.inf), np.where(domain.way < 0, 0.0, np.inf)
+        self._join_into_features()
         self.max_changes = spec.max_changes or len(self.lead)
 
     def __reduce__(self) -> tuple[type, tuple[Constraints, Schema, Array]]:
@@ -48,20 +62,35 @@ class CompiledConstraints:
         """(rows, features): which features differ."""
         return self.per_feature(differs(rows, codes))
 
+    def wait(self, rows: Array, codes: Array) -> Array:
+        """The years that each candidate's row must wait."""
+        return self.clocks.wait(rows, codes)
+
     def per_feature(self, by_column: Array) -> Array:
         """The largest entry among each feature's columns."""
         if len(self.lead) == len(self.feature):
             return by_column
-        order = np.argsort(self.feature, kind="stable")
-        return np.maximum.reduceat(
-            by_column[:, order], np.searchsorted(self.feature[order], range(len(self.lead))), axis=1
-        )
+        return np.maximum.reduceat(by_column[:, self._by_feature], self._feature_starts, axis=1)
 
-    def _ordered(self, name: Hashable) -> int:
-        position = self.domain.movable(name, "`follows`")
-        if self.schema.categorical[position]:
-            self.domain.ranks(position, "`follows`")
-        return position
+    def _marked(self, positions: list[int] | Array) -> Array:
+        marked = np.zeros(len(self.schema.columns), bool)
+        marked[positions] = True
+        return marked
+
+    def _join_into_features(self) -> None:
+        lead = np.arange(len(self.schema.columns))
+        names: list[Hashable] = self.schema.names.tolist()
+        for name, group in zip(self.spec.one_hot, self.groups, strict=False):
+            lead[group.columns], names[group.columns.min()] = group.columns.min(), name
+        if self.clocks:
+            lead[self.is_clock] = self.clocks.positions.min()
+            stated = [weight for name, weight in self.spec.weights.items() if name in self.spec.clocks]
+            self.domain.weights[self.is_clock] = max(stated, default=1.0)
+        self.lead = np.flatnonzero(lead == np.arange(len(lead)))  # each feature's first column
+        self.feature = np.searchsorted(self.lead, lead)
+        self.feature_names = [names[position] for position in self.lead.tolist()]
+        self._by_feature = np.argsort(self.feature, kind="stable")
+        self._feature_starts = np.searchsorted(self.feature[self._by_feature], np.arange(len(self.lead)))
 
 
 def checked(constraints: object) -> Constraints:
@@ -72,4 +101,8 @@ def checked(constraints: object) -> Constraints:
 
 def infer_schema(data: Table, spec: Constraints, categorical: Collection[Hashable]) -> tuple[Schema, Array]:
     """The schema of `data` and its codes, given what the constraints show about its columns."""
-    return Schema.infer(data, [*categorical, *spec._implied("category")], spec._implied("movable"), spec.immutable)
+    categorical = [*categorical, *spec._implied("category")]
+    schema, codes = Schema.infer(data, categorical, spec._implied("movable"), spec.immutable)
+    schema = with_special_codes(schema, spec, codes)
+    warn_of_unstated_codes(schema, spec, codes)
+    return schema, codes

@@ -29,6 +29,7 @@ class Declaration:
     contradicts: tuple[str, ...] = ()  # the fields that cannot name the same column
     stricter: Callable[[Any, Any], Any] | None = None  # two entries for one key as one; without it they must be equal
     defines: bool = False  # it says what columns mean, so adding it could change what another constraint means
+    limit: Callable[[Any, Any], str] | None = None  # an entry as a clause of a reason, from its key and itself
     relaxation: str = ""  # how `diagnose` words dropping an entry, with {key} and {entry}; without it, it never does
 
     def normalised(self, field: str, given: Any) -> Any:
@@ -46,6 +47,10 @@ class Declaration:
         if self.form == "single":
             return iter([] if stated is None else [(None, stated)])
         return iter(stated.items()) if isinstance(stated, Mapping) else zip(stated, stated, strict=True)
+
+    def holding(self, entries: Mapping[Any, Any]) -> Any:
+        """The field's value, from its entries by their keys."""
+        return entries.get(None) if self.form == "single" else list(entries) if self.form == "list" else entries
 
     def columns(self, stated: Any) -> list[Hashable]:
         """The columns that the entries are about. Those that a formula or a key's entry only refers to are left out."""

@@ -1,12 +1,14 @@
 """The values that each column may take, whatever the other columns hold."""
 
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints import snapping
+from elsewise.constraints import grids, snapping
+from elsewise.constraints.moves import Moves
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array, by_level
 from elsewise.core.column import Column
@@ -16,20 +18,23 @@ from elsewise.core.targets import is_number
 
 
 class Domain:
-    """One entry per column. `low` and `high` are the stated bounds, NaN where none is stated."""
+    """One entry per column. `low` and `high` are the stated bounds, NaN where none is stated.
+
+    `places` gives, for each category that moves along its order, the number of levels below each level.
+    """
 
     def __init__(self, spec: Constraints, schema: Schema) -> None:
         self.spec, self.schema = spec, schema
         size = len(schema.columns)
         self._orders = {schema.position(name, "`order`"): levels for name, levels in spec.order.items()}
+        self._ranks: dict[int, Array] = {}
         for position in self._orders:
             self.ranks(position, "`order`")
         self.immutable = np.zeros(size, bool)
         self.immutable[self.positions(spec.immutable, "`immutable`")] = True
         self.fixed = self.immutable | ~(schema.numeric | schema.categorical)
-        self.way = self._signs(
-            {**dict.fromkeys(spec.increase, 1), **dict.fromkeys(spec.decrease, -1)}, "A one-way rule"
-        )
+        self.way = self._signs(dict.fromkeys(spec.increase, 1), "`increase`")
+        self.way += self._signs(dict.fromkeys(spec.decrease, -1), "`decrease`")
         self.directions = self._signs({k: 1 if v == "up" else -1 for k, v in spec.directions.items()}, "`directions`")
         self.weights = np.ones(size)
         for name, weight in spec.weights.items():
@@ -37,10 +42,18 @@ class Domain:
         self.low, self.high = np.full((2, size), np.nan)
         for name, bounds in spec.ranges.items():
             self._set_range(self.movable(name, "`ranges`"), *bounds)
+        self.ranged = np.flatnonzero(~np.isnan(self.low) | ~np.isnan(self.high)).tolist()
         self.allowed: dict[int, Array] = {}
         for name, values in spec.allowed.items():
             self._set_allowed(name, values)
-        self._lay_out()
+        self.steps = {self._stepped(name, step): step for name, step in spec.steps.items()}
+        self.moves = Moves(schema, {self.ordered(name, "`moves`"): ends for name, ends in spec.moves.items()})
+        along = [*np.flatnonzero(self.way).tolist(), *self.moves.positions.tolist()]
+        self.places = {position: self._places(position) for position in along if schema.categorical[position]}
+        self.grid = grids.lay_out(self)
+        self.step = self.grid.multiple / self.grid.unit
+        self.changeable = ~self.fixed  # but for a column whose other limits exclude all its `allowed` values
+        self.changeable[[position for position in self.allowed if not len(self.choices(position))]] = False
 
     def positions(self, names: Iterable[Hashable], where: str) -> list[int]:
         """The columns that `names` stand for; the name of a `one_hot` group stands for all of its own."""
@@ -50,12 +63,28 @@ class Domain:
         position = self.schema.position(name, where)
         if self.schema.columns[position].kind == "fixed":
             raise InputError(
-                f"{where} names {name!r}, a date or an ID, which never changes.", "Make it a number or drop the entry."
+                f"{where} names {name!r}, a date or an ID, which never changes.",
+                "Make it a number or drop the entry.",
+                column=name,
             )
         return position
 
+    def ordered(self, name: Hashable, where: str) -> int:
+        """The position of a number, or of a category that has an order."""
+        position = self.movable(name, where)
+        if self.schema.categorical[position]:
+            self.ranks(position, where)
+        return position
+
     def ranks(self, position: int, where: str) -> Array:
-        """The place of each level of an ordered category; NaN for a level with no place."""
+        """A number for each level of an ordered category, which rises along the order; NaN for a level not in it."""
+        if position not in self._ranks:
+            ranks = self._ranks_of(position, where).copy()
+            ranks[np.array(self.schema.columns[position].special, np.intp)] = np.nan
+            self._ranks[position] = ranks
+        return self._ranks[position]
+
+    def _ranks_of(self, position: int, where: str) -> Array:
         column = self.schema.columns[position]
         if position in self._orders:
             return _stated_ranks(column, list(self._orders[position]))
@@ -63,7 +92,9 @@ class Domain:
             return np.where(np.arange(len(column.levels)) < column.known_levels, np.arange(len(column.levels)), np.nan)
         if column.level_numbers is None:
             raise InputError(
-                f"{where} needs an order for the categories of {column.name!r}.", "List them under `order`."
+                f"{where} needs an order for the categories of {column.name!r}.",
+                "List them under `order`.",
+                column=column.name,
             )
         return column.level_numbers
 
@@ -73,21 +104,67 @@ class Domain:
             return codes
         return by_level(self.ranks(position, ""), codes)
 
+    def heights(self, codes: Array) -> Array:
+        """Codes with each category in `places` as its place, and each special code as NaN."""
+        heights = self.schema.amounts(codes)
+        if self.places:
+            heights = heights.copy()
+            for position, places in self.places.items():
+                heights[:, position] = by_level(places, codes[:, position])
+        return heights
+
+    def numbers(self, position: int, codes: Array) -> Array:
+        """The amounts that codes of one column stand for; NaN for a blank or a special code."""
+        column = self.schema.columns[position]
+        codes = np.where(np.isin(codes, column.special), np.nan, codes) if column.special else codes
+        return (
+            codes if column.kind == "number" or column.level_numbers is None else by_level(column.level_numbers, codes)
+        )
+
     def outside(self, position: int, codes: Array) -> Array:
         """Whether codes of one column break its stated range."""
-        numbers = self.schema.columns[position].level_numbers
-        if not self.schema.numeric[position] and numbers is not None:
-            codes = by_level(numbers, codes)
-        return (codes < self.low[position]) | (codes > self.high[position])
+        numbers = self.numbers(position, codes)
+        return (numbers < self.low[position]) | (numbers > self.high[position])
+
+    def off_step(self, position: int, codes: Array) -> Array:
+        """Whether codes of one column are amounts that are no multiple of its stated step."""
+        numbers = self.numbers(position, codes)
+        return ~np.isnan(numbers) & ~grids.is_multiple(self.schema.columns[position], numbers, self.steps[position])
+
+    def admits(self, position: int, codes: Array) -> Array:
+        """Whether the column's range, step and special codes let a change lead to each of `codes`."""
+        barred = self.outside(position, codes) | np.isin(codes, self.schema.columns[position].special)
+        return ~(barred | self.off_step(position, codes) if position in self.steps else barred)
+
+    @cached_property
+    def data_range(self) -> tuple[Array, Array]:
+        """The data's range, widened to hold what is stated. It is infinite where a stated bound replaces it."""
+        schema = self.schema
+        low, high = schema.low.copy(), schema.high.copy()
+        for position, values in self.allowed.items():
+            low[position], high[position] = min(low[position], values[0]), max(high[position], values[-1])
+        if self.ranged:  # a bound past the data's other end must leave a value to take
+            everywhere = np.arange(len(low))
+            below, above = self.on_grid(everywhere, self.high, -1), self.on_grid(everywhere, self.low, 1)
+            low = np.where(np.isfinite(self.high), np.fmin(low, np.minimum(below, self.high)), low)
+            high = np.where(np.isfinite(self.low), np.fmax(high, np.maximum(above, self.low)), high)
+        return (
+            np.where(np.isnan(self.low) & schema.numeric, low, -np.inf),
+            np.where(np.isnan(self.high) & schema.numeric, high, np.inf),
+        )
+
+    @cached_property
+    def layout(self) -> Array:
+        """The positional form of `grid`, which the genetic search still reads."""
+        grid, power = self.grid, np.where(self.step < 1, self.grid.unit / self.grid.multiple, self.step)
+        return np.column_stack([grid.is_category, -np.log10(self.step), power, grid.single, grid.start, grid.stop])
 
     def on_grid(self, column: Array, values: Array, way: Array | int) -> Array:
         """Numbers at their columns' precision: rounded up where `way` is 1, down where -1, else to the nearest."""
-        shape = np.broadcast_shapes(np.shape(column), values.shape, np.shape(way))
-        column, values, way = (
-            np.array(np.broadcast_to(part, shape), dtype=kind).ravel()
-            for part, kind in ((column, np.int64), (values, float), (way, np.int64))
-        )
-        return snapping.grid_values(self.grid, column, values, way).reshape(shape)
+        shape = np.broadcast(column, values, way).shape
+        columns, numbers, ways = np.empty(shape, np.int64), np.empty(shape), np.empty(shape, np.int64)
+        columns[...], numbers[...], ways[...] = column, values, way
+        return snapping.grid_values(self.grid, columns.ravel(), numbers.ravel(), ways.ravel()).reshape(shape)
 
     def choices(self, position: int) -> Array:
         return self.grid.table[self.grid.start[position] : self.grid.stop[position]]
@@ -95,11 +172,32 @@ class Domain:
     def _signs(self, by_name: dict[Any, int], where: str) -> Array:
         signs = np.zeros(len(self.schema.columns))
         for name, sign in by_name.items():
-            position = self.movable(name, where)
-            if self.schema.categorical[position]:
-                self.ranks(position, where)
-            signs[position] = sign
+            signs[self.ordered(name, where)] = sign
         return signs
+
+    def _places(self, position: int) -> Array:
+        """Levels that are numbers are counted too: from 12 to 24 is one level if there is none between."""
+        column, ranks = self.schema.columns[position], self.ranks(position, "")
+        if position in self._orders:
+            return ranks
+        known = np.sort(ranks[: column.known_levels])
+        places = (np.searchsorted(known, ranks, "left") + np.searchsorted(known, ranks, "right") - 1) / 2
+        return np.where(np.isnan(ranks), np.nan, places)
+
+    def _stepped(self, name: Hashable, step: float) -> int:
+        position = self.movable(name, "`steps`")
+        column = self.schema.columns[position]
+        if column.kind == "category" and column.level_numbers is None:
+            raise InputError(
+                f"`steps` names {name!r}, which holds no numbers.", "List its values under `allowed`.", column=name
+            )
+        if column.whole and step % 1:
+            raise InputError(
+                f"`steps` gives {step!r} for {name!r}, which holds whole numbers.",
+                "Give a whole step, or make the data's column a float.",
+                column=name,
+            )
+        return position
 
     def _set_range(self, position: int, low: float | None, high: float | None) -> None:
         column = self.schema.columns[position]
@@ -109,7 +207,11 @@ class Domain:
             )
         self.low[position], self.high[position] = (np.nan if bound is None else bound for bound in (low, high))
         if column.whole and np.ceil(self.low[position]) > self.high[position]:
-            raise InputError(f"{column.name!r} holds whole numbers, and its range {(low, high)} has none.", "Widen it.")
+            raise InputError(
+                f"`ranges`: {column.name!r} holds whole numbers, and its range {(low, high)} has none.",
+                "Widen it.",
+                column=column.name,
+            )
 
     def _set_allowed(self, name: Hashable, values: Any) -> None:
         if name in self.spec.one_hot:
@@ -129,44 +231,7 @@ class Domain:
             codes = column.encode(pd.Series(values, dtype=float), "allowed")[1]
         else:
             raise InputError(f"`allowed` gives {listing(values)} for {name!r}, which holds numbers.", "Give numbers.")
-        self.allowed[position] = np.unique(codes[~self.outside(position, codes)])
-        if not len(self.allowed[position]):
-            raise InputError(f"None of the `allowed` values of {name!r} is inside its range.", "Mend one of the two.")
-
-    def _lay_out(self) -> None:
-        """The arrays that the kernels of `snapping` read."""
-        tables, lines, start = [], [], 0
-        for position, column in enumerate(self.schema.columns):
-            table = self._level_ranks(position) if column.kind == "category" else self._number_choices(position)
-            decimals = _decimals_within(column, self.low[position], self.high[position])
-            stop = start + len(table)
-            lines.append(
-                (column.kind == "category", decimals, 10.0 ** abs(decimals), column.float_bits == 32, start, stop)
-            )
-            tables.append(table)
-            start = stop
-        self.layout, self.table = np.array(lines, dtype=float), np.concatenate(tables)
-        _, decimals, power, single, starts, stops = self.layout.T
-        multiple, unit = np.where(decimals > 0, 1.0, power), np.where(decimals > 0, power, 1.0)
-        self.step = multiple / unit
-        self.grid = snapping.Grid(
-            self.schema.categorical, multiple, unit, single != 0, starts.astype(int), stops.astype(int), self.table
-        )
-
-    def _level_ranks(self, position: int) -> Array:
-        column = self.schema.columns[position]
-        levels = np.arange(len(column.levels), dtype=float)
-        permitted = np.asarray(self.allowed.get(position, column.values))
-        open_to = np.isin(levels, permitted) & ~self.outside(position, levels)
-        return np.where(open_to, self.ranks(position, "") if self.way[position] else levels, np.nan)
-
-    def _number_choices(self, position: int) -> Array:
-        column = self.schema.columns[position]
-        if position in self.allowed:
-            return self.allowed[position]
-        if column.kind == "fixed" or column.values is None:
-            return np.zeros(0)
-        return column.values[~self.outside(position, column.values)]
+        self.allowed[position] = np.unique(codes)
 
 
 def _stated_ranks(column: Column, order: list[Any]) -> Array:
@@ -174,17 +239,9 @@ def _stated_ranks(column: Column, order: list[Any]) -> Array:
         raise InputError(f"`order` names {column.name!r}, which is not a category.", "Name it in `categorical` too.")
     place = {level: rank for rank, level in enumerate(order)}
     ranks = np.array([place.get(level, np.nan) for level in column.levels], dtype=float)
-    in_use = np.asarray(column.values, dtype=int)
+    in_use = np.setdiff1d(np.asarray(column.values), column.special).astype(int)
     if missing := list(column.levels[in_use[np.isnan(ranks[in_use])]]):
         strangers = [level for level in order if level not in list(column.levels)]
         hint = f" It has {listing(strangers)}, which the data does not." if strangers else ""
         raise InputError(f"The `order` of {column.name!r} leaves out {listing(missing)}.{hint} List every category.")
     return ranks
-
-
-def _decimals_within(column: Column, low: float, high: float) -> int:
-    """The column's decimals, or as many more as it takes to spell a number in the stated range."""
-    decimals = column.decimals
-    while decimals < 15 and np.ceil(np.round(low * 10.0**decimals, 6)) > np.round(high * 10.0**decimals, 6):
-        decimals += 1
-    return decimals

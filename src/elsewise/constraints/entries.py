@@ -1,12 +1,17 @@
 """The kinds of entry that constraints hold. Each reader takes an entry and its key, and gives the checked entry."""
 
 import math
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 from elsewise.core.errors import InputError
 from elsewise.core.targets import check_bounds, is_number
+
+_PERCENTAGE = re.compile(r"[+-]?(\d{1,12}(\.\d{0,15})?|\.\d{1,15})%")
+_SMALLEST, _LARGEST = 1e-15, 1e15  # of a step or a rate
+_MOST_SPECIAL_CODES = 100
 
 
 def is_list(value: object) -> bool:
@@ -33,6 +38,49 @@ def bounds(entry: Any, name: Any) -> tuple[Any, ...]:
     if low == math.inf or high == -math.inf:
         raise InputError(f"The range of {name!r}, {pair!r}, holds no number.", "Widen it.")
     return pair
+
+
+def move(entry: Any, name: Any) -> tuple[Any, ...]:
+    """Each end is None, an amount, a percentage, or an amount and a percentage that both apply."""
+    if not is_list(entry) or len(ends := tuple(entry)) != 2:
+        raise InputError(f"The move of {name!r} must be a pair (low, high), not {entry!r}.")
+    low, high = (tuple(_move_limit(part, name) for part in flat_list(end, repr(name))) for end in ends)
+    for least, most in zip(amount_and_share(low, max), amount_and_share(high, min), strict=True):
+        if least > most or least == math.inf or most == -math.inf:
+            raise InputError(f"The move of {name!r}, {ends!r}, has its low end above its high end.", "Swap them.")
+    return tuple(end if len(end) > 1 else end[0] if end else None for end in (low, high))
+
+
+def amount_and_share(end: Any, stricter: Any) -> tuple[float, float]:
+    """What one end of a move states as an amount, and as a share of the row's value; NaN for none."""
+    parts = flat_list(end, "")
+    amounts = [float(part) for part in parts if not isinstance(part, str)]
+    shares = [float(part[:-1]) / 100 for part in parts if isinstance(part, str)]
+    return stricter(amounts, default=math.nan), stricter(shares, default=math.nan)
+
+
+def _move_limit(part: Any, name: Any) -> Any:
+    if isinstance(part, str) and _PERCENTAGE.fullmatch(text := "".join(part.split()).replace("\u2212", "-")):
+        return text
+    if not _is_float(part):
+        raise InputError(
+            f"The move of {name!r} has the end {part!r}.", 'Give a number, a percentage such as "-20%", or None.'
+        )
+    return part
+
+
+def positive(entry: Any, name: Any) -> float:
+    if not _is_float(entry) or not _SMALLEST <= entry <= _LARGEST:
+        raise InputError(f"{name!r} must be given a number above 0 (from 1e-15 to 1e15), not {entry!r}.")
+    return entry
+
+
+def codes(entry: Any, name: Any) -> tuple[Any, ...]:
+    """An empty list says that the column has none."""
+    listed = tuple(dict.fromkeys(flat_list(entry, repr(name))))
+    if len(listed) > _MOST_SPECIAL_CODES:
+        raise InputError(f"{name!r} has {len(listed):,} codes; the limit is {_MOST_SPECIAL_CODES}.")
+    return listed
 
 
 def values(entry: Any, name: Any) -> tuple[Any, ...]:
@@ -84,6 +132,10 @@ def formula(entry: Any, _: Any) -> Any:
     if not isinstance(entry, str) and not callable(entry):
         raise InputError(f"A rule or derived column must be text or a function, not {entry!r}.")
     return entry
+
+
+def _is_float(value: Any) -> bool:
+    return is_number(value) and (abs(value) <= 1e308 or abs(value) == math.inf)
 
 
 def _pair(entry: Any, what: str) -> tuple[Any, ...]:

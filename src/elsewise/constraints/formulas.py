@@ -1,20 +1,29 @@
 """`rules` and `derived` columns, given as text or as functions, compiled to work on codes."""
 
+import ast
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from elsewise.constraints.clauses import name_of
 from elsewise.constraints.domain import Domain
-from elsewise.constraints.expression import Compute, Expression
-from elsewise.constraints.spec import Formula
+from elsewise.constraints.expression import Cells, Compute, Expression
 from elsewise.core.arrays import Array, differs
 from elsewise.core.column import Column
 from elsewise.core.errors import InputError, listing
 from elsewise.core.schema import Schema
+
+OnCodes = Callable[[Array, Array], Array]  # from the codes of candidates, and of the rows that they change
+
+
+class Parsed(NamedTuple):
+    expression: Expression
+    node: ast.expr
 
 
 @dataclass(frozen=True)
@@ -23,32 +32,44 @@ class Rule:
 
     name: str
     columns: list[int]
-    gap: Callable[[Array], Array]
+    gap: OnCodes
+    parsed: Parsed | None = None  # None for a function
 
 
 @dataclass(frozen=True)
 class Derived:
+    name: str  # of its formula
+    column: Column
     position: int
     sources: list[int]
-    compute: Callable[[Array], Array]  # the column's codes; NaN where there is no value that it can hold
+    reads: list[int]  # the sources, and the columns whose old values it reads
+    compute: OnCodes  # the column's codes; NaN where there is no value that it can hold
+    decimals: int | None  # to which it is rounded, if it is
+    parsed: Parsed | None
 
-
-def name_of(formula: Formula) -> str:
-    return formula if isinstance(formula, str) else getattr(formula, "__name__", type(formula).__name__)
+    def agrees(self, given: Array, computed: Array) -> Array:
+        """Whether values match the formula's, but for last bits that are far below the column's precision."""
+        column, size = self.column, np.abs(computed)
+        if column.whole or column.kind != "number":
+            return given == computed
+        loose = (1e-6 if column.float_bits < 64 else 1e-12) * size
+        return np.abs(given - computed) <= np.clip(0.4 * 10.0**-column.decimals, column.dust * size, loose)
 
 
 def compile_rules(domain: Domain, sample: Array) -> list[Rule]:
     """One rule per function, and one per clause of a text, so that each can be repaired by itself."""
-    rules = []
+    rules, schema = [], domain.schema
     for formula in domain.spec.rules:
         if isinstance(formula, str):
-            expression = Expression(formula, domain.schema, domain.ranks)
+            expression = Expression(formula, schema, domain.ranks)
             for clause in expression.clauses(expression.tree):
-                gap = _gap(expression.truth(clause), expression.difference(clause))
-                rules.append(Rule(formula, expression.columns(clause), gap))
+                truth = _or_blank(expression.truth(clause), schema, expression.columns(clause, old=True))
+                gap = _gap(truth, expression.difference(clause))
+                rules.append(Rule(formula, expression.columns(clause), gap, Parsed(expression, clause)))
         else:
-            gap = _gap(_truth_of(formula, domain.schema), None)
-            rules.append(Rule(name_of(formula), _inputs(gap, sample), gap))
+            truth = _truth_of(formula, schema)
+            columns = _inputs(_gap(truth, None), sample)
+            rules.append(Rule(name_of(formula), columns, _gap(_or_unanswerable(truth, schema, sample), None)))
     return rules
 
 
@@ -57,15 +78,7 @@ def compile_derived(domain: Domain, sample: Array) -> list[Derived]:
     found = {}
     for name, formula in domain.spec.derived.items():
         position = domain.movable(name, "`derived`")
-        column = domain.schema.columns[position]
-        if isinstance(formula, str):
-            expression = Expression(formula, domain.schema, domain.ranks)
-            compute = _as_codes(expression.number(expression.tree), column, sample, position)
-            sources = expression.columns(expression.tree)
-        else:
-            compute = _as_codes(_calling(formula, domain.schema), column, sample, position)
-            sources = [source for source in _inputs(compute, sample) if source != position]
-        found[position] = Derived(position, sources, compute)
+        found[position] = _derived(domain, position, formula, sample)
     try:
         order = TopologicalSorter({position: item.sources for position, item in found.items()}).static_order()
         return [found[position] for position in order if position in found]
@@ -74,22 +87,75 @@ def compile_derived(domain: Domain, sample: Array) -> list[Derived]:
         raise InputError(f"`derived` computes {circle} from itself.", "Break the circle.") from error
 
 
-def _per_row(compute: Compute, codes: Array) -> Array:
+def _derived(domain: Domain, position: int, formula: Any, sample: Array) -> Derived:
+    schema, column = domain.schema, domain.schema.columns[position]
+    if isinstance(formula, str):
+        expression = Expression(formula, schema, domain.ranks)
+        parsed, unrounded = Parsed(expression, expression.tree), _as_codes(expression.number(expression.tree), column)
+        sources, reads = expression.columns(expression.tree), expression.columns(expression.tree, old=True)
+    else:
+        parsed, unrounded = None, _as_codes(_calling(formula, schema), column)
+        sources = reads = [source for source in _inputs(unrounded, sample) if source != position]
+
+    def from_amounts(codes: Array, rows: Array) -> Array:
+        values = unrounded(codes, rows)
+        if not len(schema.special_codes):
+            return values
+        return np.where(schema.is_special(codes)[:, reads].any(axis=1), np.nan, values)
+
+    decimals = _rounding(column, from_amounts(sample, sample), schema.amounts(sample)[:, position])
+
+    def compute(codes: Array, rows: Array) -> Array:
+        values = from_amounts(codes, rows)
+        values = values if decimals is None else np.round(values, decimals)
+        return values.astype(f"float{column.float_bits}").astype(float) if column.kind == "number" else values
+
+    return Derived(name_of(formula), column, position, sources, reads, compute, decimals, parsed)
+
+
+def _per_row(compute: Compute, codes: Array, rows: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.broadcast_to(compute(codes), len(codes))
+        values = compute((codes, rows))
+    return values if np.ndim(values) else np.full(len(codes), values)
 
 
-def _gap(truth: Compute, difference: Compute | None) -> Callable[[Array], Array]:
-    def gap(codes: Array) -> Array:
-        side = 1 if difference is None else np.where(_per_row(difference, codes) < 0, -1, 1)
-        return np.where(_per_row(truth, codes), 0, side)
+def _gap(truth: Compute, difference: Compute | None) -> OnCodes:
+    def gap(codes: Array, rows: Array) -> Array:
+        side = 1 if difference is None else np.where(_per_row(difference, codes, rows) < 0, -1, 1)
+        return np.where(_per_row(truth, codes, rows), 0, side)
 
     return gap
 
 
+def _or_blank(truth: Compute, schema: Schema, columns: list[int]) -> Compute:
+    """A condition holds where the row has a blank or a special code in one of its columns."""
+    return lambda cells: truth(cells) | np.isnan(schema.amounts(cells[1])[:, columns]).any(axis=1)
+
+
+def _or_unanswerable(truth: Compute, schema: Schema, sample: Array) -> Compute:
+    """A function's columns are unknown. It holds where the row has a blank or a code that makes it always false."""
+
+    @cache
+    def spoils(position: int, code: float | None) -> bool:
+        kept = sample[truth((sample, sample))]
+        kept[:, position] = code
+        return bool(len(kept)) and not truth((kept, kept)).any()
+
+    def lenient(cells: Cells) -> Array:
+        holds, codes = truth(cells), cells[0]
+        unknown = np.isnan(schema.amounts(cells[1])) & ~differs(*cells) & ~holds[:, None]
+        for position in np.flatnonzero(unknown.any(axis=0)).tolist():
+            for code in np.unique(codes[unknown[:, position], position]).tolist():
+                if spoils(position, None if np.isnan(code) else code):
+                    holds |= unknown[:, position] & ~differs(codes[:, position], np.float64(code))
+        return holds
+
+    return lenient
+
+
 def _calling(function: Callable[[Any], Any], schema: Schema) -> Compute:
-    def call(codes: Array) -> Array:
-        if not len(codes):
+    def call(cells: Cells) -> Array:
+        if not len(codes := cells[0]):
             return np.zeros(0, bool)
         try:
             answer = np.asarray(function(schema.decode(codes)))
@@ -110,8 +176,8 @@ def _calling(function: Callable[[Any], Any], schema: Schema) -> Compute:
 def _truth_of(function: Callable[[Any], Any], schema: Schema) -> Compute:
     call = _calling(function, schema)
 
-    def truth(codes: Array) -> Array:
-        answer = call(codes)
+    def truth(cells: Cells) -> Array:
+        answer = call(cells)
         answer = np.where(pd.isna(answer), False, answer)
         if not np.isin(answer, (0, 1)).all():
             raise InputError(f"The rule {name_of(function)} gave {listing(answer[:2])}.", "It must give True or False.")
@@ -120,41 +186,42 @@ def _truth_of(function: Callable[[Any], Any], schema: Schema) -> Compute:
     return truth
 
 
-def _as_codes(formula: Compute, column: Column, sample: Array, position: int) -> Callable[[Array], Array]:
-    def level(codes: Array) -> Array:
+def _as_codes(formula: Compute, column: Column) -> OnCodes:
+    def level(codes: Array, rows: Array) -> Array:
         place = {value: code for code, value in enumerate(column.levels[: column.known_levels])}
-        return pd.Series(_per_row(formula, codes), dtype=object).map(place.get).to_numpy(float, na_value=np.nan)
+        return pd.Series(_per_row(formula, codes, rows), dtype=object).map(place.get).to_numpy(float, na_value=np.nan)
 
-    def exact(codes: Array) -> Array:
-        numbers = pd.to_numeric(_per_row(formula, codes), errors="coerce").astype(float)
-        return np.where(np.abs(numbers) <= column.dtype_limits[1], numbers, np.nan)
+    def number(codes: Array, rows: Array) -> Array:
+        numbers = _per_row(formula, codes, rows)
+        numbers = numbers if numbers.dtype == float else pd.to_numeric(numbers, errors="coerce").astype(float)
+        low, high = column.dtype_limits
+        return np.where((low <= numbers) & (numbers <= high), numbers, np.nan)
 
-    compute = level if column.kind == "category" else exact
-    computed, stored = compute(sample), sample[:, position]
+    return level if column.kind == "category" else number
+
+
+def _rounding(column: Column, computed: Array, stored: Array) -> int | None:
+    """A column that the data stores rounded stays rounded, to these decimals."""
     if np.isnan(computed).all() and not np.isnan(stored).all():
         raise InputError(
-            f"The formula for {column.name!r} gives no value that the column can hold.", "Check what it returns."
+            f"`derived`: the formula for {column.name!r} gives no value that the column can hold.",
+            "Check what it returns.",
+            column=column.name,
         )
     if column.kind == "category":
-        return level
-    # A column that the data stores rounded stays rounded.
-    close = np.isclose(stored, computed, rtol=1e-6, atol=0, equal_nan=True)
-    decimals = column.decimals if column.whole or not close.all() else None
-    decimals = max(decimals, 0) if decimals is not None and close.all() else decimals
-
-    def number(codes: Array) -> Array:
-        numbers = exact(codes) if decimals is None else np.round(exact(codes), decimals)
-        return numbers.astype(f"float{column.float_bits}").astype(float)
-
-    return number
+        return None
+    as_computed = not (np.abs(stored - computed) > 1e-6 * np.abs(computed)).any()
+    if as_computed:
+        return max(column.decimals, 0) if column.whole else None
+    return column.decimals
 
 
-def _inputs(compute: Callable[[Array], Array], sample: Array) -> list[int]:
+def _inputs(compute: OnCodes, sample: Array) -> list[int]:
     """The columns that a function is seen to read. They only guide repairs: the function itself has the last word."""
-    before, found = compute(sample), []
+    before, found = compute(sample, sample), []
     for position in range(sample.shape[1]):
         mixed = sample.copy()
         mixed[:, position] = np.roll(sample[:, position], 1)
-        if differs(compute(mixed), before).any():
+        if differs(compute(mixed, mixed), before).any():
             found.append(position)
     return found

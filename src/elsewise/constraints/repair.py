@@ -7,6 +7,7 @@ import numpy as np
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.formulas import Rule
 from elsewise.constraints.groups import nearest_combination
+from elsewise.constraints.violations import rises
 from elsewise.core.arrays import Array, best_per_owner, differs, memory_blocks
 
 _HALVINGS = 40
@@ -26,12 +27,27 @@ def repair_dependencies(bounds: RowBounds, owner: Array, snapped: Array) -> Arra
     rules = [*constraints.rules, *_derived_bounds(bounds)]
     for _ in range(min(len(rules), 2)):  # mending one rule may break another
         for rule in rules:
-            broken = np.flatnonzero(rule.gap(codes))
+            broken = np.flatnonzero(rule.gap(codes, bounds.rows[owner]))
             columns = _levers(bounds, rule)
             for block in memory_blocks(len(broken), codes.shape[1] * 3 * max(len(columns), 1)):
                 part = broken[block]
                 codes[part] = _settled(bounds, owner[part], _mended(bounds, rule, columns, owner[part], codes[part]))
     return codes
+
+
+def follow_on(bounds: RowBounds, owner: Array, codes: Array) -> Array:
+    """The codes with the clocks and derived columns set to what the other columns imply. Nothing else is mended.
+
+    The wait is that of the row's free clock or, where that has not moved, the longest that any clock shows.
+    """
+    clocks = bounds.constraints.clocks
+    if not clocks and not bounds.constraints.derived:
+        return codes
+    codes = codes.copy()
+    if clocks:
+        rows, years = bounds.rows[owner], _wait(bounds, owner, codes)
+        codes[:, clocks.positions] = clocks.after(rows, np.where(years > 0, years, clocks.wait(rows, codes)))
+    return _compute_derived(bounds, owner, codes)
 
 
 def trim(bounds: RowBounds, owner: Array, codes: Array, priority: Array | None = None) -> Array:
@@ -68,12 +84,28 @@ def _keep_groups(bounds: RowBounds, owner: Array, codes: Array) -> None:
 
 
 def _keep_follows(bounds: RowBounds, owner: Array, codes: Array) -> None:
-    rows = bounds.rows[owner]
-    for follower, leader in bounds.constraints.follows:
-        lagging = bounds.rises(leader, rows, codes) & ~bounds.rises(follower, rows, codes)
-        step = _one_step_up(bounds, follower)[owner]
-        codes[:, follower] = np.where(lagging & ~np.isnan(step), step, codes[:, follower])
-        codes[:, leader] = np.where(lagging & np.isnan(step), rows[:, leader], codes[:, leader])
+    constraints, rows = bounds.constraints, bounds.rows[owner]
+    for follower, leader in constraints.follows:
+        lagging = rises(constraints, leader, rows, codes) & ~rises(constraints, follower, rows, codes)
+        lagging &= ~np.isnan(constraints.schema.amounts(rows)[:, follower])
+        columns, steps = _raised(bounds, follower)
+        mendable = ~np.isnan(steps).all(axis=1)[owner]
+        raised, undone = np.flatnonzero(lagging & mendable), np.flatnonzero(lagging & ~mendable)
+        cells = np.ix_(raised, columns)
+        codes[cells] = np.where(np.isnan(steps[owner[raised]]), codes[cells], steps[owner[raised]])
+        cells = np.ix_(undone, constraints.clocks.positions if constraints.is_clock[leader] else np.array([leader]))
+        codes[cells] = rows[cells]
+
+
+def _raised(bounds: RowBounds, position: int) -> tuple[Array, Array]:
+    """The columns to set so that one of them rises as little as it can, and each row's values for them, or NaN."""
+    clocks, rows = bounds.constraints.clocks, bounds.rows
+    if not bounds.constraints.is_clock[position]:
+        return np.array([position]), _one_step_up(bounds, position)[:, None]
+    columns = clocks.positions
+    years = clocks.until_next(rows, rows[:, columns])[:, columns.tolist().index(position)]
+    values = np.maximum(clocks.reached_by(rows, years), bounds.low[:, columns])
+    return columns, np.where(bounds.free[:, columns] & (values <= bounds.high[:, columns]), values, np.nan)
 
 
 def _one_step_up(bounds: RowBounds, position: int) -> Array:
@@ -87,36 +119,56 @@ def _one_step_up(bounds: RowBounds, position: int) -> Array:
     return np.where(bounds.free[:, position] & (step <= bounds.high[:, position]), step, np.nan)
 
 
+def _wait(bounds: RowBounds, owner: Array, codes: Array) -> Array:
+    """The years that each candidate's free clock shows."""
+    clocks = bounds.constraints.clocks
+    waits = np.where(bounds.free[:, clocks.positions][owner], clocks.waits(bounds.rows[owner], codes), 0.0)
+    return np.fmax.reduce(waits, axis=1, initial=0.0)
+
+
 def _derive(bounds: RowBounds, owner: Array, codes: Array) -> Array:
+    """Sets, in place, the columns that follow from the free ones."""
+    if clocks := bounds.constraints.clocks:
+        codes[:, clocks.positions] = clocks.after(bounds.rows[owner], _wait(bounds, owner, codes))
+    return _compute_derived(bounds, owner, codes)
+
+
+def _compute_derived(bounds: RowBounds, owner: Array, codes: Array) -> Array:
+    rows = bounds.rows[owner]
     for item in bounds.constraints.derived:
-        own, computed = bounds.rows[owner, item.position], item.compute(codes)
-        keep = np.isnan(own) | np.isnan(computed) | bounds.agree(item.position, own, computed)
-        codes[:, item.position] = np.where(keep, own, computed)
+        own, computed = rows[:, item.position], item.compute(codes, rows)
+        unknown = np.isnan(bounds.constraints.schema.amounts(rows)[:, item.position])
+        codes[:, item.position] = np.where(unknown | np.isnan(computed) | item.agrees(own, computed), own, computed)
     return codes
 
 
 def _derived_bounds(bounds: RowBounds) -> list[Rule]:
-    """A range on a derived column is met by moving its sources, as a rule is."""
+    """A bound on a derived column is met by moving its sources, as a rule is."""
     domain = bounds.constraints.domain
 
-    def gap(position: int, codes: Array) -> Array:
-        return domain.outside(position, codes[:, position]) * np.where(codes[:, position] < domain.low[position], -1, 1)
+    def gap(position: int, codes: Array, rows: Array) -> Array:
+        gaps = domain.outside(position, codes[:, position]) * np.where(codes[:, position] < domain.low[position], -1, 1)
+        if position in domain.moves.positions:
+            place, new = domain.moves.positions.tolist().index(position), domain.heights(codes)[:, position]
+            low, high = (ends[:, place] for ends in domain.moves.reach(domain.heights(rows)))
+            gaps = np.where(new < low, -1, np.where(new > high, 1, gaps))
+        return gaps
 
-    ranged = [
-        item
-        for item in bounds.constraints.derived
-        if bounds.constraints.schema.names[item.position] in domain.spec.ranges
-    ]
-    return [Rule("", item.sources, partial(gap, item.position)) for item in ranged]
+    bounded = {*domain.ranged, *domain.moves.positions.tolist()}
+    derived = bounds.constraints.derived
+    return [Rule("", item.sources, partial(gap, item.position)) for item in derived if item.position in bounded]
 
 
 def _levers(bounds: RowBounds, rule: Rule) -> list[int]:
     """The columns that can be moved to mend a rule."""
+    constraints = bounds.constraints
     columns = set(rule.columns or range(bounds.rows.shape[1]))
-    for item in reversed(bounds.constraints.derived):
+    for item in reversed(constraints.derived):
         if item.position in columns:
             columns |= set(item.sources)
-    return [position for position in sorted(columns) if not bounds.constraints.is_derived[position]]
+    if constraints.is_clock[list(columns)].any():
+        columns.update(constraints.clocks.positions.tolist())
+    return [position for position in sorted(columns) if not constraints.is_derived[position]]
 
 
 def _mended(bounds: RowBounds, rule: Rule, levers: list[int], owner: Array, codes: Array) -> Array:
@@ -130,8 +182,9 @@ def _mended(bounds: RowBounds, rule: Rule, levers: list[int], owner: Array, code
         changed[np.arange(len(trials)), column[trials]] = values
         return _derive(bounds, owner[line[trials]], changed)
 
-    now, start = rule.gap(codes)[line], codes[line, column]
-    crossing = np.flatnonzero(rule.gap(moved(np.arange(len(line)), far)) != now)
+    rows = bounds.rows[owner]
+    now, start = rule.gap(codes, rows)[line], codes[line, column]
+    crossing = np.flatnonzero(rule.gap(moved(np.arange(len(line)), far), rows[line]) != now)
     near, narrowing = start.copy(), crossing[bounds.constraints.schema.numeric[column[crossing]]]
     for _ in range(_HALVINGS):
         middle = bounds.snap_cells(owner[line[narrowing]], column[narrowing], (near[narrowing] + far[narrowing]) / 2)
@@ -139,7 +192,7 @@ def _mended(bounds: RowBounds, rule: Rule, levers: list[int], owner: Array, code
         narrowing, middle = narrowing[between], middle[between]
         if not len(narrowing):
             break
-        crossed = rule.gap(moved(narrowing, middle)) != now[narrowing]
+        crossed = rule.gap(moved(narrowing, middle), rows[line[narrowing]]) != now[narrowing]
         far[narrowing[crossed]], near[narrowing[~crossed]] = middle[crossed], middle[~crossed]
 
     constraints, fixes = bounds.constraints, moved(crossing, far[crossing])
@@ -150,7 +203,7 @@ def _mended(bounds: RowBounds, rule: Rule, levers: list[int], owner: Array, code
     # Best: trim a change. Next: add one. Last: undo one, which throws the candidate's idea away.
     cost = size * constraints.domain.weights[lever] + 1.0 * (start[crossing] == own) + 100.0 * (far[crossing] == own)
     too_many = constraints.changed(bounds.rows[owner[line[crossing]]], fixes).sum(axis=1) > constraints.max_changes
-    usable = np.flatnonzero(rule.gap(fixes) == 0)
+    usable = np.flatnonzero(rule.gap(fixes, rows[line[crossing]]) == 0)
     best = usable[best_per_owner(line[crossing][usable], too_many[usable], cost[usable])]
     result = codes.copy()
     result[line[crossing][best]] = fixes[best]

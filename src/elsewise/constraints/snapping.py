@@ -9,7 +9,7 @@ from elsewise.core.kernels import inner_kernel, kernel
 
 
 class Grid(NamedTuple):
-    """The values that each column may take. Every array but `table` has one entry per column.
+    """The values that each column may take. Every array but `table` has one entry, or line, per column.
 
     `table[start:stop]` lists a number column's only values, in order. Without such a list its values are the whole
     multiples of `multiple / unit`. For a category the list gives each level's place, or NaN for a level that no
@@ -23,6 +23,7 @@ class Grid(NamedTuple):
     start: Array
     stop: Array
     table: Array
+    special: Array  # the column's special codes, padded with NaN; `table` holds none of them
 
 
 class CellBounds(NamedTuple):
@@ -51,12 +52,16 @@ def grid_value(grid: Grid, column: int, value: float, way: int) -> float:
     multiple, unit = grid.multiple[column], grid.unit[column]
     steps = np.rint(value * unit / multiple)
     rounded = value
-    for _ in range(2):
+    for _ in range(2 + grid.special.shape[1]):
         rounded = steps * multiple / unit
         if grid.single[column]:
             rounded = np.float64(np.float32(rounded))
-        if way * (rounded - value) >= 0:
+        is_special = False
+        for code in range(grid.special.shape[1]):
+            is_special |= rounded == grid.special[column, code]
+        if way * (rounded - value) >= 0 and not is_special:
             break
+        way = way if way else 1 if value >= rounded else -1
         steps += way
     return rounded + 0.0  # never -0.0
 
@@ -106,6 +111,25 @@ def grid_values(grid: Grid, column: Array, values: Array, way: Array) -> Array:
     for i in range(len(values)):
         result[i] = grid_value(grid, column[i], values[i], way[i])
     return result
+
+
+@kernel
+def narrow_to_grid(grid: Grid, rows: Array, low: Array, high: Array, free: Array) -> None:
+    """Moves each number's bounds in to values that it may take, and clears `free` where they leave no change."""
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            own, least, most = rows[row, column], low[row, column], high[row, column]
+            found = False
+            if grid.is_category[column]:
+                for level in range(grid.stop[column] - grid.start[column]):
+                    if level != own and least <= grid.table[grid.start[column] + level] <= most:
+                        found = True
+                        break
+            else:
+                least, most = grid_value(grid, column, least, 1), grid_value(grid, column, most, -1)
+                low[row, column], high[row, column] = least, most
+                found = least <= most and (least != own or most != own)
+            free[row, column] &= found
 
 
 # The positional form, which the genetic search still calls.

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from elsewise.constraints import entries
+from elsewise.constraints import clauses, entries, merging
 from elsewise.constraints.declaration import Declaration
-from elsewise.constraints.files import read_file
-from elsewise.core.errors import InputError, listing, suggestion
+from elsewise.core.errors import InputError, listing
+from elsewise.core.settings_file import read_settings
 
 Formula = str | Callable[[Any], Any]
 
@@ -29,38 +29,108 @@ class Constraints:
     """
 
     immutable: Sequence[Hashable] = _declare(
-        "list", "column", contradicts=("increase", "decrease", "derived"), relaxation="let {key} change"
+        "list",
+        "column",
+        contradicts=("increase", "decrease", "derived"),
+        limit="{!r} cannot change".format,
+        relaxation="let {key} change",
     )
     increase: Sequence[Hashable] = _declare(
-        "list", "column", implies="movable", contradicts=("decrease",), relaxation="let {key} fall"
+        "list",
+        "column",
+        implies="movable",
+        contradicts=("decrease",),
+        limit="{!r} can only rise".format,
+        relaxation="let {key} fall",
     )
-    decrease: Sequence[Hashable] = _declare("list", "column", implies="movable", relaxation="let {key} rise")
+    decrease: Sequence[Hashable] = _declare(
+        "list", "column", implies="movable", limit="{!r} can only fall".format, relaxation="let {key} rise"
+    )
     ranges: Mapping[Any, tuple[float | None, float | None]] = _declare(
-        "by column", "setting", entries.bounds, implies="movable"
+        "by column", "setting", entries.bounds, implies="movable", stricter=merging.ranges, limit=clauses.range_of
     )
     allowed: Mapping[Any, Sequence[Any]] = _declare(
-        "by column", "levels", entries.values, implies="movable", relaxation="let {key} take another value"
+        "by column",
+        "levels",
+        entries.values,
+        implies="movable",
+        stricter=merging.common_values,
+        limit=clauses.values_of,
+        relaxation="let {key} take another value",
     )
     order: Mapping[Any, Sequence[Any]] = _declare(
         "by column", "levels", entries.distinct, implies="category", defines=True
     )
-    max_changes: int | None = _declare("single", "setting", entries.count, stricter=min)
+    max_changes: int | None = _declare("single", "setting", entries.count, stricter=min, limit=clauses.most_changes)
     weights: Mapping[Any, float] = _declare("by column", "setting", entries.weight, optional=True, stricter=max)
     directions: Mapping[Any, str] = _declare("by column", "setting", entries.direction)
     together: Sequence[Sequence[Hashable]] = _declare(
-        "list", "columns", entries.group, optional=True, relaxation="allow a new combination of {entry}"
+        "list",
+        "columns",
+        entries.group,
+        optional=True,
+        limit=clauses.combination_of,
+        relaxation="allow a new combination of {entry}",
     )
     one_hot: Mapping[Any, Sequence[Hashable]] = _declare(
         "by group", "columns", entries.distinct, optional=True, implies="category", defines=True
     )
     follows: Mapping[Any, Hashable] = _declare(
-        "by column", "column", entries.other_column, optional=True, relaxation="let {entry} rise without {key}"
+        "by column",
+        "column",
+        entries.other_column,
+        optional=True,
+        limit="{!r} must rise if {!r} does".format,
+        relaxation="let {entry} rise without {key}",
     )
     derived: Mapping[Any, Formula] = _declare(
-        "by column", "formula", entries.formula, optional=True, implies="movable", defines=True
+        "by column",
+        "formula",
+        entries.formula,
+        optional=True,
+        implies="movable",
+        defines=True,
+        limit="{!r} is computed from other columns".format,
     )
     rules: Sequence[Formula] = _declare(
-        "list", "formula", entries.formula, optional=True, relaxation="drop the rule {entry}"
+        "list", "formula", entries.formula, optional=True, limit=clauses.rule, relaxation="drop the rule {entry}"
+    )
+    moves: Mapping[Any, tuple[Any, Any]] = _declare(
+        "by column",
+        "setting",
+        entries.move,
+        implies="movable",
+        stricter=merging.moves,
+        limit=clauses.move_of,
+        relaxation="let {key} move further",
+    )
+    steps: Mapping[Any, float] = _declare(
+        "by column",
+        "setting",
+        entries.positive,
+        implies="movable",
+        stricter=merging.steps,
+        limit="{!r} can only change to a multiple of {}".format,
+        relaxation="let {key} change to a value that is no multiple of {entry}",
+    )
+    special_codes: Mapping[Any, Sequence[Any]] = _declare(
+        "by column",
+        "levels",
+        entries.codes,
+        implies="movable",
+        defines=True,
+        relaxation="let {key} change to or from a special code",
+    )
+    clocks: Mapping[Any, float] = _declare(
+        "by column",
+        "setting",
+        entries.positive,
+        optional=True,
+        implies="movable",
+        contradicts=("immutable", "decrease", "allowed", "derived", "together"),
+        defines=True,
+        limit="{!r} rises only with time".format,
+        relaxation="let {key} change without waiting",
     )
 
     def __post_init__(self) -> None:
@@ -71,18 +141,11 @@ class Constraints:
     @classmethod
     def from_file(cls, path: str | Path) -> "Constraints":
         """Read a TOML or JSON file whose keys are this class's fields. The file can never run code."""
-        try:
-            return cls._from_mapping(read_file(Path(path)), "the file")
-        except InputError as error:
-            raise error._within(path) from error
+        return read_settings(cls, path, "constraints")
 
-    @classmethod
-    def _from_mapping(cls, stated: Any, what: str) -> "Constraints":
-        """From what a file or a request holds, which `what` names."""
-        for key in (stated := entries.as_mapping(stated, what)):
-            if key not in DECLARATIONS:
-                raise InputError(f"There is no constraint {key!r}.", suggestion(key, DECLARATIONS))
-        return cls(**stated)
+    def _merged(self, added: "Constraints") -> "Constraints":
+        """These constraints and `added` at once. Whoever wrote `added` cannot lift one, nor make them costly."""
+        return Constraints(**merging.merged(DECLARATIONS, self._stated(), added._stated()))
 
     def _stated(self) -> dict[str, Any]:
         """The fields that are in use."""
@@ -96,7 +159,7 @@ class Constraints:
     def _check_consistent(self) -> None:
         for first, declaration in DECLARATIONS.items():
             for second in declaration.contradicts:
-                if both := set(getattr(self, first)) & set(getattr(self, second)):
+                if both := set(getattr(self, first)) & set(DECLARATIONS[second].columns(getattr(self, second))):
                     raise InputError(
                         f"{listing(sorted(both, key=str))} is in both `{first}` and `{second}`, which contradict.",
                         "Keep one.",

@@ -1,6 +1,7 @@
 """One column: how its values become float codes, and come back in their own dtype."""
 
 import math
+import sys
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -50,6 +51,11 @@ class Column:
         """The width of the column's floats; 64 for every other dtype."""
         dtype = getattr(self.dtype, "numpy_dtype", self.dtype)
         return 8 * dtype.itemsize if getattr(dtype, "kind", "") == "f" else 64
+
+    @cached_property
+    def dust(self) -> float:
+        """The share of a value by which storing it, and a little arithmetic, can leave it off."""
+        return float(np.finfo(f"float{self.float_bits}").eps) if self.float_bits < 64 else 4 * sys.float_info.epsilon
 
     @cached_property
     def level_numbers(self) -> Array | None:

@@ -18,7 +18,7 @@ from elsewise.core.profiling import looks_like_id, measured, profile
 MAX_COLUMNS = 5_000
 MAX_CATEGORIES = 10_000
 _FEW_ROWS = 32  # up to here, cells are read one by one: each call of pandas costs as much as hundreds of cells
-_MOST_WIDENINGS = 64  # remembered per schema
+_MOST_VARIANTS = 64  # schemas that one remembers: itself with blanks, or with other special codes
 _FARTHEST = 1e60  # standard deviations; the square must stay finite
 
 
@@ -101,23 +101,27 @@ class Schema:
 
     def with_special_codes(self, special: Mapping[int, tuple[float, ...]], data: Array) -> "Schema":
         """The schema in which the columns at these positions, and no others, have these special codes."""
-        columns = list(self.columns)
-        for position, column in enumerate(columns):
-            if column.special != special.get(position, ()):
-                column = replace(column, special=special.get(position, ()))
+        key = frozenset((position, codes) for position, codes in special.items() if codes)
+        if key == self._special_key:
+            return self
+        if (found := self._variants.get(key)) is None:
+            columns = list(self.columns)
+            for position in {position for position, _ in key ^ self._special_key}:
+                column = replace(columns[position], special=special.get(position, ()))
                 columns[position] = measured(column, data[:, position]) if column.kind == "number" else column
-        return self if columns == list(self.columns) else replace(self, columns=columns)
+            found = self._remembered(key, replace(self, columns=columns))
+        return found
 
     def is_special(self, codes: Array) -> Array:
         """Which cells hold a special code."""
         found = np.zeros(codes.shape, bool)
-        for line in self._special_lines:
+        for line in self.special_codes:
             found |= codes == line
         return found
 
     def amounts(self, codes: Array) -> Array:
         """The codes with each special code as a blank. Without any, it is `codes` itself."""
-        return np.where(self.is_special(codes), np.nan, codes) if len(self._special_lines) else codes
+        return np.where(self.is_special(codes), np.nan, codes) if len(self.special_codes) else codes
 
     def representable(self, codes: Array) -> Array:
         """The codes as they would be after decoding: whole numbers whole, single precision single."""
@@ -131,12 +135,17 @@ class Schema:
         """Numbers as z-scores, a blank or special code at the mean; categories as their codes, a blank as -1."""
         with np.errstate(over="ignore"):
             scores = np.clip((codes - self.mean) / self.scale, -_FARTHEST, _FARTHEST)
-        unknown = np.isnan(codes) | (self.is_special(codes) & self.numeric if len(self._special_lines) else False)
+        unknown = np.isnan(codes) | (self.is_special(codes) & self.numeric if len(self.special_codes) else False)
         return np.where(unknown, np.where(self.numeric, 0.0, -1.0), scores)
 
     @cached_property
     def positions(self) -> dict[Hashable, int]:
         return {column.name: position for position, column in enumerate(self.columns)}
+
+    @cached_property
+    def positions_by_text(self) -> dict[str, int]:
+        """By each name as a formula spells it."""
+        return {str(name): position for name, position in reversed(self.positions.items())}
 
     @cached_property
     def numeric(self) -> Array:
@@ -213,19 +222,24 @@ class Schema:
         key = tuple(new for new, old in zip(columns, self.columns, strict=True) if new is not old)
         if not key:
             return self
-        widened = self._widenings.get(key) or replace(self, columns=columns)
+        widened = self._variants.get(key) or replace(self, columns=columns)
         recurs = all(column.levels is self.columns[self.positions[column.name]].levels for column in key)
-        if recurs and len(self._widenings) < _MOST_WIDENINGS:
-            self._widenings[key] = widened
-        return widened
+        return self._remembered(key, widened) if recurs else widened
+
+    def _remembered(self, key: Hashable, variant: "Schema") -> "Schema":
+        return self._variants.setdefault(key, variant) if len(self._variants) < _MOST_VARIANTS else variant
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without what is cached, which `_header` must prepare again in any case."""
         return Schema, (self.columns, self.container, self.names)
 
     @cached_property
-    def _widenings(self) -> dict[tuple[Column, ...], "Schema"]:
+    def _variants(self) -> dict[Hashable, "Schema"]:
         return {}
+
+    @cached_property
+    def _special_key(self) -> frozenset[tuple[int, tuple[float, ...]]]:
+        return frozenset((position, column.special) for position, column in enumerate(self.columns) if column.special)
 
     @cached_property
     def _header(self) -> pd.Index:
@@ -245,7 +259,7 @@ class Schema:
         return [(np.dtype(dtype) if cast else None, np.array(positions)) for (dtype, cast), positions in found.items()]
 
     @cached_property
-    def _special_lines(self) -> Array:
+    def special_codes(self) -> Array:
         """Line i holds each column's i-th special code, or NaN."""
         lines = np.full((max(len(column.special) for column in self.columns), len(self.columns)), np.nan)
         for position, column in enumerate(self.columns):

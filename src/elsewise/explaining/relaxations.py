@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from elsewise.constraints.clauses import name_of
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.constraints.formulas import name_of
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.text import joined

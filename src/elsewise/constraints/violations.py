@@ -1,0 +1,97 @@
+"""The check of candidates against each constraint. It is the one definition of what each of them means."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.constraints.formulas import Derived
+from elsewise.core.arrays import Array, differs
+
+
+class Violations(NamedTuple):
+    """`breaks` is (candidates, subjects). A subject is a column's position, a text, or None for the whole field."""
+
+    field: str
+    subjects: Sequence[Any]
+    breaks: Array
+
+
+def stated(constraints: CompiledConstraints, rows: Array, codes: Array) -> Iterator[Violations]:
+    changed = differs(rows, codes)
+    yield from _of_columns(constraints, rows, codes, changed)
+    if constraints.spec.max_changes is not None:
+        yield _one("max_changes", None, constraints.per_feature(changed).sum(axis=1) > constraints.max_changes)
+    if constraints.has_dependencies:
+        yield from _of_dependencies(constraints, rows, codes, changed)
+
+
+def unstated(constraints: CompiledConstraints, rows: Array, codes: Array) -> Iterator[Violations]:
+    """The limits that hold although the user did not state them."""
+    schema, (low, high) = constraints.schema, constraints.domain.data_range
+    own, new = schema.amounts(rows), schema.amounts(codes)
+    yield _one("the data's range", None, ((new < np.fmin(low, own)) | (new > np.fmax(high, own))).any(axis=1))
+    yield _one("blanks", None, (np.isnan(rows) != np.isnan(codes)).any(axis=1))
+    if len(fixed := constraints.dates_and_ids):
+        yield _one("dates and IDs", None, differs(rows[:, fixed], codes[:, fixed]).any(axis=1))
+
+
+def rises(constraints: CompiledConstraints, position: int, rows: Array, codes: Array) -> Array:
+    height = constraints.domain.height
+    return height(position, codes[:, position]) > height(position, rows[:, position])
+
+
+def _one(field: str, subject: Any, breaks: Array) -> Violations:
+    return Violations(field, [subject], breaks[:, None])
+
+
+def _of_columns(constraints: CompiledConstraints, rows: Array, codes: Array, changed: Array) -> Iterator[Violations]:
+    spec, domain = constraints.spec, constraints.domain
+    if spec.immutable:
+        yield Violations("immutable", np.flatnonzero(domain.immutable).tolist(), changed[:, domain.immutable])
+    if spec.increase or spec.decrease or spec.moves:
+        own, new = domain.heights(rows), domain.heights(codes)
+        against = changed & ~((new - own) * domain.way > 0)
+        for field, chosen in (("increase", domain.way > 0), ("decrease", domain.way < 0)):
+            yield Violations(field, np.flatnonzero(chosen).tolist(), against[:, chosen])
+        if spec.moves:
+            moved, (low, high) = domain.moves.positions, domain.moves.reach(own)
+            unmeasured = changed[:, moved] & np.isnan(new - own)[:, moved]
+            yield Violations("moves", moved.tolist(), (new[:, moved] < low) | (new[:, moved] > high) | unmeasured)
+    for position in domain.ranged:
+        yield _one("ranges", position, domain.outside(position, codes[:, position]))
+    for position, values in domain.allowed.items():
+        yield _one("allowed", position, changed[:, position] & ~np.isin(codes[:, position], values))
+    for position in domain.steps:
+        yield _one("steps", position, changed[:, position] & domain.off_step(position, codes[:, position]))
+    if len(special := constraints.schema.special_codes):
+        coded, is_special = np.flatnonzero(~np.isnan(special[0])), constraints.schema.is_special
+        yield Violations("special_codes", coded.tolist(), (changed & (is_special(rows) | is_special(codes)))[:, coded])
+
+
+def _of_dependencies(
+    constraints: CompiledConstraints, rows: Array, codes: Array, changed: Array
+) -> Iterator[Violations]:
+    for group in constraints.groups:
+        yield _one(group.name, None, changed[:, group.columns].any(axis=1) & ~group.known(codes))
+    for follower, leader in constraints.follows:
+        known = ~np.isnan(constraints.schema.amounts(rows)[:, follower])
+        lags = rises(constraints, leader, rows, codes) & ~rises(constraints, follower, rows, codes)
+        yield _one("follows", follower, known & lags)
+    for item in constraints.derived:
+        yield _one("derived", item.position, _departs(constraints, item, rows, codes))
+    for rule in constraints.rules:
+        yield _one("rules", rule.name, rule.gap(codes, rows) != 0)
+    if clocks := constraints.clocks:
+        due, given = clocks.after(rows, clocks.wait(rows, codes)), codes[:, clocks.positions]
+        on_time = np.abs(due - given) <= 1e-6 * constraints.domain.step[clocks.positions]
+        yield Violations("clocks", clocks.positions.tolist(), differs(due, given) & ~on_time)
+
+
+def _departs(constraints: CompiledConstraints, item: Derived, rows: Array, codes: Array) -> Array:
+    """A derived cell that is blank stays so. One that a blank leaves without a value keeps the one that it has."""
+    amounts, computed = constraints.schema.amounts(codes), item.compute(codes, rows)
+    given = amounts[:, item.position]
+    excused = np.isnan(computed) & np.isnan(amounts[:, item.reads]).any(axis=1) & (given == rows[:, item.position])
+    return ~np.isnan(given) & ~excused & ~item.agrees(given, computed)
