@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 from html.parser import HTMLParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -139,7 +142,7 @@ _CASES = {
     "blanks": _blanks,
     "wide": _wide,
     "hostile": _hostile,
-    "stored": lambda: replace(case("loans"), _origin=None),
+    "stored": lambda: stored(case("loans")),
 }
 NAMES = list(_CASES)
 
@@ -155,13 +158,25 @@ def many(count):
     return loan_explainer().explain(rows, "good", progress=False)
 
 
+def stored(result):
+    """Without the model, a report is written in milliseconds."""
+    return replace(result, _origin=None)
+
+
+def html(result, **options):
+    """What `to_html` writes. Laying out the two pictures is most of a small report's time, so they are left empty."""
+    with TemporaryDirectory() as folder, patch("elsewise.report.quality.svg_address", lambda draw: "data:,"):
+        result.to_html(Path(folder) / "page.html", **options)
+        return (Path(folder) / "page.html").read_text(encoding="utf-8")
+
+
 class Page(HTMLParser):
     """A page's tags, its visible text, and the cells of each table row."""
 
     def __init__(self, html):
         super().__init__()
         self.tags, self.lines, self._parts, self._cell = [], [], [], None
-        self.feed(re.sub(r"<(style|script)>\n.*?\n</\1>", "", html, flags=re.DOTALL))  # the report's own
+        self.feed(re.sub(r"<(style|script)( id=.*?)?>\n.*?\n</\1>", "", html, flags=re.DOTALL))  # the report's own
         self.text = " ".join("".join(self._parts).split())
 
     def handle_starttag(self, tag, attributes):
@@ -174,7 +189,7 @@ class Page(HTMLParser):
     def handle_endtag(self, tag):
         if tag in ("td", "th"):
             self.lines[-1].append(" ".join("".join(self._parts[self._cell :]).split()))
-        if tag in ("td", "th", "p", "h3", "dt", "dd"):
+        if tag in ("td", "th", "p", "h1", "h2", "h3", "h4", "li", "dt", "dd"):
             self._parts.append(" ")
 
     def handle_data(self, data):

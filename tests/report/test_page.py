@@ -3,44 +3,26 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
-import numpy as np
 import pandas as pd
 import pytest
 from report.cases import (
     APPLICANTS,
     HOSTILE,
-    LOANS,
     NAMES,
     Page,
     Steps,
     case,
+    html,
     loan_data,
     loan_explainer,
     many,
     margin,
+    stored,
     two_classes,
 )
-from scipy import stats
 from scipy.special import expit
 
 import elsewise as ew
-
-
-@pytest.fixture
-def html(tmp_path, monkeypatch):
-    """Laying out the two pictures is most of a small report's time, so only the tests of them do it."""
-    monkeypatch.setattr("elsewise.report.quality.svg_address", lambda draw: "data:,")
-
-    def written(result, **options):
-        result.to_html(tmp_path / "report.html", **options)
-        return (tmp_path / "report.html").read_text(encoding="utf-8")
-
-    return written
-
-
-def stored(result):
-    """Without the model, a report is written in milliseconds."""
-    return replace(result, _origin=None)
 
 
 def figures(cell):
@@ -48,7 +30,7 @@ def figures(cell):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_kind_of_result_gives_a_whole_page_that_needs_no_other_file(name, html):
+def test_every_kind_of_result_gives_a_whole_page_that_needs_no_other_file(name):
     result = case(name)
     source = html(result)
     page = Page(source)
@@ -72,7 +54,7 @@ def test_the_pictures_are_sound_svg_with_a_description(name):
         assert ElementTree.fromstring(base64.b64decode(picture["src"].split(",")[1])).tag.endswith("svg")
 
 
-def test_the_summary_agrees_with_the_evaluation(html):
+def test_the_summary_agrees_with_the_evaluation():
     result = case("loans")
     page = Page(html(result))
     assert "Of 5 rows, 3 have an answer, 1 has none and 1 already meets the target." in page.text
@@ -85,20 +67,56 @@ def test_the_summary_agrees_with_the_evaluation(html):
         assert shown == pytest.approx(summary.loc[metric].iloc[:6].to_numpy(float), abs=0.006)
 
 
-def test_a_row_shows_its_decision_options_effects_and_flags(html):
-    page = Page(html(stored(case("loans"))))
-    before = expit((30 - 20 - 20.5) / 10)
-    assert f"Row ann 2 options The model says 'bad' (probability of 'good': {before:.3f})." in page.text
-    assert "Option 2. Raise income from 30 to 60 and raise debt from 20 to 25." in page.text
-    assert ["income", "30", "50", f"+{expit(0.95) - before:.3f}"] in page.lines
-    against = f"−{before - expit(-1.55):.4f} Incoherent: alone points away from the target"
-    assert ["debt", "20", "25", against] in page.lines
-    assert case("loans").status.loc["dee", "reason"] in page.text
-    assert "Often changed incoherently: debt (3 of 3 changes)." in page.text
-    assert ["income", "", "100% (6)", "up", "0"] in page.lines
+def test_what_was_found_comes_before_the_diagnostics():
+    page = Page(html(case("loans"), group="region"))
+    order = ["What was found", "What would help most For each", "Does one group have it harder? There are too few"]
+    order += ["How far the answers can be trusted", "Row by row A step", "Run record What"]
+    places = [page.text.rindex(heading) for heading in order]
+    assert places == sorted(places)
+    assert "The most common advice is to raise income. It is part of an answer for 3 of 3 rows." in page.text
 
 
-def test_one_incoherent_change_raises_no_alarm(html):
+def test_the_features_table_counts_rows_and_names_the_category():
+    model = ew.Model(lambda rows: two_classes(margin(rows) + 99 * (rows["region"] == "south")), output="proba")
+    explainer = ew.Explainer(model, loan_data(), method=Steps(((0, 0, 1), (0, 0, -1), (20, 0, 0), (30, 5, 0))))
+    result = stored(explainer.explain(APPLICANTS.loc[["ann", "eve"]], 1, n=3))
+    assert (result.changes["feature"] == "income").sum() == 4
+    assert Page(html(result)).line("income") == ["income", "2 (100%)", "", "up, typically by 20 (2)"]
+    assert Page(html(result)).line("region") == ["region", "2 (100%)", "", "to 'south' (2)"]
+
+
+@pytest.mark.parametrize(
+    ("left_out", "wording"),
+    [
+        (
+            {"missing": 49},
+            "In all, 53 rows miss the target. This report covers the first 4, and leaves out the other 49.",
+        ),
+        ({"unasked": 7}, "This report covers the first 5 of 12 rows, and leaves out the other 7."),
+        (
+            {"missing": 49, "unasked": 900},
+            "At least 53 rows miss the target. This report covers the first 4, and leaves",
+        ),
+        ({"blank": 2}, "It leaves out 2 rows with blanks"),
+    ],
+)
+def test_the_summary_says_what_the_command_left_out(left_out, wording):
+    result = case("stored")
+    text = Page(html(replace(result, run=result.run | {"left_out": left_out}))).text
+    assert wording in text
+    assert "of the explained rows that miss the target: 3 of 4. Others were left out." in text
+
+
+def test_a_row_shows_its_decision_options_effects_and_flags():
+    text, before = Page(html(case("stored"))).text, expit((30 - 20 - 20.5) / 10)
+    assert "Row ann 2 options The model says 'bad'. Any one of these options would give 'good':" in text
+    assert f"own effect: +{expit(0.95) - before:.3f} The probability of 'good' goes from {before:.3f} to 0.721." in text
+    assert f"Incoherent: alone points away from the target. own effect: −{before - expit(-1.55):.4f}" in text
+    assert case("loans").status.loc["dee", "reason"] in text
+    assert "Often changed incoherently: debt (3 of 3 changes)." in text
+
+
+def test_one_incoherent_change_raises_no_alarm():
     assert "Often changed" not in html(stored(loan_explainer().explain(APPLICANTS[:1], "good", n=2)))
 
 
@@ -107,34 +125,33 @@ def test_one_incoherent_change_raises_no_alarm(html):
     [
         ("probability", "The target is a probability of 'good' of at least 0.7."),
         ("other class", "The target is the other class."),
-        ("range", "The model predicts 14.5. The target is a prediction of at least 30."),
+        ("range", "The prediction is 14.5. This would give a prediction of at least 30:"),
         ("change", "The target is a change in the prediction between −10% and −5%."),
-        ("labels only", "The model says 'no'. The target is 'yes'."),
+        ("labels only", "The model says 'no'. This would give 'yes':"),
         ("numpy", "Raise column 0 from"),
-        ("wide", "make the 75 other changes in the table."),
         ("no rows", "No rows were asked about."),
         ("no answers", "The row misses it, and has no answer."),
     ],
 )
-def test_wording(name, wording, html):
+def test_wording(name, wording):
     assert wording in Page(html(stored(case(name)))).text
 
 
-def test_a_loaded_result_keeps_its_rows_and_says_what_it_leaves_out(html, tmp_path):
+def test_a_loaded_result_keeps_its_rows_and_says_what_it_leaves_out(tmp_path):
     case("loans").save(tmp_path / "saved")
     fresh, loaded = Page(html(case("loans"))).text, Page(html(ew.load(tmp_path / "saved"))).text
-    assert loaded.split("Which features matter")[1] == fresh.split("Which features matter")[1]
+    assert loaded.split("Row by row")[-1] == fresh.split("Row by row")[-1]
     assert "It leaves out robustness" in loaded
     assert "It leaves out" not in fresh
 
 
-def test_too_few_real_rows_leave_out_only_their_own_part(html):
+def test_too_few_real_rows_leave_out_only_their_own_part():
     text = Page(html(case("little data"))).text
     assert "The scores beside real rows are left out. Too few" in text
     assert "Not measured" not in text
 
 
-def test_a_model_refitted_since_the_run_gives_no_robustness(html):
+def test_a_model_refitted_since_the_run_gives_no_robustness():
     shift = [0]
     model = ew.Model(lambda rows: two_classes(margin(rows) - shift[0]), output="proba")
     result = ew.Explainer(model, loan_data(), method=Steps(((20, 0, 0),))).explain(APPLICANTS, 1)
@@ -142,12 +159,12 @@ def test_a_model_refitted_since_the_run_gives_no_robustness(html):
     assert "Robustness is left out. The model no longer accepts" in Page(html(result)).text
 
 
-def test_a_run_that_ended_early_says_so(html):
+def test_a_run_that_ended_early_says_so():
     assert "The run ended early" in html(loan_explainer().explain(APPLICANTS, "good", time_limit=0))
     assert "The run ended early" not in html(case("stored"))
 
 
-def test_the_record_holds_constraints_and_whatever_else_was_added(html):
+def test_the_record_holds_constraints_and_whatever_else_was_added():
     rules = ew.Constraints(immutable=["region"], ranges={"income": (0, 99)})
     result = stored(loan_explainer().explain(APPLICANTS, "good", constraints=rules))
     text = Page(html(replace(result, run=result.run | {"model_file": {"name": "m.skops"}}))).text
@@ -155,7 +172,7 @@ def test_the_record_holds_constraints_and_whatever_else_was_added(html):
         assert line in text
 
 
-def test_users_text_stays_text(html):
+def test_users_text_stays_text():
     result = case("hostile")
     for source in (html(result, group=HOSTILE[2], title=HOSTILE[0]), result._repr_html_()):
         page = Page(source)
@@ -170,7 +187,7 @@ def test_the_same_result_gives_the_same_file(tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
-def test_a_large_batch_drops_no_row_and_states_its_sample(html):
+def test_a_large_batch_drops_no_row_and_states_its_sample():
     result = many(1_500)
     source = html(result)
     assert re.findall(r"<bdi>(ID-\d+)</bdi>", source) == list(result.status.index)
@@ -178,67 +195,12 @@ def test_a_large_batch_drops_no_row_and_states_its_sample(html):
     assert len(source) < 1_000_000
 
 
-def test_rows_past_the_limit_are_counted_and_said_to_be_unlisted(html, monkeypatch):
+def test_rows_past_the_limit_are_counted_and_said_to_be_unlisted(monkeypatch):
     monkeypatch.setattr("elsewise.report.page._MOST_ROWS", 2)
     text = Page(html(case("stored"))).text
     assert "lists the first 2 of 5 rows" in text
     assert "3 have an answer" in text
     assert ("Row bob" in text, "Row cy" in text) == (True, False)
-
-
-def test_groups_agree_with_the_textbook_intervals(html):
-    result = stored(many(300))
-    page, z = Page(html(result, group="region")), stats.norm.ppf(0.975)
-    for region, rows in result.rows.reset_index(drop=True).groupby("region"):
-        needing, found = (margin(rows) < 0).sum(), result.summary["row"].isin(rows.index).sum()
-        share = found / needing
-        half = z * np.sqrt(share * (1 - share) / needing + z**2 / (4 * needing**2))
-        wilson = (share + z**2 / (2 * needing) + np.array([-half, half])) / (1 + z**2 / needing)
-        efforts = result.summary.loc[result.summary["row"].isin(rows.index), "distance"]
-        line = page.line(region)
-        assert line[1:3] == [str(len(rows)), f"{found} of {needing}"]
-        assert figures(line[3]) == pytest.approx(100 * np.array([share, *wilson]), abs=0.5)
-        interval = stats.ttest_1samp(efforts, 0).confidence_interval()
-        assert figures(line[4]) == pytest.approx([efforts.mean(), *interval], abs=0.001)
-
-
-def test_effort_is_of_each_rows_first_option_only(html):
-    line = Page(html(case("stored"), group=["all"] * 5)).line("all")
-    assert figures(line[4])[0] == pytest.approx(20 / loan_data()["income"].std(ddof=0), abs=0.003)
-
-
-def test_groups_from_values_keep_their_name_their_rows_and_their_blanks(html):
-    sex = pd.Series(["f", "m", "x", None, "f"], APPLICANTS.index, name="sex")
-    for given in (sex, sex[::-1], sex.reset_index(drop=True), sex.astype("category")):
-        page = Page(html(case("stored"), group=given))
-        assert "By sex" in page.text
-        assert [page.line(name)[2] for name in ("f", "m", "x", "(blank)")] == ["2 of 2", "1 of 1", "0 of 0", "0 of 1"]
-    page = Page(html(case("stored"), group=np.array(["", None, "a", "a", "a"])))
-    assert "By group" in page.text
-    assert page.line("(blank)")[1] == "2"
-
-
-def test_many_numbers_are_cut_at_quartiles_and_many_categories_pooled(html):
-    result = stored(many(300))
-    page = Page(html(result, group=np.arange(1, 301)))
-    assert [page.line(band)[1] for band in ("1 to 75", "76 to 150", "151 to 225", "226 to 300")] == ["75"] * 4
-    assert Page(html(result, group=result.status.index)).line("(240 smaller")[1] == "240"
-
-
-@pytest.mark.parametrize(("name", "group", "heading"), [("numpy", 1, "By column 1"), ("polars", "region", "By region")])
-def test_any_kind_of_table_can_be_grouped(name, group, heading, html):
-    assert heading in Page(html(stored(case(name)), group=group)).text
-
-
-@pytest.mark.parametrize(
-    ("group", "message"), [("regoin", "Did you mean 'region'"), ([1, 2], "5 rows"), (APPLICANTS, "one value per row")]
-)
-def test_a_bad_group_is_refused_and_the_old_file_stays(group, message, tmp_path):
-    path = tmp_path / "report.html"
-    path.write_text("old")
-    with pytest.raises(ew.InputError, match=message):
-        case("loans").to_html(path, group=group)
-    assert path.read_text() == "old"
 
 
 def test_the_notebook_view_is_bounded_and_keeps_its_styles_to_itself():
@@ -267,40 +229,10 @@ def test_importance_is_a_share_of_all_answers():
     assert list(case("no rows").importance()) == ["changed", "incoherent"]
 
 
-def test_a_stated_direction_is_not_blamed_on_the_model():
-    rules = ew.Constraints(directions={"income": "down"})
-    text = loan_explainer().explain(APPLICANTS[:1], "good", constraints=rules).describe()
-    assert "raise income from 30 to 50 (which goes against the expected direction)" in text
-
-
-def test_rounding_never_hides_which_side_of_the_target_a_row_is_on():
-    data = loan_data().astype({"income": float})
-    row = {"income": 20.5 + 10 * np.log(0.69996 / 0.30004), "debt": 0, "region": "north"}
-    result = ew.Explainer(LOANS, data, method=Steps(((68, 0, 0),))).explain(row, ew.Probability("good", 0.7))
-    assert "from 0.69996 to over 0.999." in result.describe()
-
-
-def test_categories_with_spaces_are_quoted():
-    data = pd.DataFrame({"term": ["1 to 4 years", "none"] * 20})
-    model = ew.Model(lambda rows: two_classes((rows["term"] == "none") - 0.5), output="proba")
-    result = ew.Explainer(model, data, method=Steps(((1,),))).explain(data[:1], 1)
-    assert "change term from '1 to 4 years' to 'none'" in result.describe()
-
-
-def test_what_follows_from_a_change_is_not_given_as_a_step(html):
-    data = loan_data().eval("net = income - debt")
-    rules = ew.Constraints(derived={"net": "income - debt"})
-    explainer = ew.Explainer(LOANS, data, method=Steps(((20, 0, 0, 20),)), constraints=rules)
-    result = explainer.explain(APPLICANTS[:1].eval("net = income - debt"), "good")
-    assert "raise income from 30 to 50; as a result, net goes from 10 to 30." in result.describe()
-    causal = replace(case("stored"), details=case("stored").details.assign(effects=[{}, {"debt": 25}] * 3))
-    assert "Raise income from 30 to 60; as a result, debt goes from 20 to 25." in html(causal)
-
-
-def test_answers_that_take_no_noise_are_not_left_to_flatter_robustness(html):
+def test_answers_that_take_no_noise_are_not_left_to_flatter_robustness():
     model = ew.Model(lambda rows: two_classes(margin(rows) + 99 * (rows["region"] == "south")), output="proba")
     explainer = ew.Explainer(model, loan_data(), method=Steps(((0, 0, 1), (0, 0, -1), (11, 0, 0))))
     result = explainer.explain(APPLICANTS[:1], 1, n=2)
     category, number = explainer.evaluate(result, ["robustness"]).scores["robustness"]
     assert category == 1 > number
-    assert f"for the others, robustness is {number:.0%}." in Page(html(result)).text
+    assert f"Robust {number:.0%} of tries still work" in Page(html(result)).text

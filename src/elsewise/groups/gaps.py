@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, suggestion
 from elsewise.core.frames import to_pandas
@@ -16,6 +17,7 @@ from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
 
 LEVEL = 0.05  # a corrected p-value under this is a gap
 FEWEST_ROWS = 10  # in a group, and in the rest, for an interval or a test
+UNNAMED = "group"  # stands for values that come with no name
 _MOST_NUMBERS = 12  # a number with more distinct values is cut at its quartiles
 _MOST_GROUPS = 60  # past this, the smallest are pooled
 _SHUFFLES = 9_999  # enough for a p-value that survives the correction for `_MOST_GROUPS`
@@ -70,8 +72,8 @@ def grouping(tables: ResultTables, group: Any) -> Grouping:
     """`group` is a column of the data, or one value per asked row."""
     phrasing, (key, values) = Phrasing(tables.run), _values(tables, group)
     status, best = tables.status["status"].to_numpy(), tables.summary[tables.summary["rank"] == 1]
-    # A row that a stopped run never reached says nothing about its group.
-    searched = (status != ALREADY_MET) & np.asarray(tables.status.get("cause", "") != "stopped")
+    # A row that a stopped run never reached, or that the model cannot score, says nothing about its group.
+    searched = (status != ALREADY_MET) & ~np.isin(tables.status.get("cause", ""), [causes.STOPPED, causes.MODEL])
     found, owner, efforts = status[searched] == FOUND, best["row"].to_numpy(), best["distance"].to_numpy(float)
     members, rng = _members(phrasing, key, values), np.random.default_rng(0)
     shares = [_share(found, rows[searched]) for _, _, rows in members]
@@ -107,7 +109,7 @@ def _values(tables: ResultTables, group: Any) -> tuple[Hashable, pd.Series]:
     labelled = not isinstance(values.index, pd.RangeIndex) and values.index.is_unique and asked.is_unique
     if labelled and set(values.index) == set(asked):  # the same rows, perhaps sorted otherwise
         values = values.reindex(asked)
-    return "group" if name in (None, "") else name, values
+    return UNNAMED if name in (None, "") else name, values
 
 
 def _members(phrasing: Phrasing, column: Hashable, values: pd.Series) -> list[tuple[Hashable, str, Array]]:

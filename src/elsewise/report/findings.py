@@ -27,13 +27,15 @@ _STOPS = {
 def left_out(tables: ResultTables) -> Iterator[str]:
     """The rows of the user's file that the command did not explain."""
     counts, status = tables.run.get("left_out", {}), tables.status["status"]
-    if missing := counts.get("missing"):
+    missing, unasked = counts.get("missing"), counts.get("unasked")
+    if missing:  # with `unasked` too, a slow model was not asked about every row
         taken = int((status != ALREADY_MET).sum())
+        total, others = ("At least", "the others") if unasked else ("In all,", f"the other {missing:,}")
         yield (
-            f"In all, {counted(taken + missing, 'row')} miss the target. This report covers the first {taken:,}, and "
-            f"leaves out the other {missing:,}."
+            f"{total} {counted(taken + missing, 'row')} miss the target. This report covers the first {taken:,}, and "
+            f"leaves out {others}."
         )
-    if unasked := counts.get("unasked"):
+    elif unasked:
         yield (
             f"This report covers the first {len(status):,} of {counted(len(status) + unasked, 'row')}, and leaves out "
             f"the other {unasked:,}."
@@ -87,7 +89,7 @@ def proofs(tables: ResultTables) -> str:
     optimal, gap = int((first == "optimal").sum()), tables.run["settings"].get("gap", 0)
     text = f"For {optimal:,} of {counted(len(first), 'answered row')}, the first option is proved to be the smallest"
     text += f" permitted change that works{f', to within {100 * gap:g}%' if gap else ''}."
-    return text if optimal == len(first) else f"{text} Each of the others says how much smaller one could be."
+    return text if optimal == len(first) else f"{text} For the others, the proof was not finished."
 
 
 def broken_laws(tables: ResultTables) -> str:

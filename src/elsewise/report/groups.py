@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from elsewise.core.text import percent
-from elsewise.groups.gaps import Group, Grouping
+from elsewise.groups.gaps import UNNAMED, Group, Grouping
 from elsewise.report.rendering import score, some
 
 _MOST_GAPS = 4  # told in sentences; the table marks them all
@@ -13,11 +13,12 @@ _MOST_GAPS = 4  # told in sentences; the table marks them all
 
 def conclusion(grouping: Grouping) -> str:
     groups = [group for group in grouping.groups if group.answered.count]
+    by = "" if grouping.key == UNNAMED else f" by {grouping.name}"
     if len(groups) == 1:
-        return f"The rows that miss the target are all in one group by {grouping.name}, so there is none to compare."
+        return f"The rows that miss the target are all in one group{by}, so there is none to compare."
     untested = [f"'{group.name}'" for group in groups if np.isnan(group.answered.p)]
     if len(untested) == len(groups):
-        return f"There are too few rows to say whether one group by {grouping.name} has it harder."
+        return f"There are too few rows to say whether one group{by} has it harder."
     # Of two groups, one has it easier just when the other has it harder.
     gaps = [
         gap for harder in (True, False)[: 1 + (len(groups) > 2)] for group in groups for gap in _gaps(group, harder)

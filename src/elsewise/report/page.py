@@ -13,6 +13,7 @@ from elsewise.report.quality import assess
 from elsewise.report.record import record_lines, target_wording
 from elsewise.report.rendering import TITLE, environment
 from elsewise.report.rows import cards
+from elsewise.results import assurances
 from elsewise.results.actions import action_phrase
 from elsewise.results.origin import Origin
 from elsewise.results.phrasing import Phrasing
@@ -83,6 +84,9 @@ def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> d
         "help": findings.help_for_most(tables, uses),
         "why_no_answer": findings.why_no_answer(tables),
         "proofs": findings.proofs(tables),
+        "survival": assurances.survival_of_all(tables),
+        "survival_finding": assurances.survival_finding(tables),
+        "given_models": assurances.given_models(tables.run),
         "broken_laws": findings.broken_laws(tables),
         "actions": [action | {"phrase": action_phrase(phrasing, action)} for action in shared["actions"]],
         "features": uses,

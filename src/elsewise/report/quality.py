@@ -15,7 +15,6 @@ from elsewise.report.drawing.distribution import draw_scores
 from elsewise.report.drawing.scatter import draw_embedding
 from elsewise.report.drawing.svg import svg_address
 from elsewise.report.projection import project
-from elsewise.results.assurances import given_models
 from elsewise.results.origin import Origin
 from elsewise.results.phrasing import Phrasing
 from elsewise.results.tables import ResultTables
@@ -34,20 +33,11 @@ class Comparison(NamedTuple):
     real: Estimate
 
 
-class Survival(NamedTuple):
-    """How many of the answers a retrained model can be expected to accept."""
-
-    share: float
-    given: int  # how many models the user listed to judge by; 0 if they were fitted
-    advise: bool  # whether to point to the method that does better
-
-
 @dataclass
 class Quality:
     scored: int = 0
     robustness: Estimate | None = None  # of the answers that change a number; the others take no noise
     category_only: int = 0
-    survival: Survival | None = None
     comparisons: list[Comparison] = field(default_factory=list)
     map_picture: str = ""
     scores_picture: str = ""
@@ -59,8 +49,6 @@ def assess(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> Q
     quality = Quality()
     if tables.summary.empty:
         return quality
-    if "survival" in tables.details:
-        quality.survival = Survival(tables.details["survival"].mean(), given_models(phrasing), False)
     if origin is None:
         quality.left_out.append(
             "This report was made from a stored result, which holds neither the model nor the data. It leaves out "

@@ -16,7 +16,7 @@ from elsewise.results.tables import ResultTables
 
 _NAMES = {"version": "Version of elsewise", "n": "Options asked for", "categorical": "Numbers read as categories"}
 _LISTED = ("constraints", "model", "data", "files")  # each of their entries gets a line
-_SAID_ELSEWHERE = ("measure", "stopped", "error", "glossary", "shared_actions", "left_out", "lines_of")
+_SAID_ELSEWHERE = ("measure", "stopped", "error", "glossary", "shared_actions", "left_out", "lines_of", "survival")
 _OF_LEVELS = ("allowed", "order", "special_codes")  # constraints that list a column's values
 
 
