@@ -27,7 +27,36 @@ __all__ = ["changes", "embedding", "importance", "scores", "tradeoff"]
 
 
 def changes(result: Result, *, row: int | None = None, rank: int = 1, ax: "Axes | None" = None) -> "Axes":
-    """Each change of one answer with its own effect. By default, the best answer of the first row that has one."""
+    """Draw each change of one answer as a bar of its own effect, which is what it does to the model's output alone.
+
+    Parameters
+    ----------
+    result : Result
+        What `Explainer.explain` or `load` returned.
+    row : int, optional
+        The position of an asked row, counted from 0. By default, the first row that has an answer.
+    rank : int, default 1
+        Which of that row's answers to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> explainer = ew.Explainer(GaussianNB().fit(X, y), X)
+    >>> result = explainer.explain(X.tail(2), 1)
+    >>> ew.plot.changes(result, row=1, ax=Figure().subplots()).get_xlabel()
+    'Own effect on the probability of class 1'
+    """
     _check(result, row)
     if row is None and result.summary.empty:
         return nothing(_axes(ax))
@@ -47,10 +76,38 @@ def embedding(
     explainer: "Explainer | None" = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Rows and their answers on the data, in "pca", "diffusion" or "tsne" coordinates, with FACE's paths.
+    """Draw rows and their answers on a sample of the data, in two dimensions. FACE's paths are drawn too.
 
-    It shows the best answers of the first 25 rows that have one, or every answer of `row`. A loaded result holds no
-    data, so it needs an `explainer` of the same model and data.
+    Parameters
+    ----------
+    result : Result
+        What `Explainer.explain` or `load` returned.
+    coordinates : {"pca", "diffusion", "tsne"}, default "pca"
+        How rows are placed. Diffusion coordinates use only the columns of numbers.
+    row : int, optional
+        The position of an asked row, to draw all its answers. By default, the best answers of the first 25 rows that
+        have one.
+    explainer : Explainer, optional
+        One of the same model and data. A loaded result needs it, because it holds neither.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> explainer = ew.Explainer(GaussianNB().fit(X, y), X)
+    >>> result = explainer.explain(X.tail(2), 1)
+    >>> ew.plot.embedding(result, ax=Figure().subplots()).get_xlabel()
+    'Principal component 1'
     """
     _check(result, row)
     if explainer is not None:
@@ -73,11 +130,37 @@ def embedding(
 def tradeoff(
     result: Result, *, row: int | None = None, x: str = "changed", y: str | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Answers by two of "changed", "distance", "diffusion" and "coherence", with the front that none beats on both.
+    """Draw one row's answers by two of their measures, with the front of those that no other beats on both.
 
-    By default it shows the row with the most answers, or, with no front, all rows if none has two.
-    `y` defaults to "diffusion", or to
-    "distance" if only categories change.
+    Parameters
+    ----------
+    result : Result
+        What `Explainer.explain` or `load` returned.
+    row : int, optional
+        The position of an asked row. By default, the row with the most answers. If no row has two, all answers are
+        drawn, with no front.
+    x, y : {"changed", "distance", "diffusion", "coherence"}
+        Columns of `result.summary`. By default `x` is "changed", and `y` is "diffusion", or "distance" if only
+        categories change.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> explainer = ew.Explainer(GaussianNB().fit(X, y), X)
+    >>> result = explainer.explain(X.tail(1), 1, n=3)
+    >>> ew.plot.tradeoff(result, y="distance", ax=Figure().subplots()).get_ylabel()
+    'Size of the change'
     """
     _check(result, row)
     summary = result.summary
@@ -95,7 +178,32 @@ def tradeoff(
 
 
 def importance(result: Result, *, ax: "Axes | None" = None) -> "Axes":
-    """The share of answers that change each feature, coherently and not, for the 20 features changed most."""
+    """Draw the share of answers that change each feature, coherently and not, for the 20 features changed most.
+
+    Parameters
+    ----------
+    result : Result
+        What `Explainer.explain` or `load` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> explainer = ew.Explainer(GaussianNB().fit(X, y), X)
+    >>> result = explainer.explain(X.tail(2), 1)
+    >>> ew.plot.importance(result, ax=Figure().subplots()).get_xlabel()
+    'Share of 2 answers'
+    """
     _check(result, None)
     if result.summary.empty:
         return nothing(_axes(ax))
@@ -103,7 +211,34 @@ def importance(result: Result, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def scores(evaluation: "Evaluation", *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """The answers' scores on one metric, over those of real rows. By default, the first metric that real rows have."""
+    """Draw a histogram of the answers' scores on one metric, over that of real rows.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        What `Explainer.evaluate` or `evaluate` returned.
+    metric : str, optional
+        One of its metrics. By default, the first that real rows are scored on too.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> explainer = ew.Explainer(GaussianNB().fit(X, y), X)
+    >>> result = explainer.explain(X.tail(2), 1)
+    >>> ew.plot.scores(explainer.evaluate(result, ["lof"]), ax=Figure().subplots()).get_xlabel()
+    'lof'
+    """
     from elsewise.evaluation import Evaluation
 
     if not isinstance(evaluation, Evaluation):

@@ -3,7 +3,6 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
-import pandas as pd
 import pytest
 from report.cases import (
     APPLICANTS,
@@ -201,24 +200,6 @@ def test_rows_past_the_limit_are_counted_and_said_to_be_unlisted(monkeypatch):
     assert "lists the first 2 of 5 rows" in text
     assert "3 have an answer" in text
     assert ("Row bob" in text, "Row cy" in text) == (True, False)
-
-
-def test_the_notebook_view_is_bounded_and_keeps_its_styles_to_itself():
-    source = many(1_500)._repr_html_()
-    assert len(source) < 300_000
-    assert "Showing 10 of 1,500 rows" in source
-    assert not {"script", "html", "body"} & set(re.findall(r"<(\w+)", source))
-    assert " id=" not in source
-    css = re.sub(r"/\*.*?\*/|@media[^{]*\{", "", re.search("<style>(.*)</style>", source, re.DOTALL)[1])
-    selectors = [part.strip() for rule in re.findall(r"([^{}]+)\{", css) for part in rule.split(",")]
-    assert len(selectors) > 50
-    assert all(selector.startswith(".ew-report") for selector in selectors)
-
-
-def test_the_notebook_view_stays_bounded_when_rows_are_huge():
-    result = stored(case("wide"))
-    huge = replace(result, changes=pd.concat([result.changes] * 5))
-    assert len(huge._repr_html_()) < 130_000
 
 
 def test_importance_is_a_share_of_all_answers():

@@ -36,9 +36,14 @@ def prediction_range(low: float, high: float, noun: str = "prediction", ends: tu
     return f"a {noun} between {least} and {most}"
 
 
-def joined(parts: Sequence[str]) -> str:
+def joined(parts: Sequence[str], conjunction: str = "and") -> str:
     """ "a", "a and b", "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def some(parts: Sequence[str], most: int = 12, conjunction: str = "and") -> str:
+    """As `joined`, but a long list ends in "and 7 others"."""
+    return joined(parts if len(parts) <= most + 1 else [*parts[:most], f"{len(parts) - most:,} others"], conjunction)
 
 
 def counted(count: int, noun: str) -> str:

@@ -38,7 +38,7 @@ class Comparison(NamedTuple):
     """A mean in one group, beside that of all other rows."""
 
     estimate: Estimate
-    count: int  # of the group's rows that the mean is of
+    rows: int  # of the group, that the mean is of
     rest: float
     p: float  # NaN where there are too few rows to say
 
@@ -80,7 +80,7 @@ def grouping(tables: ResultTables, group: Any) -> Grouping:
     means = [_mean(efforts, rows[owner], rng) for _, _, rows in members]
     # Bonferroni's correction, over both measures of each group that is tested. Two halves share their tests.
     tested = sum(not np.isnan(share.p) for share in shares)
-    tests = 2 * (1 if sum(share.count > 0 for share in shares) == 2 else tested)
+    tests = 2 * (1 if sum(share.rows > 0 for share in shares) == 2 else tested)
     groups = [
         Group(label, name, int(rows.sum()), _corrected(share, tests), _corrected(mean, tests), changed)
         for (label, name, rows), share, mean in zip(members, shares, means, strict=True)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from elsewise.core.text import percent
+from elsewise.core.text import percent, some
 from elsewise.groups.gaps import UNNAMED, Group, Grouping
-from elsewise.report.rendering import score, some
+from elsewise.report.rendering import score
 
 _MOST_GAPS = 4  # told in sentences; the table marks them all
 
 
 def conclusion(grouping: Grouping) -> str:
-    groups = [group for group in grouping.groups if group.answered.count]
+    groups = [group for group in grouping.groups if group.answered.rows]
     by = "" if grouping.key == UNNAMED else f" by {grouping.name}"
     if len(groups) == 1:
         return f"The rows that miss the target are all in one group{by}, so there is none to compare."

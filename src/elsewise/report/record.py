@@ -84,7 +84,7 @@ def _reworded(phrasing: Phrasing) -> dict[str, Any]:
     target, classes = run["target"], run["model"]["classes"]
     if classes and target is not None:
         target = target | {"label": outcome(target["label"])} if isinstance(target, dict) else outcome(target)
-    changed = {key: words(run[key]) for key in ("settings", "categorical", "laws") if key in run}
+    changed: dict[str, Any] = {key: words(run[key]) for key in ("settings", "categorical", "laws") if key in run}
     changed |= {"constraints": {field: words(stated) for field, stated in constraints.items()}, "target": target}
     changed["compiled_note"] = words(run.get("compiled_note"), formula=False)
     changed["model"] = run["model"] | {"classes": [outcome(label) for label in classes or ()]}

@@ -98,13 +98,14 @@ def _item(phrasing: Phrasing, step: Step) -> Item:
 
 
 def _unrecorded(tables: ResultTables, phrasing: Phrasing, rows: slice) -> list[list[str]]:
-    frame = to_pandas(getattr(tables.rows, "iloc", tables.rows)[rows], "rows")
+    asked = tables.rows
+    frame = to_pandas(asked.iloc[rows] if isinstance(asked, pd.DataFrame) else asked[rows], "rows")
     kept, names = frame.isna().to_numpy(copy=True), frame.columns.tolist()
     for column, name in enumerate(names):
         if codes := phrasing.stated("special_codes").get(str(name)):
             kept[:, column] |= frame.iloc[:, column].isin(codes).to_numpy(bool)
     found: list[list[str]] = [[] for _ in range(len(frame))]
-    for column in np.flatnonzero(kept.any(axis=0)):
+    for column in np.flatnonzero(kept.any(axis=0)).tolist():
         name, lines = names[column], np.flatnonzero(kept[:, column])
         for row, value in zip(lines, frame.iloc[lines, column].tolist(), strict=True):
             code, plain = (None, "blank") if pd.isna(value) else (value, "a code, not an amount")

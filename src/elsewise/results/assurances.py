@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from elsewise.core.text import counted, number, number_pair, percent
+from elsewise.results.laws import law_phrase
 from elsewise.results.lines import AnswerLine
 from elsewise.results.phrasing import Phrasing
 from elsewise.results.tables import ResultTables
@@ -22,10 +23,8 @@ class Survival(NamedTuple):
 def broken_laws(phrasing: Phrasing, answer: AnswerLine) -> str:
     if answer.possible:
         return ""
-    laws = [phrasing.translated(law, formula=True) for law in answer.broken_laws[:_MOST_LAWS]]
-    which = f": {'; '.join(laws)}" if laws else ""
-    patterns = "patterns" if len(laws) > 1 else "a pattern"
-    return f"This may not be possible, as it breaks {patterns} that real cases keep{which}."
+    laws = dict.fromkeys(law_phrase(phrasing, law) for law in answer.broken_laws[:_MOST_LAWS])
+    return f"This may not be possible: in real cases, {'; and '.join(laws) or 'such values do not go together'}."
 
 
 def given_models(run: dict[str, Any]) -> int:

@@ -104,7 +104,8 @@ class Glossary:
     @classmethod
     def _from_json(cls, stored: Mapping[str, Any]) -> "Glossary":
         stated = {name: _from_pairs(pairs) for name, pairs in stored.items()}
-        return cls(**stated | {"values": {column: _from_pairs(pairs) for column, pairs in stated["values"].items()}})
+        stated["values"] = {column: _from_pairs(pairs) for column, pairs in stated["values"].items()}
+        return cls(**stated)
 
     def _renamed(self, rename: Callable[[Any], Hashable]) -> "Glossary":
         """The same words under other names for the columns. A column that is renamed to None is left out."""
