@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
+from copy import copy
 from functools import reduce
 from typing import Any
 
@@ -54,6 +55,12 @@ class Expression:
             self.tree = ast.parse(_PART.sub(self._placeholder, " ".join(text.splitlines())).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise self._refusal("is not a formula") from error
+
+    def anew(self) -> "Expression":
+        """A copy that has its whole allowance of operations, to read parts of the formula again."""
+        other = copy(self)
+        other._operations = 0
+        return other
 
     def number(self, node: ast.expr, depth: int = 0) -> Compute:
         """A function from codes to the node's value; a truth value counts as 0 or 1."""
@@ -107,7 +114,7 @@ class Expression:
         """For an equation between numbers, its left side less its right."""
         if not (isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq)):
             return None
-        if self._is_text(node.left) or self._is_text(node.comparators[0]):
+        if self.is_text(node.left) or self.is_text(node.comparators[0]):
             return None
         return self.number(ast.BinOp(node.left, ast.Sub(), node.comparators[0]))
 
@@ -150,7 +157,7 @@ class Expression:
             return [level for code, level in enumerate(column.levels) if code not in column.special]
         return [column.low, column.high] if column.decimals <= 0 else [None]
 
-    def _is_text(self, node: ast.expr) -> bool:
+    def is_text(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Name):
             column = self.schema.columns[self.position(node)]
             return column.kind != "number" and column.level_numbers is None
@@ -201,9 +208,9 @@ class Expression:
 
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr, depth: int) -> Compute:
         compare, equality = _COMPARISONS[type(op)], isinstance(op, ast.Eq | ast.NotEq)
-        if self._is_text(left) and self._is_text(right):
+        if self.is_text(left) and self.is_text(right):
             first, second = self._as_places(left, right, equality)
-        elif self._is_text(left) or self._is_text(right):
+        elif self.is_text(left) or self.is_text(right):
             raise self._refusal("compares text with a number")
         else:
             first, second = self.number(left, depth), self.number(right, depth)

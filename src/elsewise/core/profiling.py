@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 from elsewise.core.arrays import Array
 from elsewise.core.column import LARGEST_EXACT_INTEGER, Column
 from elsewise.core.errors import InputError
-from elsewise.core.precision import FEW_VALUES, REPEATS_PER_VALUE, precision  # noqa: F401
+from elsewise.core.precision import precision
 
 ROWS_TO_SPOT_AN_ID = 20
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}
