@@ -1,6 +1,6 @@
 """Races elsewise against dice-ml, NICE and treecf, in one run on one thread. Times are CPU milliseconds per row.
 
-python benchmarks/race.py DATA_FOLDER [batch one-row function optimum] [--quick]
+python benchmarks/race.py DATA_FOLDER [--quick]
 
 Needs: pip install dice-ml treecf && pip install --no-deps nicex
 """
@@ -11,7 +11,6 @@ os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAY
 
 import time
 import warnings
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -53,7 +52,7 @@ def nice(task):
     return lambda rows: to_frame([engine.explain(np.array([row]))[0] for row in to_matrix(rows)]).set_axis(rows.index)
 
 
-def treecf_answers(task, rows, **search):
+def treecf_answers(task, rows):
     """treecf's own result objects, by row label."""
     import treecf
 
@@ -62,7 +61,7 @@ def treecf_answers(task, rows, **search):
     for label, row, now in zip(rows.index, rows.to_numpy(float), task.model.predict(rows), strict=True):
         target = treecf.Target.probability(range=(0.0, 0.4999) if now else (0.5001, 1.0))
         start = time.process_time()
-        answer = engine.explain(row, target=target, seed=0, **search)
+        answer = engine.explain(row, target=target, seed=0)
         if isinstance(answer, treecf.Counterfactual):
             yield label, answer, time.process_time() - start
 
@@ -73,13 +72,14 @@ def timed(answer, rows):
     return answer(rows), time.process_time() - start
 
 
-def ours(task, rows, method="codice", model=None):
+def ours(task, rows, method="codice", compile=True):
     start = time.process_time()
-    explainer = ew.Explainer(model or task.model, task.train, method=method)
+    explainer = ew.Explainer(ew.Model(task.model, compile=compile), task.train, method=method)
     set_up = time.process_time() - start
     result, seconds = timed(explainer.explain, rows)
     cost = result.run["cost"]
     own = {"set-up s": set_up, "in model": cost["model_seconds"] / cost["seconds"]}
+    own["one row ms"] = workbench.one_row_ms(lambda row: explainer.explain(row).counterfactuals, rows)
     return result.counterfactuals, seconds, own | {"evaluations": cost["model_evaluations"] / len(rows)}
 
 
@@ -111,8 +111,8 @@ METRICS = ["validity", "l1_std", "l0_categorical", "diffusion", "coherence", "lo
 DICE = {f"dice-ml {way}": partial(peer, partial(workbench.dice_ml, method=way)) for way in ("random", "genetic")}
 
 
-def tasks(folder, quick, names=TASKS):
-    for name in tqdm(["diabetes/boosted"] if quick else names, disable=None):
+def tasks(folder, quick):
+    for name in tqdm(["diabetes/boosted"] if quick else TASKS, disable=None):
         task = workbench.task(folder, name)
         yield task, task.test[: 2 if quick else 100]
 
@@ -120,7 +120,8 @@ def tasks(folder, quick, names=TASKS):
 def batch(folder, quick):
     lines = []
     for task, rows in tasks(folder, quick):
-        field = {"codice": ours, "nearest": partial(ours, method="nearest"), "NICE": partial(peer, nice)}
+        field = {"codice": ours, "black box": partial(ours, compile=False), "nearest": partial(ours, method="nearest")}
+        field["NICE"] = partial(peer, nice)
         field |= ({"treecf": treecf} if task.name.endswith("boosted") else {}) | DICE
         here = [
             line(task, name, entrant, rows[:DICE_ROWS] if name in DICE else rows) for name, entrant in field.items()
@@ -129,49 +130,6 @@ def batch(folder, quick):
     return lines
 
 
-def one_row(folder, quick):
-    """Each row in a call of its own."""
-    lines = []
-    for task, rows in tasks(folder, quick):
-        explainer, rows = ew.Explainer(task.model, task.train), rows[:10]
-        seconds = {"codice": timed(lambda rows: [explainer.explain(row) for _, row in rows.iterrows()], rows)[1]}  # noqa: B023
-        seconds |= {name: entrant(task, rows)[1] for name, entrant in DICE.items()}
-        lines.append({"task": task.name} | {name: 1000 * spent / len(rows) for name, spent in seconds.items()})
-    return lines
-
-
-def function(folder, quick):
-    """The model behind a plain function, which shows nothing of its structure."""
-    return [
-        line(task, name, partial(ours, model=model), rows)
-        for task, rows in tasks(folder, quick, ["diabetes/boosted", "german/logistic"])
-        for name, model in {"estimator": None, "function": partial(type(task.model).predict_proba, task.model)}.items()
-    ]
-
-
-def optimum(folder, quick):
-    """`nearest` against the optima that treecf's exact search proves, without and with the columns' own precision."""
-    lines = []
-    for task, rows in tasks(folder, quick, TASKS[-2:]):
-        spread, rows = task.train.std(), rows[:40]
-        answers = treecf_answers(task, rows, backend="exact", time_budget_s=5)
-        least = pd.Series(
-            {label: (abs(a.x_cf - rows.loc[label]) / spread).sum() for label, a, _ in answers if a.proof == "optimal"}
-        )
-        # A trace of noise in the reference rows frees the answers from the columns' precision, as treecf's are.
-        blurred = task.train + np.random.default_rng(0).normal(size=task.train.shape) * spread.to_numpy() * 1e-5
-        for precision, train in {"any": blurred, "the column's": task.train}.items():
-            found = ours(replace(task, train=train), rows.loc[least.index], "nearest")[0]
-            distance = ((found - rows.loc[least.index]).abs() / spread).sum(axis=1)
-            figures = {"proved": len(least), "mean ratio": distance.sum() / least.sum()}
-            lines.append(
-                {"task": task.name, "precision": precision}
-                | figures
-                | {"within 2 %": (distance <= 1.02 * least + 1e-4).mean()}
-            )
-    return lines
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers' own
-    workbench.run_parts(__doc__, [batch, one_row, function, optimum])
+    workbench.run_parts(__doc__, [batch])

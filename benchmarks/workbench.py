@@ -4,6 +4,7 @@ import argparse
 import io
 import random
 import signal
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
@@ -159,6 +160,16 @@ def _quietly_within(seconds: float) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+
+
+def one_row_ms(call: Callable[[pd.DataFrame], object], rows: pd.DataFrame) -> float:
+    """The median CPU milliseconds of a call on one row, over the first 30."""
+    seconds = []
+    for row in (rows.iloc[[position]] for position in range(min(len(rows), 30))):
+        start = time.process_time()
+        call(row)
+        seconds.append(time.process_time() - start)
+    return 1000 * float(np.median(seconds))
 
 
 def markdown(table: pd.DataFrame, digits: int = 2) -> str:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from elsewise.manifold.diffusion import DiffusionMap
     from elsewise.models.model import Model
     from elsewise.result import Result, load
+    from elsewise.results.glossary import Glossary
 
 __all__ = [
     "Change",
@@ -22,6 +23,7 @@ __all__ = [
     "DiffusionMap",
     "Evaluation",
     "Explainer",
+    "Glossary",
     "InputError",
     "Model",
     "Probability",
@@ -43,6 +45,7 @@ _HOMES = {
     "DiffusionMap": "manifold.diffusion",
     "Evaluation": "evaluation",
     "Explainer": "explaining.explainer",
+    "Glossary": "results.glossary",
     "InputError": "core.errors",
     "Model": "models.model",
     "Probability": "core.targets",

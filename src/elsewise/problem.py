@@ -10,11 +10,14 @@ import numpy as np
 
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.constraints.laws import RowLaws
 from elsewise.constraints.repair import repair, trim
 from elsewise.core.arrays import Array
 from elsewise.core.schema import Schema
+from elsewise.core.targets import Target
 from elsewise.manifold.geometry import LocalGeometry
 from elsewise.models.budget import EvaluationBudget
+from elsewise.models.compiled import CompiledModel
 from elsewise.models.goal import Goal, Predictions
 from elsewise.reference import Reference
 
@@ -47,6 +50,7 @@ class Problem:
     rows: Array
     goal: Goal
     budget: EvaluationBudget
+    compiled: CompiledModel | None = None  # the model's compiled copy, while that is asked in its place
 
     @property
     def schema(self) -> Schema:
@@ -64,6 +68,29 @@ class Problem:
     @cached_property
     def geometry(self) -> LocalGeometry:
         return self.reference.geometry.around(self.rows)
+
+    @cached_property
+    def laws(self) -> RowLaws:
+        return self.reference.laws.for_rows(self.bounds)
+
+    @cached_property
+    def around(self) -> Any:
+        """The compiled copy, ready to score candidates by how they differ from these rows."""
+        assert self.compiled is not None
+        return self.compiled.around(self.rows)
+
+    @property
+    def waiting(self) -> Array:
+        """Which rows there is something to search for."""
+        waiting = ~(self.goal.met | self.goal.undefined | self.goal.failed)
+        return waiting if self.compiled is None else waiting & self.compiled.covers(self.rows)
+
+    def on_compiled_copy(self) -> "Problem | None":
+        """The same problem as the model's compiled copy sees it, if there is one."""
+        if self.reference.compiled is None:
+            return None
+        goal = compiled_goal(self.reference, self.goal.target, self.rows)
+        return replace(self, goal=goal, compiled=self.reference.compiled)
 
     @cached_property
     def seeds(self) -> Array:
@@ -87,20 +114,43 @@ class Problem:
 
     def outputs(self, codes: Array) -> Array:
         """The model's probabilities, scores or predictions, as (candidates, classes) or (candidates, 1)."""
-        return self.budget.outputs(self.reference.predictor, self.schema, codes)
+        if self.compiled is None:
+            return self.budget.outputs(self.reference.predictor, self.schema, codes)
+        self.budget.check_time()
+        return self.compiled.outputs(codes)
+
+    def ask(self, owner: Array, codes: Array) -> tuple[Array, Array]:
+        """The model's outputs for candidates, and its own decisions as positions among its classes."""
+        if self.compiled is None:
+            return self.reference.ask(codes, self.schema, self.budget)
+        self.budget.check_time()
+        outputs = self.around.outputs(owner, codes)
+        return outputs, self.compiled.decisions(outputs)
 
     def assess(self, owner: Array, codes: Array) -> Predictions:
         """What the model makes of candidates. One that meets the target only in its last bits is not valid."""
-        return assess(self.goal, self.schema, self.budget, owner, codes)
+        if self.compiled is None:
+            return assess(self.goal, self.schema, self.budget, owner, codes)
+        return _clear_of_the_edge(self.goal, self.goal.predictions(owner, *self.ask(owner, codes)))
+
+
+def compiled_goal(reference: Reference, target: Target, rows: Array) -> Goal:
+    """The goal of some rows by the model's compiled copy."""
+    assert reference.compiled is not None
+    outputs = reference.compiled.outputs(rows)
+    return Goal.of(target, reference.predictor, reference.profile, outputs, reference.compiled.decisions(outputs))
 
 
 def assess(goal: Goal, schema: Schema, budget: EvaluationBudget, owner: Array, codes: Array) -> Predictions:
     predictor = goal.predictor
     outputs = budget.outputs(predictor, schema, codes)
     apart = goal.by_decision and goal.profile.decides_apart
-    value, score, miss, valid = goal.predictions(
-        owner, outputs, budget.decisions(predictor, schema, codes, outputs) if apart else None
-    )
+    decisions = budget.decisions(predictor, schema, codes, outputs) if apart else None
+    return _clear_of_the_edge(goal, goal.predictions(owner, outputs, decisions))
+
+
+def _clear_of_the_edge(goal: Goal, predictions: Predictions) -> Predictions:
+    value, score, miss, valid = predictions
     # A tree's vote can sit exactly on the edge, and does so in every batch.
     clear = (score == 0) | (np.abs(score) > safety_margin(goal))
     return Predictions(value, score.round(_DIGITS), miss.round(_DIGITS), valid & clear)

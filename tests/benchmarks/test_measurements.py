@@ -20,7 +20,13 @@ def test_the_race_scores_every_entrant(quick):
     assert {"NICE", "treecf", "dice-ml random", "dice-ml genetic"} < set(table.index)
     assert (table.loc[["codice", "nearest", "NICE"], "valid"] == 1).all()
     assert table.loc["nearest", "distance"] <= table.loc["NICE", "distance"]
-    assert 0 < table.loc["codice", "in model"] < 1
+    assert 0 < table.loc["black box", "in model"] < 1
+    assert table.loc["codice", "evaluations"] < table.loc["black box", "evaluations"]
+
+
+def test_advice_is_scored_and_timed_on_both_paths(quick):
+    assert quick("advice", "quality")["valid"].tolist() == [1, 1]
+    assert quick("advice", "latency")["path"].tolist() == ["compiled", "black box"]
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/clear_refs"), reason="needs Linux")

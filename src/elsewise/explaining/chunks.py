@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from elsewise.core.arrays import Array, blocks
-from elsewise.explaining.verification import Verified, solve
+from elsewise.explaining.solving import Solved, solve
 from elsewise.methods.base import Method
 from elsewise.models.budget import EvaluationBudget, TimeUp
 from elsewise.problem import Problem
@@ -19,7 +19,7 @@ _TYPICAL_EVALUATIONS = 500  # per row
 _WORTH_STARTING_WORKERS = 3.0  # seconds of work left
 
 
-def solve_all(method: Method, problem: Problem, n: int, rows: Array, n_jobs: int) -> Iterator[list[Verified]]:
+def solve_all(method: Method, problem: Problem, n: int, rows: Array, n_jobs: int) -> Iterator[list[Solved]]:
     """The answers for `rows` of the problem, chunk by chunk. Ends early if the problem's deadline passes."""
     deadline, largest = problem.budget.deadline, _chunk_size(method, problem)
     size, done, jobs = largest if np.isinf(deadline) else 1, 0, effective_n_jobs(n_jobs)
@@ -43,7 +43,7 @@ def solve_all(method: Method, problem: Problem, n: int, rows: Array, n_jobs: int
 
 def _in_workers(
     method: Method, problem: Problem, n: int, rows: Array, jobs: int, share: int, size: int
-) -> Iterator[list[Verified]]:
+) -> Iterator[list[Solved]]:
     tasks = (
         delayed(_solve_in_time)(method, _part(problem, rows[block]), n, rows[block], size)
         for block in blocks(len(rows), share)
@@ -53,7 +53,7 @@ def _in_workers(
     yield from Parallel(jobs, return_as="generator_unordered", batch_size=1, mmap_mode="c")(tasks)
 
 
-def _solve_in_time(method: Method, problem: Problem, n: int, rows: Array, size: int) -> list[Verified]:
+def _solve_in_time(method: Method, problem: Problem, n: int, rows: Array, size: int) -> list[Solved]:
     answers = []
     try:
         for block in blocks(len(rows), size):

@@ -1,8 +1,8 @@
 """The main entry: set up once on a model and its data, then explain any number of rows."""
 
 import time
-import warnings
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -13,19 +13,20 @@ from elsewise import methods
 from elsewise.constraints.compilation import CompiledConstraints, checked
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError
+from elsewise.core.errors import InputError, ModelError
 from elsewise.core.frames import Table, rows_to_pandas
-from elsewise.core.progress import progress_bar
+from elsewise.core.signals import Terminated
 from elsewise.core.targets import Target, is_number
-from elsewise.explaining.chunks import solve_all
 from elsewise.explaining.diagnosis import Diagnosis
+from elsewise.explaining.running import Search, search_rows
+from elsewise.explaining.solving import Solved, verify_given
 from elsewise.explaining.tabulation import tabulate
-from elsewise.explaining.verification import Verified
 from elsewise.methods.base import Method, check_served
 from elsewise.models.budget import EvaluationBudget
-from elsewise.problem import Problem
+from elsewise.problem import Problem, Proposals, compiled_goal
 from elsewise.reference import Reference
 from elsewise.result import Result
+from elsewise.results.glossary import Glossary, check_glossary
 from elsewise.results.origin import Origin
 from elsewise.results.record import record, recorded_target
 from elsewise.results.tables import NOT_FOUND
@@ -34,25 +35,45 @@ if TYPE_CHECKING:
     from elsewise.evaluation import Evaluation
 
 MAX_ANSWERS = 100
-_UNREACHED = {
-    None: "",
-    "time_limit": "The time limit passed before this row was finished.",
-    "interrupt": "The run was interrupted before this row was finished.",
-}
 
 
 class Explainer:
-    """Finds what would have to change for `model` to decide otherwise.
+    """Finds what would have to change for a model to decide otherwise.
 
-    `model` is a fitted estimator or pipeline, a torch module, a function of rows or an `ew.Model`. `data` holds
-    reference rows, features only. `categorical` names number-coded columns that are categories. `labels` are the true
-    outcomes of `data`, by default the model's predictions. `n_jobs` processes share a large batch; -1 uses every core.
+    Make one for a model and its data, and keep it: everything that can be learnt once is learnt here. One explainer
+    may be called from many threads at once, if the model may. A pickled one opens only in the release that made it.
 
+    Parameters
+    ----------
+    model : object
+        A fitted estimator or pipeline, a booster, a torch module, a function of rows, or an `ew.Model`.
+    data : DataFrame or ndarray
+        Reference rows, usually those that the model was trained on, with the features only. They give each column's
+        range and precision, and the laws of the data. A pandas or polars frame, or a NumPy array.
+    method : str or Method, default "codice"
+        One of `ew.methods.names()`, or a settings object such as `ew.methods.Codice(noise=0.1)`.
+    constraints : Constraints, optional
+        What may change, and how. Without them, anything may.
+    categorical : list of column names, optional
+        Columns of numbers that are really codes for categories.
+    labels : array-like, optional
+        The true outcome of each row of `data`. Retraining the model needs them. Where other methods and metrics need
+        outcomes, the model's predictions stand in.
+    random_state : int or None, default 0
+        The seed. None draws one, and the result records it.
+    n_jobs : int, default 1
+        How many processes share a large batch. -1 uses every core.
+    glossary : Glossary, optional
+        The names, units and words that sentences, plots and pages use.
+
+    Examples
+    --------
+    >>> import elsewise as ew
     >>> from sklearn.datasets import load_breast_cancer
     >>> from sklearn.naive_bayes import GaussianNB
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     >>> model = GaussianNB().fit(X, y)
-    >>> result = Explainer(model, X).explain(X.head(2), target=1)
+    >>> result = ew.Explainer(model, X).explain(X.head(2), target=1)
     >>> model.predict(result.counterfactuals).tolist()
     [1, 1]
     """
@@ -68,6 +89,7 @@ class Explainer:
         labels: Any = None,
         random_state: int | None = 0,
         n_jobs: int | None = 1,
+        glossary: Glossary | None = None,
     ) -> None:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise InputError(f"`n_jobs` must be a number of processes, or -1 for every core, not {n_jobs!r}.")
@@ -83,9 +105,12 @@ class Explainer:
             random_state=random_state,
         )
         self._compiled_constraints = CompiledConstraints(self._constraints, reference.schema, reference.codes)
+        check_glossary(glossary, reference, self._constraints)
+        self._glossary = glossary
         check_served(self._method, reference, self._constraints)
         # Fitted now, so that no time limit pays for them and every worker receives them.
-        _ = reference.geometry, record(reference, self._method, None, self._constraints, 1)
+        _ = reference.geometry, reference.laws, reference.compiled
+        record(reference, self._method, None, self._constraints, 1)
         self._method.prepare(reference)
 
     def explain(
@@ -98,42 +123,111 @@ class Explainer:
         time_limit: float | None = None,
         progress: bool | None = None,
     ) -> Result:
-        """Up to `n` verified counterfactuals for each of `rows`: a table, or one row as a Series or dict.
+        """Find counterfactuals: changes to each row that the model accepts and the constraints permit.
 
-        `target` is a label, a `Probability`, a `Range` or a `Change`; None asks a two-class model for the other class.
-        `constraints` replaces the explainer's for this call. After `time_limit` seconds, or on Ctrl-C, the rows that
-        are finished are returned.
+        The rows that are finished are returned if the time limit passes, on Ctrl-C or SIGTERM, and if the model starts
+        to fail part-way. `result.run["stopped"]` then says which it was, and the other rows have the cause "stopped".
+
+        Parameters
+        ----------
+        rows : DataFrame, ndarray, Series or dict
+            The rows to explain, with the data's columns. One row may be a Series or a dict.
+        target : label, Probability, Range or Change, optional
+            What the model should say instead. None asks a model with two classes for the other class.
+        n : int, default 1
+            The most answers to give for each row, up to 100.
+        constraints : Constraints, optional
+            Replaces the explainer's constraints for this call.
+        time_limit : float, optional
+            The seconds after which the call returns with what it has finished.
+        progress : bool, optional
+            Whether to show a progress bar. By default it shows only on a terminal or in a notebook.
+
+        Returns
+        -------
+        Result
+            The answers, their changes, and the status of each row.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"income": range(1000, 6000, 100)})
+        >>> approve = ew.Model(lambda rows: rows["income"] >= 3000, output="label")
+        >>> ew.Explainer(approve, data).explain({"income": 2500}, target=True).counterfactuals
+           income
+        0    3000
         """
         if not isinstance(n, Integral) or not 1 <= n <= MAX_ANSWERS:
             raise InputError(f"`n` must be a whole number from 1 to {MAX_ANSWERS}, not {n!r}.")
         if time_limit is not None and (not is_number(time_limit) or time_limit < 0):
             raise InputError(f"`time_limit` must be a number of seconds, not {time_limit!r}.")
         start = time.time()
-        problem, index = self._problem(rows, target, constraints)
+        problem, index = self._problem(rows, target, constraints, provisional=True)
         problem.budget.deadline = start + (np.inf if time_limit is None else time_limit)
-        parts, stopped = self._search(problem, n, progress)
-        for budget in {id(part.budget): part.budget for part in parts}.values():
-            problem.budget.add(budget)
-        spec, budget = problem.constraints.spec, problem.budget
-        cost = {"model_calls": budget.calls, "model_evaluations": budget.evaluations, "model_seconds": budget.seconds}
-        run = record(self._reference, self._method, target, spec, n)
-        run |= {"stopped": stopped, "cost": cost | {"seconds": time.time() - start}}
-        tables = tabulate(problem, parts, index, _UNREACHED[stopped], run)
-        return Result(**vars(tables), _origin=Origin(self._reference, target, spec))
+        search = search_rows(self._method, problem, n, self._n_jobs, progress)
+        return self._result(_with_the_models_goal(problem, search.parts), index, search, n, start)
 
     def diagnose(self, rows: Any, target: Target = None, *, constraints: Constraints | None = None) -> pd.DataFrame:
-        """One line for each row with no answer: the smallest relaxation that gives it one, and the changes then."""
+        """Say why rows have no answer, by finding the smallest relaxation of the constraints that gives each one.
+
+        Parameters
+        ----------
+        rows : DataFrame, ndarray, Series or dict
+            The rows, as for `explain`.
+        target : label, Probability, Range or Change, optional
+            What the model should say instead, as for `explain`.
+        constraints : Constraints, optional
+            Replaces the explainer's constraints for this call.
+
+        Returns
+        -------
+        DataFrame
+            A line for each row with no answer: its position as `row`, the `constraint` that is in the way, its
+            `relaxation` in words, and the `changes` that then meet the target.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"income": range(1000, 6000, 100)})
+        >>> approve = ew.Model(lambda rows: rows["income"] >= 3000, output="label")
+        >>> capped = ew.Constraints(ranges={"income": (None, 2800)})
+        >>> ew.Explainer(approve, data, constraints=capped).diagnose({"income": 2500}, True)["constraint"].tolist()
+        ['ranges: income']
+        """
         frame = rows_to_pandas(rows, "rows")
 
         def explain(positions: Array, spec: Constraints) -> Result:
             result = self.explain(frame.iloc[positions], target, constraints=spec, progress=False)
-            if result.run["stopped"]:
-                raise KeyboardInterrupt  # an unfinished search would name the wrong cause
+            if stopped := result.run["stopped"]:  # an unfinished search would name the wrong cause
+                raise {"error": ModelError(result.run["error"]), "terminate": Terminated()}.get(
+                    stopped, KeyboardInterrupt()
+                )
             return result
 
         problem, _ = self._problem(frame, target, constraints)
         status = explain(np.arange(len(frame)), problem.constraints.spec).status["status"]
         return Diagnosis(problem, explain, "weights" in self._method.serves).table(np.flatnonzero(status == NOT_FOUND))
+
+    def laws(self) -> pd.DataFrame:
+        """List the laws of the data: what its rows obey and chance would not, such as that every wife is married.
+
+        Returns
+        -------
+        DataFrame
+            Each `law`, as text that the constraint `rules` accepts wherever that is possible, and its `evidence`.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> import numpy as np, pandas as pd
+        >>> days = np.sort(np.random.default_rng(0).integers(0, 365, (500, 2)))
+        >>> data = pd.DataFrame(days, columns=["start", "end"])
+        >>> ew.Explainer(lambda rows: rows["end"] * 1.0, data).laws()["law"].tolist()
+        ['start <= end']
+        """
+        return self._reference.laws.table()
 
     def evaluate(
         self,
@@ -148,14 +242,39 @@ class Explainer:
         nearest: int | None = None,
         permutations: int = 999,
     ) -> "Evaluation":
-        """Score a result's counterfactuals, with the settings of `ew.evaluate`. Fitted parts are reused."""
+        """Score a result's counterfactuals, as `ew.evaluate` does, reusing all that this explainer has fitted.
+
+        Parameters
+        ----------
+        result : Result
+            What `explain` returned.
+        metrics : str or list of str, optional
+            The metrics' names, or "all". By default, those that are quick.
+        noise, also_valid_for, lof_neighbors, lof_scaling, norm, nearest, permutations
+            The metrics' settings, which `ew.evaluate` describes.
+
+        Returns
+        -------
+        Evaluation
+            Each counterfactual's scores, beside those of real rows.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> explainer = ew.Explainer(GaussianNB().fit(X, y), X)
+        >>> explainer.evaluate(explainer.explain(X.tail(2), 1), ["validity"]).scores["validity"].tolist()
+        [1.0, 1.0]
+        """
         from elsewise.evaluation import evaluate_result
 
         if not isinstance(result, Result):
             raise InputError("`explainer.evaluate` takes a Result.", "For another tool's answers, use ew.evaluate.")
         origin = result._origin or Origin(self._reference, recorded_target(result.run), self._constraints)
         return evaluate_result(
-            self._reference,
+            self._reference.for_target(origin.target),
             result,
             origin.target,
             origin.constraints,
@@ -174,32 +293,58 @@ class Explainer:
         model = type(self._reference.predictor.model).__name__
         return f"<Explainer: {self._method.name} for a {model}, on {rows:,} rows of {columns:,} columns>"
 
-    def _problem(self, rows: Any, target: Target, constraints: Constraints | None) -> tuple[Problem, pd.Index]:
-        reference, spec = self._reference, self._constraints if constraints is None else checked(constraints)
+    def _problem(
+        self, rows: Any, target: Target, constraints: Constraints | None, provisional: bool = False
+    ) -> tuple[Problem, pd.Index]:
+        """If `provisional`, a single row's goal may come from the compiled copy, which saves a call of the model."""
+        reference = self._reference.for_target(target)
+        spec = self._constraints if constraints is None else checked(constraints)
         check_served(self._method, reference, spec, target)
         frame = rows_to_pandas(rows, "rows")
         schema, codes = reference.schema.encode(frame, "rows")
         unchanged = schema is reference.schema and spec is self._constraints
-        compiled, budget = (
-            self._compiled_constraints if unchanged else CompiledConstraints(spec, schema, reference.codes),
-            EvaluationBudget(),
-        )
+        compiled = self._compiled_constraints if unchanged else CompiledConstraints(spec, schema, reference.codes)
+        budget = EvaluationBudget()
+        if provisional and len(codes) == 1 and reference.compiled is not None:
+            goal = compiled_goal(reference, target, codes)
+            copied = Problem(reference, compiled, codes, goal, budget, reference.compiled)
+            if copied.waiting.all():
+                return copied, frame.index
         return Problem(reference, compiled, codes, reference.goal(target, codes, schema, budget), budget), frame.index
 
-    def _search(self, problem: Problem, n: int, progress: bool | None) -> tuple[list[Verified], str | None]:
-        """The finished chunks, and what stopped the others."""
-        waiting = ~problem.goal.met & ~problem.goal.undefined
-        parts: list[Verified] = []
-        with progress_bar(int(waiting.sum()), "Explaining", " rows", progress) as bar:
-            try:
-                for answers in solve_all(self._method, problem, n, np.flatnonzero(waiting), self._n_jobs):
-                    parts += answers
-                    for part in answers:
-                        bar.update(int(waiting[part.rows].sum()))
-                        waiting[part.rows] = False
-            except KeyboardInterrupt:
-                warnings.warn(
-                    f"Interrupted with {waiting.sum():,} rows to go. The finished ones are kept.", stacklevel=3
-                )
-                return parts, "interrupt"
-        return parts, "time_limit" if waiting.any() else None
+    def _result_of(self, rows: Any, answers: Any, target: Target, constraints: Constraints | None = None) -> Result:
+        """The result for answers that are given, one for each row, and are verified as they are."""
+        start = time.time()
+        problem, index = self._problem(rows, target, constraints)
+        codes = problem.schema.encode(rows_to_pandas(answers, "answers"), "answers")[1]
+        waiting = np.flatnonzero(problem.waiting)
+        proposals = Proposals(np.arange(len(waiting)), codes[waiting], repaired=True)
+        parts = verify_given(problem, waiting, proposals, self._method.keeps_laws)
+        return self._result(problem, index, Search(parts), 1, start)
+
+    def _result(self, problem: Problem, index: pd.Index, search: Search, n: int, start: float) -> Result:
+        reference, spec, budget = problem.reference, problem.constraints.spec, problem.budget
+        cost = {"model_calls": budget.calls, "model_evaluations": budget.evaluations, "model_seconds": budget.seconds}
+        note = reference.compiled_note
+        if not note and search.parts and not any(part.compiled for part in search.parts):
+            note = "The compiled copy did not agree with the model on these rows, or does not cover their values."
+        run = record(reference, self._method, problem.goal.target, spec, n) | {
+            "stopped": search.stopped,
+            "cost": cost | {"seconds": time.time() - start},
+            "error": search.error,
+            "compiled": not note,
+            "compiled_note": note,
+            "glossary": None if self._glossary is None else self._glossary._as_json(),
+        }
+        tables = tabulate(problem, search.parts, index, search.stopped)
+        return Result(**tables, run=run, _origin=Origin(reference, problem.goal.target, spec))
+
+
+def _with_the_models_goal(problem: Problem, parts: list[Solved]) -> Problem:
+    """A provisional problem, with the goal that the user's own model gave when it confirmed the answer."""
+    if problem.compiled is None:
+        return problem
+    if parts:
+        return replace(problem, goal=parts[0].verified.goal, compiled=None)
+    goal = problem.reference.goal(problem.goal.target, problem.rows, problem.schema)
+    return replace(problem, goal=goal, compiled=None)

@@ -1,83 +1,129 @@
-"""Verified answers as the tables of a result."""
+"""Verified answers as the tables of a result. Each table is made when it is first read."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.core.arrays import Array, rank_within
-from elsewise.explaining.verification import Verified
+from elsewise.core import causes
+from elsewise.core.arrays import Array, differs, rank_within
+from elsewise.explaining import reasons
+from elsewise.explaining.solving import Solved
+from elsewise.explaining.verification import AnswerArrays, Unanswered
 from elsewise.objectives.coherence import Effects
 from elsewise.objectives.distance import distance
 from elsewise.problem import Problem
 from elsewise.results.goals import outcome_phrases
-from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
-
-_ZERO_PREDICTION = "The prediction is 0, so a change relative to it is undefined. Give a Range as the target."
+from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, Lazy
 
 
-def tabulate(
-    problem: Problem, parts: list[Verified], index: pd.Index, unreached: str, run: dict[str, Any]
-) -> ResultTables:
-    """`unreached` is the reason for rows that missed their target and are in none of the `parts`."""
-    schema, constraints, goal = problem.schema, problem.constraints, problem.goal
+def tabulate(problem: Problem, parts: list[Solved], index: pd.Index, stopped: str | None) -> dict[str, Any]:
+    """The tables by name. `stopped` says what kept the rows that are in none of the `parts` from being searched."""
+    constraints = problem.constraints
+    found = [part.verified.answers._replace(owner=part.rows[part.verified.answers.owner]) for part in parts]
+    if len(found) != 1:
+        found.append(AnswerArrays.none(problem.rows.shape[1], len(constraints.lead)))
+        joined = AnswerArrays(*map(np.concatenate, zip(*found, strict=True)))
+        found = [joined.take(np.argsort(joined.owner, kind="stable"))]
+    unanswered = {int(part.rows[row]): why for part in parts for row, why in part.verified.unanswered.items()}
+    tables = _Tables(problem.take(slice(None)), found[0], unanswered, index, stopped)
+    names = ("counterfactuals", "summary", "changes", "status", "details", "rows", "outcomes")
+    return {name: Lazy(getattr(tables, name)) for name in names}
 
-    def joined(name: str, *width: int) -> Array:
-        return np.concatenate([np.zeros((0, *width)), *(getattr(part, name) for part in parts)])
 
-    order = np.argsort(joined("owner"), kind="stable")
-    owner, codes = joined("owner")[order].astype(np.int64), joined("codes", len(schema.columns))[order]
-    alone = Effects(joined("effect", len(constraints.lead))[order], joined("sign", len(constraints.lead))[order])
-    origin, keys = problem.rows[owner], {"row": owner, "rank": rank_within(owner) + 1}
-    changed = constraints.changed(origin, codes)
-    summary = {
-        "before": goal.before[owner],
-        "after": joined("after")[order],
-        "changed": changed.sum(axis=1),
-        "distance": distance(constraints, origin, codes),
-        "diffusion": joined("diffusion")[order],
-        "coherence": alone.coherence,
-        "on_data": joined("support")[order] <= problem.reference.geometry.on_data_limit,
-    }
-    line, feature = np.nonzero(changed)
-    changes = {name: values[line] for name, values in keys.items()}
-    changes |= _values(constraints, feature, line, origin, codes)
-    changes |= {"effect": alone.effect[line, feature], "coherent": alone.sign[line, feature] >= 0}
+@dataclass(frozen=True)
+class _Tables:
+    problem: Problem
+    answers: AnswerArrays
+    unanswered: dict[int, Unanswered]
+    index: pd.Index
+    stopped: str | None
 
-    status = np.where(goal.met, ALREADY_MET, NOT_FOUND).astype(object)
-    reason = np.where(goal.met, "The row already meets the target.", unreached).astype(object)
-    closest = np.where(goal.met, np.nan, goal.before)
-    reason[goal.undefined] = _ZERO_PREDICTION
-    for part in parts:  # a later part is a second try, and replaces the first
-        reason[part.rows], closest[part.rows] = part.reasons, part.closest
-    status[owner] = FOUND
-    details = [entry for part in parts for entry in part.details]
-    return ResultTables(
-        counterfactuals=schema.decode(codes, index[owner]),
-        summary=pd.DataFrame(keys | summary),
-        changes=pd.DataFrame(changes),
-        status=pd.DataFrame({"status": status, "reason": reason}, index=index),
-        details=pd.DataFrame(keys | _columns([details[position] for position in order])),
-        rows=schema.decode(problem.rows, index),
-        outcomes=pd.DataFrame(outcome_phrases(goal) | {"before": goal.before, "closest": closest}, index=index),
-        run=run,
+    def counterfactuals(self) -> Any:
+        return self.problem.schema.decode(self.answers.codes, self.index[self.answers.owner])
+
+    def rows(self) -> Any:
+        return self.problem.schema.decode(self.problem.rows, self.index)
+
+    def summary(self) -> pd.DataFrame:
+        problem, answers, origin = self.problem, self.answers, self._origin
+        columns = {
+            "before": problem.goal.before[answers.owner],
+            "after": answers.after,
+            "changed": problem.constraints.changed(origin, answers.codes).sum(axis=1),
+            "distance": distance(problem.constraints, origin, answers.codes),
+            "diffusion": answers.diffusion,
+            "coherence": Effects(answers.effect, answers.sign).coherence,
+            "on_data": answers.support <= problem.reference.geometry.on_data_limit,
+            "possible": answers.possible,
+        }
+        return pd.DataFrame(self._keys | columns)
+
+    def changes(self) -> pd.DataFrame:
+        """A `one_hot` group has one line. A wait has one for each clock that it moves."""
+        constraints, answers, origin = self.problem.constraints, self.answers, self._origin
+        listed = np.zeros(origin.shape, bool)
+        listed[:, constraints.lead] = constraints.changed(origin, answers.codes)
+        line, column = np.nonzero(np.where(constraints.is_clock, differs(origin, answers.codes), listed))
+        feature = constraints.feature[column]
+        table = {name: values[line] for name, values in self._keys.items()}
+        table["feature"] = _feature_names(constraints)[column]
+        for side, codes in (("old", origin), ("new", answers.codes)):
+            texts = [_text(constraints, position, codes[answer]) for position, answer in zip(column, line, strict=True)]
+            table[side] = np.array(texts, dtype=object)
+        for side, codes in (("old_number", origin), ("new_number", answers.codes)):
+            table[side] = np.where(constraints.numeric[column], codes[line, column], np.nan)
+        table |= {"effect": answers.effect[line, feature], "coherent": answers.sign[line, feature] >= 0}
+        table["needed"] = answers.needed[line, feature]
+        table |= {name: getattr(answers, name)[line, column] for name in ("works_from", "works_to", "open_ended")}
+        return pd.DataFrame(table)
+
+    def status(self) -> pd.DataFrame:
+        goal = self.problem.goal
+        lines = np.empty((len(self.index), 3), object)
+        lines[:] = NOT_FOUND, reasons.STOPPED[self.stopped], causes.STOPPED
+        lines[goal.met] = ALREADY_MET, reasons.ALREADY_MET, ""
+        lines[goal.undefined] = NOT_FOUND, reasons.ZERO_PREDICTION, causes.SEARCH
+        for row in np.flatnonzero(goal.failed).tolist():
+            lines[row] = NOT_FOUND, reasons.model_failure(self.problem, row), causes.MODEL
+        for row, why in self.unanswered.items():
+            lines[row] = NOT_FOUND, why.reason, why.cause
+        lines[self.answers.owner] = FOUND, "", ""
+        return pd.DataFrame(dict(zip(("status", "reason", "cause"), lines.T, strict=True)), index=self.index)
+
+    def details(self) -> pd.DataFrame:
+        details = self.answers.details
+        names = dict.fromkeys(name for entry in details for name in entry)
+        return pd.DataFrame(self._keys | {name: pd.Series([entry.get(name) for entry in details]) for name in names})
+
+    def outcomes(self) -> pd.DataFrame:
+        goal = self.problem.goal
+        closest = np.where(goal.met, np.nan, goal.before)
+        closest[list(self.unanswered)] = [why.closest for why in self.unanswered.values()]
+        closest[self.answers.owner] = np.nan
+        return pd.DataFrame(outcome_phrases(goal) | {"before": goal.before, "closest": closest}, index=self.index)
+
+    @cached_property
+    def _origin(self) -> Array:
+        return self.problem.rows[self.answers.owner]
+
+    @cached_property
+    def _keys(self) -> dict[str, Array]:
+        return {"row": self.answers.owner, "rank": rank_within(self.answers.owner) + 1}
+
+
+def _feature_names(constraints: CompiledConstraints) -> Array:
+    """By column: its own name, or that of its `one_hot` group."""
+    names = (
+        constraints.feature_names[feature] if is_dummy else name
+        for name, feature, is_dummy in zip(
+            constraints.schema.names, constraints.feature, constraints.is_dummy, strict=True
+        )
     )
-
-
-def _values(
-    constraints: CompiledConstraints, feature: Array, line: Array, origin: Array, codes: Array
-) -> dict[str, Array]:
-    names = np.empty(len(constraints.lead), object)
-    for position, name in enumerate(constraints.feature_names):
-        names[position] = name
-    table, column = {"feature": names[feature]}, constraints.lead[feature]
-    for side, values in (("old", origin), ("new", codes)):
-        texts = [_text(constraints, position, values[answer]) for position, answer in zip(column, line, strict=True)]
-        table[side] = np.array(texts, dtype=object)
-    for side, values in (("old_number", origin), ("new_number", codes)):
-        table[side] = np.where(constraints.numeric[column], values[line, column], np.nan)
-    return table
+    return np.fromiter(names, object)
 
 
 def _text(constraints: CompiledConstraints, position: int, codes: Array) -> str:
@@ -87,8 +133,3 @@ def _text(constraints: CompiledConstraints, position: int, codes: Array) -> str:
         return columns[position].text(codes[position])
     dummies = np.flatnonzero(constraints.feature == constraints.feature[position]).tolist()
     return next((str(columns[dummy].name) for dummy in dummies if columns[dummy].value(codes[dummy]) == 1), "none")
-
-
-def _columns(details: list[Any]) -> dict[str, Any]:
-    names = dict.fromkeys(name for entry in details for name in entry)
-    return {name: pd.Series([entry.get(name) for entry in details]) for name in names}

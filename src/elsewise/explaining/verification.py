@@ -1,105 +1,92 @@
-"""The guarantee. Whatever a method proposes, only what the user's model and every constraint accept gets through."""
+"""The guarantee. Whatever a method proposes, only what the model and every constraint accept gets through.
+
+On a compiled copy this is provisional, until `confirmation` has asked the user's own model.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from elsewise.constraints.bounds import RowBounds
 from elsewise.core.arrays import Array, best_per_owner, first_of_each
-from elsewise.core.errors import InputError, listing
-from elsewise.core.text import number
+from elsewise.core.errors import InputError
+from elsewise.explaining import reasons
+from elsewise.explaining.advice import Answers
+from elsewise.explaining.intervals import working_intervals
 from elsewise.methods.base import Method
-from elsewise.models.budget import EvaluationBudget
+from elsewise.models.goal import Goal, Predictions
 from elsewise.objectives.coherence import effects
 from elsewise.problem import Problem, Proposals
 
 
-@dataclass(frozen=True)
-class Verified:
-    """The answers for some rows, sorted by row and best first. `rows` are positions among those asked."""
+class AnswerArrays(NamedTuple):
+    """One entry per answer, sorted by row and best first."""
 
-    rows: Array
-    closest: Array  # per row: the value nearest to the target that a permitted candidate reached
-    reasons: list[str]  # per row: why it has no answer, or ""
-    owner: Array  # per answer: its row, as in `rows`
+    owner: Array
     codes: Array
     after: Array
-    effect: Array
-    sign: Array
     diffusion: Array
     support: Array
-    details: list[Mapping[str, Any]]
-    budget: EvaluationBudget
+    possible: Array
+    details: Array  # of dicts
+    effect: Array  # this and the next two are by feature
+    sign: Array
+    needed: Array
+    works_from: Array  # this and the next two are by column
+    works_to: Array
+    open_ended: Array
+
+    @classmethod
+    def none(cls, columns: int, features: int) -> "AnswerArrays":
+        by_feature, by_column, flags = np.zeros((0, features)), np.zeros((0, columns)), np.zeros(0, bool)
+        per_answer = np.zeros(0), np.zeros(0), np.zeros(0), flags, np.zeros(0, object)
+        advice = by_feature > 0, by_column, by_column, by_column > 0
+        return cls(np.zeros(0, np.int64), by_column, *per_answer, by_feature, by_feature, *advice)
+
+    def take(self, which: Array) -> "AnswerArrays":
+        return AnswerArrays(*(part[which] for part in self))
 
 
-def solve(method: Method, problem: Problem, n: int, rows: Array) -> list[Verified]:
-    """Runs the method on a problem made of the asked `rows`, and verifies what it proposes."""
-    stuck = _stuck(problem.bounds)
-    if stuck:
-        positions = np.array(list(stuck))
-        nothing = Proposals(positions[:0], problem.rows[:0], reasons=dict(enumerate(stuck.values())))
-        first, _ = verify(problem.take(positions), nothing, n, rows[positions])
-        rest = np.setdiff1d(np.arange(len(rows)), positions)
-        return [first, *(solve(method, problem.take(rest), n, rows[rest]) if len(rest) else [])]
-    verified, overruled = verify(problem, method.propose(problem, n), n, rows)
-    if not len(overruled):
-        return [verified]
-    # The model's `predict` overruled its probabilities, so these rows are searched again, asking it every time.
-    again = problem.take(overruled)
-    strict = replace(again.goal, profile=replace(again.goal.profile, decides_apart=True))
-    return [verified, *solve(method, replace(again, goal=strict), n, rows[overruled])]
+class Unanswered(NamedTuple):
+    cause: str
+    reason: str
+    closest: float  # the value nearest to the target that a permitted candidate reached
 
 
-def verify(problem: Problem, proposals: Proposals, n: int, rows: Array) -> tuple[Verified, Array]:
-    """The answers, and the rows that have none although the model's probabilities favoured one."""
-    goal, budget = problem.goal, EvaluationBudget()  # with no deadline: a finished search is not thrown away
+@dataclass(frozen=True)
+class Verified:
+    """What was found for the rows of one problem, by their positions in it."""
+
+    goal: Goal
+    answers: AnswerArrays
+    unanswered: Mapping[int, Unanswered]
+    overruled: Array  # rows with no answer, although the model's probabilities favoured one of their candidates
+
+
+def verify(method: Method, problem: Problem, proposals: Proposals, n: int) -> Verified:
+    goal = problem.goal
     owner, codes = _checked(problem, proposals)
     codes = problem.schema.representable(codes) if proposals.repaired else problem.repair(owner, codes)
-    kept = first_of_each(owner, codes)
+    kept = first_of_each(owner, codes) if len(owner) > 1 else np.arange(len(owner))
     kept = kept[problem.bounds.holds(owner[kept], codes[kept])]
-    outputs, decisions = problem.reference.ask(codes[kept], problem.schema, budget)
-    predictions = goal.predictions(owner[kept], outputs, decisions)
-
-    closest = goal.before.copy()
-    nearest = best_per_owner(owner[kept], predictions.miss, -goal.toward[owner[kept]] * predictions.value)
-    whose, reached = owner[kept[nearest]], predictions.value[nearest]
-    closest[whose] = np.where((reached - closest[whose]) * goal.toward[whose] > 0, reached, closest[whose])
-    favoured = owner[kept][goal.predictions(owner[kept], outputs).valid & (not goal.profile.decides_apart)]
-
-    valid = np.flatnonzero(predictions.valid)
-    valid = valid[best_per_owner(owner[kept[valid]], count=n)]
-    kept = kept[valid]
     owner, codes = owner[kept], codes[kept]
-    alone = effects(
-        problem.constraints,
-        goal,
-        problem.rows,
-        owner,
-        codes,
-        lambda part: budget.outputs(goal.predictor, problem.schema, part),
-    )
-    answered = np.isin(np.arange(len(rows)), owner)
-    reasons = [
-        "" if done else _reason(problem, proposals.reasons.get(row), closest[row]) for row, done in enumerate(answered)
-    ]
-    problem.budget.add(budget)
-    verified = Verified(
-        rows,
-        np.where(answered, np.nan, closest),
-        reasons,
-        rows[owner],
-        codes,
-        predictions.value[valid],
-        alone.effect,
-        alone.sign,
-        problem.geometry.diffusion(owner, codes),
-        problem.geometry.support(owner, codes),
-        [{} if proposals.details is None else proposals.details[position] for position in kept],
-        problem.budget,
-    )
-    return verified, np.setdiff1d(favoured, owner)
+    outputs, decisions = problem.ask(owner, codes)
+    predictions = goal.predictions(owner, outputs, decisions)
+
+    best = np.flatnonzero(predictions.valid)
+    best = best[best_per_owner(owner[best], count=n)]
+    details = [{} if proposals.details is None else proposals.details[position] for position in kept[best]]
+    answers = _described(Answers(method, problem, owner[best], codes[best]), predictions.value[best], details)
+    missing = np.flatnonzero(np.bincount(answers.owner, minlength=len(problem.rows)) == 0)
+    if not len(missing):
+        return Verified(goal, answers, {}, missing)
+    closest, unanswered = _closest(goal, owner, predictions), {}
+    for row in missing.tolist():
+        value = proposals.closest.get(row, closest[row])
+        unanswered[row] = Unanswered(*reasons.unanswered(problem, proposals, row, value), value)
+    favoured = owner[goal.predictions(owner, outputs).valid & (not goal.profile.decides_apart)]
+    return Verified(goal, answers, unanswered, np.intersect1d(favoured, missing))
 
 
 def _checked(problem: Problem, proposals: Proposals) -> tuple[Array, Array]:
@@ -114,21 +101,38 @@ def _checked(problem: Problem, proposals: Proposals) -> tuple[Array, Array]:
     return owner, codes
 
 
-def _stuck(bounds: RowBounds) -> dict[int, str]:
-    """Rows that the constraints leave nothing to search for, with the reason."""
-    names = bounds.constraints.schema.names
-    trapped = ~bounds.stays & ~bounds.free & ~bounds.constraints.is_derived
-    found = {}
-    for row in np.flatnonzero(trapped.any(axis=1) | ~bounds.free.any(axis=1)):
-        found[int(row)] = (
-            f"{listing(names[trapped[row]])} is outside its range, and the other constraints keep it from moving there."
-            if trapped[row].any()
-            else "The constraints leave no feature free to change."
-        )
-    return found
+def _described(answers: Answers, after: Array, details: list[Mapping[str, Any]]) -> AnswerArrays:
+    """The answers with all that a result says of them."""
+    problem, owner, codes = answers.problem, answers.owner, answers.codes
+    constraints = problem.constraints
+    if not len(owner):
+        return AnswerArrays.none(codes.shape[1], len(constraints.lead))
+    if constraints.is_clock.any():
+        waits = constraints.wait(problem.rows[owner], codes).tolist()
+        details = [{**own, "wait": wait} for own, wait in zip(details, waits, strict=True)]
+    if len(lines := np.flatnonzero(~answers.possible)):
+        for line, laws in zip(lines, problem.laws.broken(owner[lines], codes[lines]), strict=True):
+            details[line] = {**details[line], "broken_laws": list(laws)}
+    alone = effects(constraints, problem.goal, problem.rows, owner, codes, problem.outputs)
+    return AnswerArrays(
+        owner,
+        codes,
+        after,
+        problem.geometry.diffusion(owner, codes),
+        problem.geometry.support(owner, codes),
+        answers.possible,
+        np.fromiter(details, object, len(details)),
+        alone.effect,
+        alone.sign,
+        answers.needed,
+        *working_intervals(answers),
+    )
 
 
-def _reason(problem: Problem, stated: str | None, closest: float) -> str:
-    measure = problem.goal.predictor.measure
-    reached = "" if measure == "decision" else f" The closest {measure} reached was {number(closest)}."
-    return f"{stated or 'The search found no change that meets the target within the constraints.'}{reached}"
+def _closest(goal: Goal, owner: Array, predictions: Predictions) -> Array:
+    """For each row, the value of its nearest miss, or its own if that is nearer to the target."""
+    closest = goal.before.copy()
+    nearest = best_per_owner(owner, predictions.miss, -goal.toward[owner] * predictions.value)
+    whose, reached = owner[nearest], predictions.value[nearest]
+    closest[whose] = np.where((reached - closest[whose]) * goal.toward[whose] > 0, reached, closest[whose])
+    return closest

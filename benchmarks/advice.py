@@ -1,0 +1,79 @@
+"""Could a person follow the advice, and how long does one wait for it? On the kinds of model that people deploy.
+
+python benchmarks/advice.py DATA_FOLDER [quality latency] [--quick]
+
+Needs: pip install lightgbm xgboost
+"""
+
+import os
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+import time
+import warnings
+
+import workbench
+from tqdm import tqdm
+
+import elsewise as ew
+
+OVERSHOOT = 1.5  # times each change
+
+
+def tasks(folder, quick):
+    for name in tqdm(["german/logistic"] if quick else workbench.DEPLOYED, disable=None):
+        task = workbench.deployed(folder, name)
+        yield task, task.test[: 3 if quick else 100], ew.Constraints(immutable=task.immutable)
+
+
+def overshot(task, rows, answers):
+    """The answers with every number moved further, though not out of the data's range."""
+    old, new, seen = rows.loc[answers.index, task.numbers], answers[task.numbers], task.train[task.numbers]
+    further = (old + OVERSHOOT * (new - old)).clip(
+        new.clip(upper=seen.min(), axis=1), new.clip(lower=seen.max(), axis=1)
+    )
+    return answers.assign(**further)
+
+
+def quality(folder, quick):
+    lines = []
+    for task, rows, constraints in tasks(folder, quick):
+        for method in ("codice", "nearest"):
+            result = ew.Explainer(task.model, task.train, method=method, constraints=constraints).explain(rows, 1)
+            answers = result.counterfactuals
+            shares = {
+                "valid": task.model.predict(answers).sum() / len(rows),
+                "possible": result.summary["possible"].mean(),
+                "needed": result.changes.groupby("row")["needed"].all().mean(),
+                "further": task.model.predict(overshot(task, rows, answers)).mean(),
+            }
+            lines.append(
+                {"task": task.name, "method": method} | shares | {"distance": result.summary["distance"].mean()}
+            )
+    return lines
+
+
+def latency(folder, quick):
+    """CPU milliseconds. One row is the median over 30 calls."""
+    lines = []
+    for task, rows, constraints in tasks(folder, quick):
+        predict = workbench.one_row_ms(task.model.predict_proba, rows)
+        for path, compile in {"compiled": True, "black box": False}.items():
+            start = time.process_time()
+            explainer = ew.Explainer(ew.Model(task.model, compile=compile), task.train, constraints=constraints)
+            set_up = time.process_time() - start
+            one_row = workbench.one_row_ms(lambda row, ready=explainer: ready.explain(row, 1).counterfactuals, rows)
+            start = time.process_time()
+            explainer.explain(rows, 1)
+            times = {
+                "set-up s": set_up,
+                "in a batch": 1000 * (time.process_time() - start) / len(rows),
+                "one row": one_row,
+            }
+            lines.append({"task": task.name, "path": path} | times | {"predict": predict, "ratio": one_row / predict})
+    return lines
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # the network's, that it has not converged
+    workbench.run_parts(__doc__, [quality, latency], digits=2)

@@ -1,0 +1,62 @@
+"""Why a row has no answer: its cause, and a sentence that names what is in the way."""
+
+import numpy as np
+
+from elsewise.constraints.bounds import RowBounds
+from elsewise.core import causes
+from elsewise.core.errors import listing
+from elsewise.core.text import joined, number
+from elsewise.problem import Problem, Proposals
+
+ALREADY_MET = "The row already meets the target."
+ZERO_PREDICTION = "The prediction is 0, so a change relative to it is undefined. Give a Range as the target."
+STOPPED = {
+    None: "",
+    "time_limit": "The time limit passed before this row was finished.",
+    "interrupt": "The run was interrupted before this row was finished.",
+    "terminate": "The run was terminated before this row was finished.",
+    "error": "An error ended the run before this row was finished.",
+}
+_MOST_NAMED = 6
+
+
+def ruled_out(bounds: RowBounds) -> dict[int, tuple[str, str]]:
+    """The cause and the reason for each row that the constraints leave nothing to search for."""
+    names = bounds.constraints.schema.names
+    trapped = ~bounds.stays & ~bounds.free & ~bounds.constraints.is_derived
+    found = {}
+    for row in np.flatnonzero(trapped.any(axis=1) | ~bounds.free.any(axis=1)).tolist():
+        columns = np.flatnonzero(trapped[row])
+        if len(columns):
+            column = min(columns.tolist(), key=lambda position: len(bounds.inferred_limits(row, [position])))
+            inferred = bounds.inferred_limits(row, [column])
+            reason = (
+                f"{listing([names[column]])} is outside its range, and the other constraints keep it from moving there."
+            )
+        else:
+            inferred = bounds.inferred_limits(row)
+            reason = "The constraints leave no feature free to change." + _limits("They are", bounds.stated_limits(row))
+        reason += _limits("This rests on limits that come from the data", inferred)
+        found[row] = causes.DATA_LIMITS if inferred else causes.IMPOSSIBLE, reason
+    return found
+
+
+def unanswered(problem: Problem, proposals: Proposals, row: int, closest: float) -> tuple[str, str]:
+    """The cause and the reason for a row that was searched. `closest` is the best value that it reached."""
+    reason = proposals.reasons.get(row) or (
+        "The search found no change that meets the target within the constraints."
+        + _limits("They are", problem.bounds.stated_limits(row))
+    )
+    measure = problem.goal.predictor.measure
+    reached = "" if measure == "decision" else f" The closest {measure} reached was {number(closest)}."
+    return proposals.causes.get(row, causes.SEARCH), reason + reached
+
+
+def model_failure(problem: Problem, row: int) -> str:
+    blank = problem.schema.names[np.isnan(problem.rows[row])]
+    return "The model cannot score this row." + (f" It has a blank in {listing(blank)}." if len(blank) else "")
+
+
+def _limits(opening: str, limits: list[str]) -> str:
+    more = [f"{len(limits) - _MOST_NAMED:,} more"] if len(limits) > _MOST_NAMED else []
+    return f" {opening}: {joined(limits[:_MOST_NAMED] + more)}." if limits else ""

@@ -1,0 +1,104 @@
+"""One chunk of rows, from the method's proposals to verified answers, searched again wherever that was misled."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from elsewise.core.arrays import Array, blocks
+from elsewise.explaining import reasons
+from elsewise.explaining.confirmation import confirm
+from elsewise.explaining.verification import AnswerArrays, Unanswered, Verified, verify
+from elsewise.methods.base import Method
+from elsewise.models.budget import EvaluationBudget
+from elsewise.problem import Problem, Proposals
+
+_GIVEN_AT_ONCE = 256  # rows; each holds its distances to the reference rows
+
+
+class Solved(NamedTuple):
+    """A later one for the same row replaces an earlier one that left it with no answer."""
+
+    rows: Array  # the positions, among the asked rows, of those that `verified` numbers from 0
+    verified: Verified
+    budget: EvaluationBudget
+    compiled: bool = False  # some of it was found on the compiled copy
+
+
+def solve(method: Method, problem: Problem, n: int, rows: Array) -> list[Solved]:
+    """Answers a problem that is made of the asked `rows`, on the model's compiled copy wherever that serves."""
+    copied = problem if problem.compiled is not None else problem.on_compiled_copy()
+    served = np.zeros(len(rows), bool) if copied is None else copied.waiting
+    solved = []
+    if copied is not None and served.any():
+        solved += _on_the_copy(method, _some(copied, served), n, rows[served])
+    if not served.all():
+        solved += _on_the_model(method, _some(problem, ~served), n, rows[~served])
+    return solved
+
+
+def verify_given(problem: Problem, rows: Array, proposals: Proposals, keeps_laws: bool) -> list[Solved]:
+    """Verifies one candidate for each of the asked `rows`, which no search proposed, against the user's own model."""
+    parts = []
+    for block in blocks(len(rows), _GIVEN_AT_ONCE):
+        own = np.flatnonzero((block.start <= proposals.owner) & (proposals.owner < block.stop))
+        details = None if proposals.details is None else [proposals.details[position] for position in own]
+        said = {
+            row - block.start: reason for row, reason in proposals.reasons.items() if block.start <= row < block.stop
+        }
+        part = Proposals(proposals.owner[own] - block.start, proposals.codes[own], details, said, proposals.repaired)
+        verified = verify(_Given(keeps_laws), problem.take(rows[block]), part, 1)
+        parts.append(Solved(rows[block], verified, problem.budget, compiled=problem.reference.compiled is not None))
+    return parts
+
+
+@dataclass(frozen=True)
+class _Given(Method):
+    lawful: bool
+
+    @property
+    def keeps_laws(self) -> bool:
+        return self.lawful
+
+
+def _on_the_copy(method: Method, problem: Problem, n: int, rows: Array) -> list[Solved]:
+    solved = []
+    for part, part_rows, provisional in _searched(method, problem, n, rows):
+        with part.budget.without_deadline():
+            verified, refused = confirm(method, part, provisional)
+        solved.append(Solved(part_rows, verified, part.budget, compiled=len(refused) < len(part_rows)))
+        real = replace(part, goal=verified.goal, compiled=None) if len(refused) else part
+        if len(again := refused[real.waiting[refused]]):
+            solved += _on_the_model(method, real.take(again), n, part_rows[again])
+    return solved
+
+
+def _on_the_model(method: Method, problem: Problem, n: int, rows: Array) -> list[Solved]:
+    return [Solved(part_rows, found, part.budget) for part, part_rows, found in _searched(method, problem, n, rows)]
+
+
+def _searched(method: Method, problem: Problem, n: int, rows: Array) -> list[tuple[Problem, Array, Verified]]:
+    """Parts of the problem, each with its rows and what was found for it."""
+    if ruled_out := reasons.ruled_out(problem.bounds):
+        stuck = np.isin(np.arange(len(rows)), list(ruled_out))
+        rest = [] if stuck.all() else _searched(method, problem.take(~stuck), n, rows[~stuck])
+        return [(problem.take(stuck), rows[stuck], _nothing(problem.take(stuck), list(ruled_out.values()))), *rest]
+    proposals = method.propose(problem, n)
+    with problem.budget.without_deadline():  # a finished search is not thrown away
+        verified = verify(method, problem, proposals, n)
+    if not len(verified.overruled):
+        return [(problem, rows, verified)]
+    # The model's `predict` overruled its probabilities, so these rows are searched again, asking it every time.
+    again = problem.take(verified.overruled)
+    strict = replace(again.goal, profile=replace(again.goal.profile, decides_apart=True))
+    return [(problem, rows, verified), *_searched(method, replace(again, goal=strict), n, rows[verified.overruled])]
+
+
+def _nothing(problem: Problem, why: list[tuple[str, str]]) -> Verified:
+    unanswered = {row: Unanswered(*why[row], before) for row, before in enumerate(problem.goal.before.tolist())}
+    answers = AnswerArrays.none(problem.rows.shape[1], len(problem.constraints.lead))
+    return Verified(problem.goal, answers, unanswered, answers.owner)
+
+
+def _some(problem: Problem, which: Array) -> Problem:
+    return problem if which.all() else problem.take(which)

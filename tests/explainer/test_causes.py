@@ -1,0 +1,103 @@
+"""Why a row has no answer, and what is kept when a run ends early."""
+
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+from loans import loan_model, loans
+
+import elsewise as ew
+
+MODEL, DATA, ROWS = loan_model(3)
+TERMS = pd.DataFrame({"term": [12, 24, 48] * 40, "amount": np.arange(120) % 50})
+
+
+def status(accept, row, **constraints):
+    explainer = ew.Explainer(ew.Model(accept, "label"), TERMS, constraints=ew.Constraints(**constraints))
+    return explainer.explain(dict(zip(TERMS, row, strict=True)), True).status.iloc[0]
+
+
+def test_only_a_row_with_no_answer_has_a_cause():
+    found = ew.Explainer(MODEL, DATA).explain(DATA[:10], "good").status
+    assert set(found["status"]) == {"found", "already_met"}
+    assert (found["cause"] == "").all()
+
+
+def test_what_the_user_stated_proves_that_there_is_no_answer():
+    line = status(lambda rows: rows.amount > 30, (12, 5), immutable=["term"], allowed={"amount": [5, 10, 20]})
+    assert line["cause"] == "impossible"
+    assert "term" in line["reason"]
+    assert status(lambda rows: rows.amount > 30, (12, 5), immutable=["term", "amount"])["cause"] == "impossible"
+    assert (
+        status(lambda rows: rows.term > 30, (12, 5), decrease=["amount"], ranges={"amount": (10, 20)})["cause"]
+        == "impossible"
+    )
+
+
+def test_limits_that_only_the_data_sets_prove_less():
+    line = status(lambda rows: rows.term == 36, (12, 5), immutable=["amount"])
+    assert line["cause"] == "data_limits"
+    assert "term" in line["reason"]
+
+
+def test_a_search_that_fails_claims_no_proof():
+    never = ew.Model(lambda rows: rows["income"] < 0, "label")
+    line = (
+        ew.Explainer(never, DATA, constraints=ew.Constraints(immutable=["sex"])).explain(DATA[:1], True).status.iloc[0]
+    )
+    assert line["cause"] == "search"
+    assert "sex" in line["reason"]
+
+
+def test_a_row_that_the_model_cannot_score_costs_no_other_row():
+    rows = ROWS.astype({"loan": float}).assign(loan=[ROWS["loan"].iloc[0], np.nan, ROWS["loan"].iloc[2]])
+    with pytest.warns(UserWarning, match="could not score"):
+        found = ew.Explainer(MODEL, DATA).explain(rows, "good").status
+    assert found["cause"].tolist() == ["", "model", ""]
+    assert "loan" in found["reason"].iloc[1]
+
+
+class Ending:
+    """Works until the search reaches the last of 600 rows."""
+
+    def __init__(self, then):
+        self.then, self.ended = then, False
+
+    def __call__(self, rows):
+        self.ended |= (rows["sex"] == "last").any() and len(rows) != 600
+        if self.ended:
+            self.then()
+        return MODEL.predict_proba(rows)
+
+
+def fail():
+    raise ConnectionError("the scoring service is down")
+
+
+def terminate():
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+@pytest.mark.parametrize(("then", "stopped"), [(fail, "error"), (terminate, "terminate")])
+def test_finished_rows_are_kept(then, stopped):
+    rows = loans(600, seed=3)[0]
+    rows.loc[599, "sex"] = "last"
+    with pytest.warns(UserWarning, match="finished ones are kept"):
+        result = ew.Explainer(Ending(then), DATA).explain(rows)
+    found = (result.status["status"] == "found").to_numpy()
+    assert result.run["stopped"] == stopped
+    assert ("service is down" in (result.run["error"] or "")) == (stopped == "error")
+    assert 200 < found.sum() < 600
+    assert set(result.status["cause"][~found]) == {"stopped"}
+    assert (MODEL.predict(result.counterfactuals) != MODEL.predict(rows[found])).all()
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_an_error_before_any_row_is_finished_is_raised():
+    model = Ending(fail)
+    explainer = ew.Explainer(model, DATA)
+    model.ended = True
+    with pytest.raises(ew.InputError, match="service is down"):
+        explainer.explain(ROWS)

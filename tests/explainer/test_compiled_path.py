@@ -1,0 +1,77 @@
+"""The compiled copy speeds the search up, and is never trusted."""
+
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from loans import loan_model
+
+import elsewise as ew
+
+MODEL, DATA, ROWS = loan_model(12)
+TABLES = ["counterfactuals", "summary", "changes", "status", "details", "rows", "outcomes"]
+
+
+def test_one_row_calls_the_model_twice():
+    result = ew.Explainer(MODEL, DATA).explain(ROWS[:1], "good")
+    assert (result.run["compiled"], result.run["compiled_note"]) == (True, "")
+    assert result.run["cost"]["model_calls"] == 2  # its probabilities, and its own decision
+    assert result.summary["after"].item() == pytest.approx(MODEL.predict_proba(result.counterfactuals)[0, 1], abs=1e-12)
+
+
+@pytest.mark.parametrize("model", [ew.Model(MODEL, compile=False), lambda rows: MODEL.predict_proba(rows)])
+def test_the_record_says_why_there_is_no_copy(model):
+    run = ew.Explainer(model, DATA).explain(ROWS[:1]).run
+    assert run["compiled"] is False
+    assert run["compiled_note"]
+
+
+@pytest.mark.parametrize("count", [1, 12])
+@pytest.mark.parametrize("shift", [-1.5, 4.0])
+def test_a_model_that_has_changed_since_set_up_has_the_last_word(count, shift):
+    model, rows = copy.deepcopy(MODEL), ROWS[:count]
+    explainer = ew.Explainer(model, DATA)
+    model[-1].intercept_ += shift
+    result = explainer.explain(rows, "good")
+    assert result.status["status"].tolist() == np.where(model.predict(rows) == "good", "already_met", "found").tolist()
+    assert not len(result.summary) or (model.predict(result.counterfactuals) == "good").all()
+    np.testing.assert_allclose(result.outcomes["before"], model.predict_proba(rows)[:, 1])
+
+
+def test_a_level_that_the_copy_never_saw_is_searched_on_the_model():
+    result = ew.Explainer(MODEL, DATA).explain(ROWS[:4].assign(sex=["f", "x", "m", "x"]), "good")
+    assert (result.status["status"] != "not_found").all()
+    assert (MODEL.predict(result.counterfactuals) == "good").all()
+
+
+@pytest.mark.parametrize("model", [MODEL, ew.Model(MODEL, compile=False)], ids=["compiled", "black box"])
+def test_one_explainer_serves_many_threads(model):
+    def answer(explainer, position):
+        stated = ew.Constraints(immutable=["sex"], rules=["loan < 9 * income"]) if position % 3 == 0 else None
+        return explainer.explain(ROWS.iloc[[position % len(ROWS)]], "good", constraints=stated)
+
+    shared, alone = ew.Explainer(model, DATA), ew.Explainer(model, DATA)
+    with ThreadPoolExecutor(6) as threads:
+        results = list(threads.map(lambda position: answer(shared, position), range(18)))
+    for position, result in enumerate(results):
+        pd.testing.assert_frame_equal(result.changes, answer(alone, position).changes, check_exact=True)
+
+
+def test_a_row_has_the_same_answer_alone_as_in_a_batch():
+    explainer = ew.Explainer(MODEL, DATA)
+    alone = pd.concat([explainer.explain(ROWS.iloc[[row]], "good").counterfactuals for row in range(len(ROWS))])
+    pd.testing.assert_frame_equal(alone, explainer.explain(ROWS, "good").counterfactuals, check_exact=True)
+
+
+def test_tables_read_late_do_not_see_later_edits():
+    rows, explainer = ROWS.copy(), ew.Explainer(MODEL, DATA)
+    late, expected = explainer.explain(rows, "good"), pickle.loads(pickle.dumps(explainer.explain(rows, "good")))
+    rows.iloc[:, 0] = 1
+    late.summary.loc[:, "row"] = 0
+    late.summary.loc[:, "after"] = 0.0
+    assert late.summary is late.summary
+    for name in set(TABLES) - {"summary"}:
+        pd.testing.assert_frame_equal(getattr(late, name), getattr(expected, name))

@@ -1,0 +1,57 @@
+"""Kernels run without a cache, and never load one that another user could have written."""
+
+import importlib.util
+import os
+
+import numba
+import pytest
+
+from elsewise.core.kernels import is_private
+
+pytestmark = pytest.mark.skipif(not hasattr(os, "geteuid"), reason="needs POSIX permissions")
+SOURCE = "from elsewise.core.kernels import kernel\n\n@kernel\ndef double(x):\n    return 2 * x\n"
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "", raising=False)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "toy.py"))  # a file, so that no folder can be made there
+    monkeypatch.setenv("HOME", str(tmp_path / "toy.py"))
+    (tmp_path / "toy.py").write_text(SOURCE)
+
+    def imported():
+        spec = importlib.util.spec_from_file_location("toy", tmp_path / "toy.py")
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module.double
+
+    return imported
+
+
+def test_a_private_folder_is_used_and_a_damaged_cache_is_passed_over(load, tmp_path):
+    assert load()(2) == 4
+    cached = list(tmp_path.rglob("*.nb?"))
+    assert cached
+    for path in cached:
+        path.write_bytes(b"damaged")
+    assert load()(3) == 6
+
+
+def test_a_kernel_runs_with_nowhere_to_cache(load, tmp_path):
+    (tmp_path / "__pycache__").touch()
+    assert load()(2) == 4
+
+
+def test_a_folder_that_others_can_write_is_not_used(load, tmp_path):
+    (tmp_path / "__pycache__").mkdir()
+    (tmp_path / "__pycache__").chmod(0o777)
+    assert load()(2) == 4
+    assert not list(tmp_path.rglob("*.nb?"))
+
+
+@pytest.mark.parametrize(("mode", "private"), [(0o755, True), (0o1777, True), (0o777, False)])
+def test_a_folder_is_only_as_private_as_its_parents(tmp_path, mode, private):
+    (tmp_path / "parent" / "cache").mkdir(parents=True, mode=0o700)
+    (tmp_path / "parent").chmod(mode)
+    assert is_private(tmp_path / "parent" / "cache") == private
