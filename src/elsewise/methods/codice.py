@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
+from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing
 from elsewise.methods.base import EVERYTHING, Method, check_choice, check_numbers
 from elsewise.objectives.codice import Weights
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
-from elsewise.search.genetic.ensemble import Ensemble
+from elsewise.search.genetic.ensemble import Assess, Ensemble
 from elsewise.search.genetic.evolution import Effort
 from elsewise.search.genetic.front import front
 from elsewise.search.genetic.profile import model_profile
@@ -43,6 +44,9 @@ class Codice(Method):
     also_valid_for: Sequence[Any] = ()
     effort: float = 1.0
     polish: bool = True
+    laws: bool = True
+    further: float = 1.0
+    needless: float = 2.0
 
     serves: ClassVar[frozenset[str]] = EVERYTHING
     rows_at_once: ClassVar[int] = 256
@@ -51,14 +55,18 @@ class Codice(Method):
         check_numbers(self, *_TERMS, "noise", at_most=1e6)
         check_numbers(self, "effort", above_zero=True, at_most=100)
         check_choice(self, "polish", (True, False))
+        check_choice(self, "laws", (True, False))
         if not isinstance(self.also_valid_for, list | tuple):
             raise InputError("`also_valid_for` takes a list of models, such as [other_model].")
         object.__setattr__(self, "also_valid_for", tuple(self.also_valid_for))
 
     @property
     def name(self) -> str:
-        alike = (name for name, preset in PRESETS.items() if preset._terms_in_use == self._terms_in_use)
-        return next(alike, "codice")
+        return "codice"
+
+    @property
+    def keeps_laws(self) -> bool:
+        return self.laws
 
     def prepare(self, reference: Reference) -> None:
         model_profile(reference), landmark_outputs(reference), self._others(reference)
@@ -68,19 +76,32 @@ class Codice(Method):
         search = self._search(problem)
         return search.proposals(search.distinct(n))
 
-    @property
-    def _terms_in_use(self) -> set[str]:
-        return {term for term in _TERMS if getattr(self, term)}
+    def accepts(self, problem: Problem, owner: Array, codes: Array) -> Array:
+        return self._ensemble(problem).accepts(owner, codes)
+
+    def _extra_test(self, problem: Problem) -> Assess | None:
+        """For a subclass: a dear test that answers must pass too, asked only about candidates that can win.
+
+        Its score is on the model's scale and is 0 at its edge, so that the search can correct a near miss.
+        """
+        return None
+
+    def _guide(self, problem: Problem) -> Assess | None:
+        """For a subclass: what traces the ICE curves that steer breeding, in place of the model."""
+        return None
+
+    def _ensemble(self, problem: Problem) -> Ensemble:
+        return Ensemble(problem, self._others(problem.reference), self.noise, self._extra_test(problem))
 
     def _search(self, problem: Problem) -> Search:
-        ensemble = Ensemble(problem, self._others(problem.reference), self.noise)
-        weights = Weights(**{term: getattr(self, term) for term in _TERMS})
-        return Search(problem, ensemble, weights, self._effort(problem), self.polish)
+        ensemble, weights = self._ensemble(problem), Weights(**{term: getattr(self, term) for term in _TERMS})
+        return Search(ensemble, weights, self._effort(ensemble), self.laws, self._guide(problem))
 
-    def _effort(self, problem: Problem) -> Effort:
+    def _effort(self, ensemble: Ensemble) -> Effort:
         # With no neighbours to look up a candidate is cheap, so many more are tried.
         effort = _STANDARD if self.diffusion or self.support else _THOROUGH
-        if problem.goal.predictor.output == "label" or self.noise:  # the curves predict little, so breeding does more
+        if ensemble.problem.goal.predictor.output == "label" or self.noise or ensemble.extra_test:
+            # The curves predict little, so breeding does more.
             effort = replace(effort, generations=effort.generations + 8, patience=effort.patience + 2, polish_rounds=16)
         more = self.effort**0.5
         return replace(
@@ -89,6 +110,7 @@ class Codice(Method):
             children=max(round(effort.children * more), 4),
             generations=max(round(effort.generations * more), 1),
             patience=max(round(effort.patience * more), 1),
+            polish_rounds=effort.polish_rounds if self.polish else 0,
         )
 
     def _others(self, reference: Reference) -> list[Reference]:
@@ -130,9 +152,53 @@ class Pareto(Codice):
         return search.proposals(front(search, n))
 
 
-PRESETS = {
-    "codice": Codice(),
-    "codice-paper": Codice(sparsity=0.5, nearness=0, support=0),
-    "codice-l1": Codice(diffusion=0, l1_mad=1, sparsity=0.5, nearness=0, support=0),
-    "nearest": Codice(diffusion=0, categories=0, sparsity=0, coherence=0, nearness=0, support=0, distance=1),
-}
+@dataclass(frozen=True, kw_only=True)
+class _Preset(Codice):
+    """A preset is a class of its own, so that a variation made with `dataclasses.replace` keeps its name."""
+
+    nearness: float = 0.0
+    support: float = 0.0
+    laws: bool = False
+    further: float = 0.0
+    needless: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodicePaper(_Preset):
+    """The published objective, with diffusion distance."""
+
+    sparsity: float = 0.5
+
+    @property
+    def name(self) -> str:
+        return "codice-paper"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodiceL1(CodicePaper):
+    """The published objective, with the L1 distance in median absolute deviations."""
+
+    diffusion: float = 0.0
+    l1_mad: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return "codice-l1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Nearest(_Preset):
+    """Distance alone."""
+
+    diffusion: float = 0.0
+    categories: float = 0.0
+    sparsity: float = 0.0
+    coherence: float = 0.0
+    distance: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return "nearest"
+
+
+PRESETS = {preset.name: preset for preset in (Codice(), CodicePaper(), CodiceL1(), Nearest())}

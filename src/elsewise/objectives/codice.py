@@ -9,6 +9,7 @@ from elsewise.core.arrays import Array
 from elsewise.objectives.distance import step_sizes
 
 _TIE_BREAK = 1e-6  # of two answers that the terms rate alike, the smaller wins
+_LARGEST_STEP = 1e100  # in standard deviations, so that a cost stays finite however far out its row lies
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,15 @@ class Weights:
     support: float = 0.0  # how much sparser the data is at the answer than it may be for free
     l1_mad: float = 0.0  # the summed change of the numbers, in median absolute deviations
     distance: float = 0.0  # the summed change in standard deviations, and 1 per category
+    further: float = 0.0  # an answer that fails when its numbers go further costs more by this share
+    needless: float = 0.0  # and one with a change that can be undone, by this share
 
 
 class FeatureCosts:
     """The terms that add up over features: each change has a `fixed` cost, and one `per_unit` of its size."""
 
     def __init__(self, weights: Weights, constraints: CompiledConstraints) -> None:
-        self.constraints, schema, lead = constraints, constraints.schema, constraints.lead
+        self.weights, self.constraints, schema, lead = weights, constraints, constraints.schema, constraints.lead
         numeric = constraints.numeric[lead]
         categories = (~numeric & (schema.numeric | schema.categorical)[lead]).sum()
         per_deviation = weights.nearness / max(numeric.sum(), 1) + weights.l1_mad * (schema.scale / schema.mad)[lead]
@@ -39,7 +42,7 @@ class FeatureCosts:
 
     def of(self, rows: Array, codes: Array) -> tuple[Array, Array]:
         """Each candidate's cost, and its step sizes."""
-        sizes = step_sizes(self.constraints, rows, codes)
+        sizes = np.minimum(step_sizes(self.constraints, rows, codes), _LARGEST_STEP)
         return np.einsum("ij,j->i", sizes, self.per_unit) + np.einsum("ij,j->i", sizes > 0, self.fixed), sizes
 
     def diffusion_factor(self, sizes: Array) -> Array | float:

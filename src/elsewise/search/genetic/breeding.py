@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from elsewise.constraints.snapping import CellBounds
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
-from elsewise.search.genetic.child import Child, bar, is_incoherent, put, totals, undo
+from elsewise.search.genetic.child import Child, bar, is_changed, is_incoherent, put, totals, undo
 from elsewise.search.genetic.crossover import cross
-from elsewise.search.genetic.draws import pick, uniform
+from elsewise.search.genetic.draws import pick, scrambled, uniform
 from elsewise.search.genetic.ice import IceCurves
 from elsewise.search.genetic.initialisation import initialise
 from elsewise.search.genetic.moves import Move
@@ -23,6 +24,9 @@ PLAN = np.dtype(
         ("room", np.int64),  # how many changes it may make
         ("aim", float),  # the score to aim at
         ("error", float),  # how far off its curves' predictions have been
+        ("cost", float),  # of its best valid candidate
+        ("miss", float),  # of its nearest one
+        ("cutoff", float),  # a dearer candidate cannot become a parent
         ("seed", np.uint64),
     ]
 )
@@ -37,23 +41,25 @@ class Breeding(NamedTuple):
     parent_scores: Array
     neighbours: Array  # (rows, neighbours, columns): the nearest unlike ones
     previous: Array  # (rows, answers, columns): the columns of answers that a child should differ from
+    seen: Array  # (rows, a power of two): hashes of earlier children, each in the place that its last bits give
+    stream: int  # gives each generation its own random numbers
     coherent: bool  # undo most incoherent changes
     spare_pays: bool  # a change may be worth keeping though the target does not need it
 
 
 @kernel
 def breed(
-    rows: Array, moves: Array, breeding: Breeding, curves: IceCurves, bounds: tuple[Array, Array, Array]
-) -> tuple[Array, Array]:
-    """One child per row and move, and its predicted score."""
+    rows: Array, moves: Array, breeding: Breeding, curves: IceCurves, cells: CellBounds
+) -> tuple[Array, Array, Array]:
+    """One child per row and move, unless the row has had it before: its row, its genes and its predicted score."""
     size, parents, neighbours = curves.base.shape[1], breeding.parents, breeding.neighbours
     children, expected = np.empty((len(rows) * len(moves), size)), np.empty(len(rows) * len(moves))
-    genes, random = breeding.genes.copy(), np.zeros(1, np.uint64)
-    for slot in range(len(rows)):
-        row = rows[slot]
-        child = Child(genes, curves.points, random, row, bounds[0], bounds[1], bounds[2])
+    owner, born = np.empty(len(children), np.int64), 0
+    genes, random = breeding.genes, np.empty(1, np.uint64)
+    for row in rows:
+        child = Child(genes, curves.points, random, row, cells)
         plan = breeding.plans[row]
-        random[0] = plan.seed
+        random[0] = plan.seed + scrambled(np.uint64(breeding.stream))
         for j in range(size):
             genes[j].own, genes[j].start, genes[j].stop = (
                 curves.base[row, j],
@@ -99,9 +105,22 @@ def breed(
                 if not breeding.spare_pays or move <= Move.SINGLE or uniform(random) < 0.5:
                     cut_back(child, need, pinned)
             for j in range(size):
-                children[slot * len(moves) + turn, j] = genes[j].value
-            expected[slot * len(moves) + turn] = offset + totals(genes)[0] if fitted else np.nan
-    return children, expected
+                children[born, j] = genes[j].value
+            owner[born], expected[born] = row, offset + totals(genes)[0] if fitted else np.nan
+            born += _is_new(genes, breeding.seen[row])
+    return owner[:born], children[:born], expected[:born]
+
+
+@inner_kernel
+def _is_new(genes: Array, seen: Array) -> bool:
+    """Whether the child is not among those seen, which it then joins."""
+    key = np.uint64(1)
+    for j in range(len(genes)):
+        if is_changed(genes[j]):
+            key = scrambled(scrambled(key + np.uint64(j)) ^ np.float64(genes[j].value).view(np.uint64))
+    place = key & np.uint64(len(seen) - 1)
+    is_new, seen[place] = seen[place] != key, key
+    return is_new
 
 
 @inner_kernel

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from elsewise.constraints.snapping import FREE, HIGH, LOW, START, STOP, snapped
+from elsewise.constraints.snapping import CellBounds, snap_value
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel
 from elsewise.search.genetic.draws import pick, uniform
@@ -33,9 +33,7 @@ class Child(NamedTuple):
     points: Array  # of the ICE curves
     random: Array  # the state of the row's generator
     row: int
-    cells: Array  # these three are `RowBounds.kernel_arguments`
-    layout: Array
-    table: Array
+    cells: CellBounds
 
 
 @inner_kernel
@@ -61,7 +59,7 @@ def put(gene: Gene, points: Array, value: float) -> None:
 @inner_kernel
 def put_nearest(child: Child, column: int, value: float) -> None:
     """Gives the column the permitted value that is nearest to `value`."""
-    put(child.genes[column], child.points, snapped(child.cells, child.layout, child.table, child.row, column, value))
+    put(child.genes[column], child.points, snap_value(child.cells, child.row, column, value))
 
 
 @inner_kernel
@@ -95,7 +93,7 @@ def any_column(child: Child, changed_only: bool) -> int:
     """A free column at random, or -1 if there is none."""
     seen, chosen = 0, -1
     for j in range(len(child.genes)):
-        if child.cells[child.row, j, FREE] and (is_changed(child.genes[j]) or not changed_only):
+        if child.cells.free[child.row, j] and (is_changed(child.genes[j]) or not changed_only):
             seen += 1
             chosen = j if pick(child.random, seen) == 0 else chosen
     return chosen
@@ -108,8 +106,8 @@ def any_value(child: Child, column: int) -> float:
     if uniform(child.random) < 0.5 and gene.stop - gene.start > 1:
         return child.points[gene.start + pick(child.random, gene.stop - gene.start), VALUE]
     if gene.kind == CATEGORY:
-        return float(pick(child.random, int(child.layout[column, STOP] - child.layout[column, START])))
-    low, high = child.cells[child.row, column, LOW], child.cells[child.row, column, HIGH]
+        return float(pick(child.random, child.cells.grid.stop[column] - child.cells.grid.start[column]))
+    low, high = child.cells.low[child.row, column], child.cells.high[child.row, column]
     return low + (high - low) * ((1 + 2 * _PAST_BOUNDS) * uniform(child.random) - _PAST_BOUNDS)
 
 

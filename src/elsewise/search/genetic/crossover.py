@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from elsewise.constraints.snapping import FREE
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel
 from elsewise.search.genetic.child import Child, is_changed, put, put_nearest
@@ -19,7 +18,7 @@ def cross(child: Child, move: int, mate: Array, share: float) -> int:
         return -1
     seen, column = 0, -1
     for j in range(len(mate)):
-        if child.cells[child.row, j, FREE] and mate[j] != child.genes[j].own:
+        if child.cells.free[child.row, j] and mate[j] != child.genes[j].own:
             seen += 1
             column = j if pick(child.random, seen) == 0 else column
     if column >= 0:

@@ -1,18 +1,41 @@
 """Lists every candidate of a row, where there are few enough."""
 
+from functools import cached_property
+
 import numpy as np
 
-from elsewise.constraints import snapping
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.groups import Group
 from elsewise.core.arrays import Array, differs
 
+_FACTORS = 16  # enough columns to show that a space is too large to list, and too few to overflow
 
-def space_sizes(bounds: RowBounds) -> Array:
+
+class Spaces:
+    """The sizes of the rows' spaces of candidates. `known` is (rows, columns): how many values each cell is known to have."""
+
+    def __init__(self, bounds: RowBounds, known: Array) -> None:
+        self.bounds = bounds
+        known = np.maximum(known, 1.0)
+        for group in bounds.constraints.groups:
+            known[:, group.columns] = 1
+        self._at_least = np.sort(known, axis=1)[:, -min(bounds.constraints.max_changes, _FACTORS) :].prod(axis=1)
+
+    def at_most(self, limit: int, rows: Array) -> Array:
+        """Those of `rows` that have no more candidates than `limit`. Most have far more, and need no counting."""
+        rows = rows[self._at_least[rows] <= limit]
+        return rows[self._at_most[rows] <= limit] if len(rows) else rows
+
+    @cached_property
+    def _at_most(self) -> Array:
+        return _space_sizes(self.bounds)
+
+
+def _space_sizes(bounds: RowBounds) -> Array:
     """For each row, an upper bound on the number of candidates that the constraints permit."""
     constraints = bounds.constraints
     units = [open_to.sum(axis=1) for _, open_to in _groups(bounds)]
-    units += [_option_counts(bounds, position) for position in _lone_columns(bounds)]
+    units += [bounds.option_counts(position) for position in _lone_columns(bounds)]
     with np.errstate(over="ignore", invalid="ignore"):
         if constraints.max_changes >= len(units):
             return np.prod([np.ones(len(bounds.rows)), *(1.0 + options for options in units)], axis=0)
@@ -27,7 +50,7 @@ def whole_space(bounds: RowBounds, row: int) -> Array:
     """Every permitted candidate of one row, and some that are not, before derived columns are recomputed."""
     own = bounds.rows[row]
     units = [(group.columns, group.combinations[open_to[row]]) for group, open_to in _groups(bounds)]
-    units += [(np.array([position]), _options(bounds, row, position)[:, None]) for position in _lone_columns(bounds)]
+    units += [(np.array([position]), bounds.options(row, position)[:, None]) for position in _lone_columns(bounds)]
     codes, changes = own[None], np.zeros(1, int)
     for columns, options in units:
         options = options[differs(options, own[columns]).any(axis=1)]
@@ -51,29 +74,3 @@ def _groups(bounds: RowBounds) -> list[tuple[Group, Array]]:
 def _lone_columns(bounds: RowBounds) -> list[int]:
     grouped = {position for group, _ in _groups(bounds) for position in group.columns}
     return [position for position in np.flatnonzero(bounds.free.any(axis=0)).tolist() if position not in grouped]
-
-
-def _option_counts(bounds: RowBounds, position: int) -> Array:
-    domain, low, high = bounds.constraints.domain, bounds.low[:, position], bounds.high[:, position]
-    own, choices = bounds.rows[:, position], domain.choices(position)
-    if bounds.constraints.schema.categorical[position]:
-        return bounds.open_levels(position).sum(axis=1)
-    with np.errstate(invalid="ignore"):
-        if len(choices):
-            count = np.searchsorted(choices, high, "right") - np.searchsorted(choices, low) - 0.0
-        else:
-            count = np.rint((high - low) * 10.0 ** domain.layout[position, snapping.DECIMALS]) + 1
-    return np.where(bounds.free[:, position], np.maximum(count - ((low <= own) & (own <= high)), 1), 0)
-
-
-def _options(bounds: RowBounds, row: int, position: int) -> Array:
-    domain, low, high = bounds.constraints.domain, bounds.low[row, position], bounds.high[row, position]
-    choices = domain.choices(position)
-    if not bounds.free[row, position]:
-        return np.zeros(0)
-    if bounds.constraints.schema.categorical[position]:
-        return np.flatnonzero(bounds.open_levels(position)[row]).astype(float)
-    if len(choices):
-        return choices[(low <= choices) & (choices <= high)]
-    count = round((high - low) * 10.0 ** domain.layout[position, snapping.DECIMALS]) + 1
-    return domain.on_grid(np.array(position), np.linspace(low, high, count), 0)

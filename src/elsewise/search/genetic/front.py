@@ -22,7 +22,7 @@ def front(search: Search, n: int) -> Population:
     weights, count, found = search.fitness.weights, len(search.everyone), [search.first]
     minor = {name: _MINOR * getattr(weights, name) for name in ("categories", "sparsity", "nearness")}
     for coherence in (100.0 * len(search.problem.constraints.lead), 0.0):
-        fitness = replace(search.fitness, weights=replace(weights, diffusion=1.0, coherence=coherence, **minor))
+        fitness = search.fitness.reweighted(diffusion=1.0, coherence=coherence, **minor)
         rows = np.sort(search.first.owner)
         for _ in range(_CAPS):
             found.append(search.again(rows, fitness))
@@ -30,9 +30,12 @@ def front(search: Search, n: int) -> Population:
             cap = np.minimum(changes - 1, np.ceil(_TIGHTENING * changes))
             fitness, rows = replace(fitness, most_changes=cap), np.flatnonzero(cap > 0)
     every = Population.joined(found)
-    fitness = replace(search.fitness, weights=replace(weights, coherence=weights.coherence or 1e-9))
+    fitness = search.fitness.reweighted(coherence=weights.coherence or 1e-9)
     population, _ = fitness.score(
-        every.owner, every.codes, np.full(count, np.inf), lambda owner, _: every.incoherent & False
+        every.owner,
+        every.codes,
+        np.full(count, np.inf),
+        lambda *_: (every.incoherent & False, np.full(len(every.owner), -1)),
     )
     population = fitness.with_exact_coherence(population.take(population.valid)).best(len(found))
     diffusion = search.problem.geometry.diffusion(population.owner, population.codes)

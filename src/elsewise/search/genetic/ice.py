@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elsewise.constraints.repair import repair_dependencies
-from elsewise.core.arrays import Array, best_per_owner
+from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.models.goal import Predictions
 from elsewise.objectives.coherence import effect_signs, stated_signs
@@ -27,9 +27,12 @@ class IceCurves(NamedTuple):
     starts: Array
     points: Array
 
-    def incoherent(self, owner: Array, codes: Array) -> Array:
-        """(candidates, columns): the changes that the table expects to point away from the target."""
-        return _incoherent(self.base, self.kinds, self.starts, self.points, owner, codes)
+    def guess(self, owner: Array, genes: Array, codes: Array) -> tuple[Array, Array]:
+        """Which changes, as (candidates, columns), seem to point away from the target; and the least useful column.
+
+        That is -1 for a candidate with only one change.
+        """
+        return _guess(self, owner, genes, codes)
 
 
 def ice_curves(problem: Problem, assess: Callable[[Array, Array], Predictions], most_points: int) -> IceCurves:
@@ -37,8 +40,10 @@ def ice_curves(problem: Problem, assess: Callable[[Array, Array], Predictions], 
     bounds, found = problem.bounds, model_profile(problem.reference)
     count, size = problem.rows.shape
     base, everyone = bounds.snap(np.arange(count), problem.rows), np.arange(count)
-    ranked = np.argsort(np.where(problem.constraints.domain.fixed, np.inf, -found.relevance), kind="stable")
-    traced = bounds.free & np.isin(np.arange(size), ranked[:TRACED_COLUMNS])
+    traced = bounds.free.copy()
+    if size > TRACED_COLUMNS:
+        ranked = np.argsort(np.where(problem.constraints.domain.fixed, np.inf, -found.relevance), kind="stable")
+        traced[:, ranked[TRACED_COLUMNS:]] = False
     parts = _along_numbers(problem, base, traced, found), _jumps_and_levels(problem, base, traced, found, most_points)
     owner, column, value = (np.concatenate(pair) for pair in zip(*parts, strict=True))
     value = bounds.snap_cells(owner, column, value)
@@ -46,7 +51,8 @@ def ice_curves(problem: Problem, assess: Callable[[Array, Array], Predictions], 
     owner, column, value = np.append(own_owner, owner), np.append(own_column, column), np.append(base[traced], value)
     order = np.lexsort((value, owner * size + column))
     cell, value = (owner * size + column)[order], value[order]
-    distinct = (np.diff(cell, prepend=-1) != 0) | (np.diff(value, prepend=np.nan) != 0)
+    distinct = np.ones(len(cell), bool)
+    distinct[1:] = (cell[1:] != cell[:-1]) | (value[1:] != value[:-1])
     cell, value = cell[distinct], value[distinct]
 
     moved = np.flatnonzero(value != base.ravel()[cell])
@@ -89,21 +95,27 @@ def _jumps_and_levels(
     promise = np.maximum(gain, -0.1 * gain) / (0.25 + np.abs(beyond - own) / problem.schema.scale[found.jump_column])
     usable = (bounds.low[:, found.jump_column] <= beyond) & (beyond <= bounds.high[:, found.jump_column])
 
-    levels = np.broadcast_to(found.level, (len(base), len(found.level)))
+    levels, grid = np.broadcast_to(found.level, (len(base), len(found.level))), problem.constraints.domain.grid
     signal = found.level_signal.T[goal.position] * goal.toward[:, None]
-    is_open = np.zeros(levels.shape, bool)
-    for position in np.intersect1d(found.level_column, np.flatnonzero(traced.any(axis=0))):
-        here = np.flatnonzero(found.level_column == position)
-        is_open[:, here] = bounds.open_levels(position)[:, found.level[here].astype(np.intp)]
-        signal[:, here] -= (signal[:, here] * (found.level[here] == base[:, [position]])).sum(axis=1, keepdims=True)
+    own_signal = np.zeros(base.shape)
+    row, level = np.nonzero(base[:, found.level_column] == found.level)
+    own_signal[row, found.level_column[level]] = signal[row, level]
+    signal -= own_signal[:, found.level_column]
+    rank = grid.table[grid.start[found.level_column] + found.level.astype(np.intp)]
+    is_open = (bounds.low[:, found.level_column] <= rank) & (rank <= bounds.high[:, found.level_column])
 
     column = np.append(found.jump_column, found.level_column)
     promise, values = np.hstack([promise, np.maximum(signal, -0.1 * signal)]), np.hstack([beyond, levels])
-    owner, point = np.nonzero(np.hstack([usable, is_open]) & traced[:, column])
+    wanted = np.hstack([usable, is_open]) & traced[:, column]
     if len(column) > most_points:
-        best = best_per_owner(owner, -promise[owner, point], count=most_points)
-        owner, point = owner[best], point[best]
-    return owner, column[point], values[owner, point]
+        rest = np.argpartition(np.where(wanted, -promise, np.inf), most_points, axis=1)[:, most_points:]
+        wanted[np.arange(len(base))[:, None], rest] = False
+    owner, point = np.nonzero(wanted)
+    column, values = column[point], values[owner, point]
+    jumps = np.flatnonzero(point < len(found.jump_column))  # stated steps may be coarser than the profile's
+    away = np.where(rising[owner[jumps], point[jumps]], 1, -1)
+    values[jumps] = problem.constraints.domain.on_grid(column[jumps], values[jumps], away)
+    return owner, column, values
 
 
 @inner_kernel
@@ -127,12 +139,17 @@ def looked_up(points: Array, start: int, stop: int, kind: int, own: float, value
 
 
 @kernel
-def _incoherent(base: Array, kinds: Array, starts: Array, points: Array, owner: Array, codes: Array) -> Array:
-    found = np.zeros(codes.shape, np.bool_)
+def _guess(curves: IceCurves, owner: Array, genes: Array, codes: Array) -> tuple[Array, Array]:
+    incoherent, weakest = np.empty(codes.shape, np.bool_), np.empty(len(codes), np.int64)
     for i in range(len(codes)):
-        row = owner[i]
+        row, least, column, changes = owner[i], np.inf, -1, 0
         for j in range(codes.shape[1]):
-            if codes[i, j] != base[row, j]:
-                start, stop = starts[row, j], starts[row, j + 1]
-                found[i, j] = looked_up(points, start, stop, kinds[j], base[row, j], codes[i, j], EFFECT) < 0
-    return found
+            own, incoherent[i, j] = curves.base[row, j], False
+            if abs(codes[i, j] - own) > 0:
+                start, stop, kind = curves.starts[row, j], curves.starts[row, j + 1], curves.kinds[j]
+                incoherent[i, j] = looked_up(curves.points, start, stop, kind, own, codes[i, j], EFFECT) < 0
+                gain, changes = looked_up(curves.points, start, stop, kind, own, codes[i, j], GAIN), changes + 1
+                if genes[i, j] != own and gain < least:  # a change that a repair added is there for a reason
+                    least, column = gain, j
+        weakest[i] = column if changes > 1 else -1
+    return incoherent, weakest

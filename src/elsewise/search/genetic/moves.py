@@ -48,3 +48,9 @@ DISTANCE_ONLY = schedule(
 )
 LABELS_ONLY = schedule(shrink=8, reset=5, uniform=3, nudge=3, drop=3, blend=2, random=2, add=1, neighbour=1)
 RESCUE = schedule(reset=10, random=6, swap=2, uniform=1, strongest=1, single=1, refit=1, neighbour=1, shrink=1)
+BY_CHANCE = schedule(random=1, reset=1)
+
+
+def cycled(moves: Array, start: int, count: int) -> Array:
+    """`count` moves of a schedule that repeats for ever."""
+    return moves.take(np.arange(start, start + count), mode="wrap")

@@ -16,14 +16,24 @@ class Population(NamedTuple):
     miss: Array
     valid: Array
     cost: Array  # for an invalid candidate, without the terms that need neighbours
+    surcharge: Array  # the part of the cost that is for a needless change, or for repeating a previous answer
     incoherent: Array  # (candidates, features)
 
     @classmethod
+    def empty(cls, columns: int, features: int) -> "Population":
+        codes, numbers, flags = np.zeros((0, columns)), np.zeros(0), np.zeros((0, features), bool)
+        return cls(np.zeros(0, np.int64), codes, codes, numbers, numbers, np.zeros(0, bool), numbers, numbers, flags)
+
+    @classmethod
     def joined(cls, populations: Iterable["Population"]) -> "Population":
-        return cls(*(np.concatenate(parts) for parts in zip(*populations, strict=True)))
+        return cls(*map(np.concatenate, zip(*populations, strict=True)))
 
     def take(self, which: Array | slice) -> "Population":
-        return Population(*(part[which] for part in self))
+        return Population(*[part[which] for part in self])
+
+    def put(self, lines: Array, other: "Population") -> None:
+        for part, new in zip(self, other, strict=True):
+            part[lines] = new
 
     def best(self, count: int = 1) -> "Population":
         """Each row's cheapest valid candidates, then its nearest misses. Of equal costs, the wider margin wins."""

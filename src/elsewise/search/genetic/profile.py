@@ -4,6 +4,7 @@ It only calls the model, so trees are searched at their thresholds whichever lib
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,6 +35,11 @@ class ModelProfile:
     level_column: Array
     level: Array
     level_signal: Array
+
+    @cached_property
+    def jump_start(self) -> Array:
+        """By column, and one more: where its jumps start. They are sorted by column and value."""
+        return np.searchsorted(self.jump_column, np.arange(len(self.relevance) + 1))
 
 
 def model_profile(reference: Reference) -> ModelProfile:
@@ -124,7 +130,7 @@ class _Profiler:
         )
         usual = np.zeros((len(places), rise.shape[1]))
         np.add.at(usual, which.ravel(), rise / count[which.ravel(), None])
-        keep = best_per_owner(places[:, 0], -np.abs(usual).max(axis=1, initial=0), count=_JUMPS_PER_COLUMN)
+        keep = np.sort(best_per_owner(places[:, 0], -np.abs(usual).max(axis=1, initial=0), count=_JUMPS_PER_COLUMN))
         return places[keep, 0].astype(np.int64), places[keep, 1], places[keep, 2], usual[keep]
 
     def _levels(self) -> tuple[Array, Array, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from elsewise.constraints.snapping import HIGH, LOW, on_grid
+from elsewise.constraints.snapping import grid_value
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel
 from elsewise.search.genetic.child import Child, Gene, cost_at, gain_at, is_changed, put, put_nearest, totals, undo
@@ -31,7 +31,7 @@ def least_value(child: Child, column: int, wanted: float) -> float:
     if gene.kind != SMOOTH or far_gain <= near_gain:
         return far
     value = near + (far - near) * (wanted - near_gain) / (far_gain - near_gain)
-    value = on_grid(child.layout, child.table, column, value, way)
+    value = grid_value(child.cells.grid, column, value, way)
     return value if way * (far - value) > 0 and way * (value - own) > 0 else far
 
 
@@ -51,8 +51,8 @@ def scale(child: Child, need: float, pinned: int) -> None:
     for j in range(len(genes)):
         gene = genes[j]
         if is_changed(gene) and j != pinned and gene.kind != CATEGORY:
-            value = max(gene.own + low * (gene.value - gene.own), child.cells[child.row, j, LOW])
-            put_nearest(child, j, min(value, child.cells[child.row, j, HIGH]))
+            value = max(gene.own + low * (gene.value - gene.own), child.cells.low[child.row, j])
+            put_nearest(child, j, min(value, child.cells.high[child.row, j]))
 
 
 @inner_kernel

@@ -1,14 +1,18 @@
 """The whole search for a batch of rows: several distinct answers, or a front of trade-offs."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from elsewise.core import causes
 from elsewise.core.arrays import Array
-from elsewise.objectives.codice import Weights
+from elsewise.core.text import joined
+from elsewise.objectives.codice import FeatureCosts, Weights
 from elsewise.objectives.distance import step_sizes
 from elsewise.problem import Problem, Proposals
 from elsewise.search.genetic.diversity import PreviousAnswers
-from elsewise.search.genetic.ensemble import Ensemble
-from elsewise.search.genetic.enumeration import space_sizes
+from elsewise.search.genetic.ensemble import Assess, Ensemble
+from elsewise.search.genetic.enumeration import Spaces
 from elsewise.search.genetic.evolution import Effort, Evolution
 from elsewise.search.genetic.fitness import Fitness
 from elsewise.search.genetic.ice import ice_curves
@@ -18,32 +22,44 @@ from elsewise.search.genetic.unlike_neighbours import unlike_neighbours
 
 SUPPORT_QUANTILE = 0.85  # of real rows lie where the data is dense enough to cost nothing
 _FINALISTS = 3
+_MOST_NAMED = 6
 
 
 class Search:
-    def __init__(self, problem: Problem, ensemble: Ensemble, weights: Weights, effort: Effort, polished: bool) -> None:
-        self.problem, self.effort, self.polished = problem, effort, polished
-        self.everyone = np.arange(len(problem.rows))
-        self.curves = ice_curves(problem, ensemble.exact, effort.grid_points)
+    """Finds each row's best answer, `first`, as it is made. `guide` traces the ICE curves in place of the ensemble."""
+
+    def __init__(
+        self, ensemble: Ensemble, weights: Weights, effort: Effort, laws: bool, guide: Assess | None = None
+    ) -> None:
+        self.problem = problem = ensemble.problem
+        self.effort, self.everyone, self._runs = effort, np.arange(len(problem.rows)), 0
+        self.curves = ice_curves(problem, guide or ensemble.exact, effort.grid_points)
         self.neighbours = unlike_neighbours(problem, self.curves.base)
-        self.space_sizes = space_sizes(problem.bounds)
-        limit = np.full(len(self.everyone), np.quantile(problem.reference.geometry.own_support, SUPPORT_QUANTILE))
-        most = np.full(len(self.everyone), problem.constraints.max_changes)
-        self.fitness = Fitness(problem, weights, ensemble.noisy, limit, most)
-        self._runs = 0
-        first = self._evolution(self.fitness, None)
-        survivors = first.run(self.everyone, self.space_sizes, rescue=True)
-        self.first = self._finished(self.fitness, survivors, None)
-        self.misses = survivors.take(~np.isin(survivors.owner, self.first.owner)).best()
-        self.impossible = np.setdiff1d(np.flatnonzero(first.exhausted), self.first.owner)
+        self.spaces = Spaces(problem.bounds, self.curves.starts[:, 1:] - self.curves.starts[:, :-1])
+        reference, count = problem.reference, len(problem.rows)
+        self.fitness = Fitness(
+            problem,
+            FeatureCosts(weights, problem.constraints),
+            ensemble,
+            reference.fitted("support limit", lambda: np.quantile(reference.geometry.own_support, SUPPORT_QUANTILE)),
+            np.full(count, problem.constraints.max_changes),
+            np.full(count, laws and problem.laws.linked.any()),
+        )
+        self._last = self._evolution(self.fitness, None)
+        self.first = self._finished(self.fitness, self._last.run(self.everyone, self.spaces, rescue=True))
+        if len(self.first.owner) < count and self.fitness.lawful.any():
+            self._give_up_laws()
 
     def again(self, rows: Array, fitness: Fitness, previous: PreviousAnswers | None = None) -> Population:
         """The best valid candidate of each of `rows` that has one, by another fitness or unlike previous answers."""
-        survivors = self._evolution(fitness, previous).run(rows, self.space_sizes, rescue=False)
-        return self._finished(fitness, survivors, previous)
+        self._runs += 1  # only here, so that a row's random numbers do not depend on what its batch needed
+        survivors = self._evolution(fitness, previous).run(rows, self.spaces, rescue=False)
+        return self._finished(fitness, survivors)
 
     def distinct(self, n: int) -> Population:
         """Up to `n` answers per row, no two of which change the same features, cheapest first."""
+        if n == 1:
+            return self.first
         answers, count = [self.first], np.bincount(self.first.owner, minlength=len(self.everyone))
         previous = PreviousAnswers(
             np.zeros((len(count), 0, len(self.problem.constraints.lead))),
@@ -63,23 +79,58 @@ class Search:
 
     def proposals(self, answers: Population) -> Proposals:
         """The answers, and for each other row its nearest miss."""
-        # A miss that only noise or another model rejects would pass verification, so it is not shown.
-        misses = self.misses.take(~self.problem.assess(self.misses.owner, self.misses.codes).valid)
+        if len(self.first.owner) == len(self.everyone):
+            return Proposals(answers.owner, answers.codes, repaired=True)
+        unanswered, last = ~np.isin(self.everyone, self.first.owner), self._last
+        misses, proofs = last.population.take(unanswered[last.population.owner]).best(), {}
+        if self.fitness.ensemble.is_stricter:
+            # A miss that only noise or another model rejects would pass verification, so it is not shown.
+            misses = misses.take(~self.problem.assess(misses.owner, misses.codes).valid)
+        else:
+            proved = np.flatnonzero(unanswered & last.exhausted & ~last.undecided)
+            proofs = {row: _proof(self.problem, row) for row in proved.tolist()}
         population = Population.joined([answers, misses])
-        reasons = dict.fromkeys(
-            self.impossible.tolist(), "Impossible: every change that the constraints permit was tried."
+        return Proposals(
+            population.owner,
+            population.codes,
+            reasons={row: reason for row, (_, reason) in proofs.items()},
+            causes={row: cause for row, (cause, _) in proofs.items()},
+            repaired=True,
         )
-        return Proposals(population.owner, population.codes, reasons=reasons, repaired=True)
 
     def sizes(self, population: Population) -> Array:
         return step_sizes(self.problem.constraints, self.problem.rows[population.owner], population.codes)
 
+    def _give_up_laws(self) -> None:
+        """Searches again for the rows that have no lawful answer, and from now on without the laws."""
+        self.fitness = replace(self.fitness, lawful=np.isin(self.everyone, self.first.owner))
+        self._last = self._evolution(self.fitness, None)
+        survivors = self._last.run(np.flatnonzero(~self.fitness.lawful), self.spaces, rescue=True)
+        self.first = Population.joined([self.first, self._finished(self.fitness, survivors)]).best()
+
     def _evolution(self, fitness: Fitness, previous: PreviousAnswers | None) -> Evolution:
-        self._runs += 1
         return Evolution(fitness, self.curves, self.neighbours, self.effort, previous, self._runs)
 
-    def _finished(self, fitness: Fitness, survivors: Population, previous: PreviousAnswers | None) -> Population:
-        best = fitness.with_exact_coherence(survivors.take(survivors.valid).best(_FINALISTS)).best()
-        if previous is not None:
-            best = best._replace(cost=(best.cost - previous.penalty(best.owner, self.sizes(best))).round(11))
-        return polish(fitness, best, self.curves.base, self.effort.polish_rounds) if self.polished else best
+    def _finished(self, fitness: Fitness, survivors: Population) -> Population:
+        finalists = survivors.take(survivors.valid).best(_FINALISTS if fitness.weights.coherence else 1)
+        best = fitness.with_exact_coherence(finalists).best()
+        if not self.effort.polish_rounds:
+            return best._replace(cost=best.cost - best.surcharge)
+        return polish(fitness, best, self.curves.base, self.effort.polish_rounds)
+
+
+def _proof(problem: Problem, row: int) -> tuple[str, str]:
+    """The cause and the reason for a row of which every candidate was tried."""
+    stated, inferred = problem.bounds.stated_limits(row), problem.bounds.inferred_limits(row)
+    within = f" They are: {_some(stated)}." if stated else ""
+    if not inferred:
+        return causes.IMPOSSIBLE, f"Impossible: every change that the constraints permit was tried.{within}"
+    return causes.DATA_LIMITS, (
+        f"Every change that the constraints permit was tried, within limits that come from the data: {_some(inferred)}."
+        + (f" The constraints are: {_some(stated)}." if stated else "")
+    )
+
+
+def _some(limits: list[str]) -> str:
+    more = [f"{len(limits) - _MOST_NAMED:,} more"] if len(limits) > _MOST_NAMED else []
+    return joined(limits[:_MOST_NAMED] + more)

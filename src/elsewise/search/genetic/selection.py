@@ -2,25 +2,68 @@
 
 import numpy as np
 
-from elsewise.core.arrays import Array, best_per_owner, rank_within
+from elsewise.core.arrays import Array
+from elsewise.core.kernels import inner_kernel, kernel
+from elsewise.models.goal import FAILED_MISS
 from elsewise.search.genetic.population import Population
 
 _NEAR_MISSES = 3  # kept beside the valid ones, since a small correction may make one the best
+_ABSURD = FAILED_MISS / 2  # only a candidate that the model fails on is this far from its predicted score
 
 
-def survivors(population: Population, parents: int, base_score: Array, cutoff: Array) -> Population:
-    """Keeps the cheapest valid candidates, and the invalid ones that would be cheapest once corrected."""
-    valid = np.flatnonzero(population.valid)
-    valid = valid[
-        best_per_owner(population.owner[valid], population.cost[valid], -population.score[valid], count=parents)
-    ]
-    last = valid[rank_within(population.owner[valid]) == parents - 1]
-    cutoff[population.owner[last]] = population.cost[last]
-    solved = np.bincount(population.owner[valid], minlength=len(cutoff)) > 0
-    missed = np.flatnonzero(~population.valid)
-    owner, miss = population.owner[missed], population.miss[missed]
-    covered = np.clip(1 - miss / np.maximum(-base_score[owner], 1e-9), 1e-3, 1)
-    order = best_per_owner(owner, np.where(solved[owner], population.cost[missed] / covered**2, miss), count=parents)
-    order = order[rank_within(owner[order]) < np.where(solved[owner[order]], _NEAR_MISSES, parents)]
-    kept = np.append(valid, missed[order])
-    return population.take(kept[np.argsort(population.owner[kept], kind="stable")])
+@kernel
+def survivors(population: Population, order: Array, parents: int, base_score: Array, plans: Array) -> Array:
+    """The positions of each row's cheapest valid candidates, and of the invalid ones that would be cheapest once corrected.
+
+    `order` sorts the population by row. Each row's plan is told where its survivors lie, and how good they are.
+    """
+    kept, keys = np.empty(len(order), np.int64), np.empty((parents, 2))
+    start = count = 0
+    for row in range(len(plans)):
+        plan, stop = plans[row], start
+        while stop < len(order) and population.owner[order[stop]] == row:
+            stop += 1
+        plan.first, found = count, 0
+        for i in order[start:stop]:
+            plan.miss = min(plan.miss, population.miss[i])
+            if population.valid[i]:
+                found = _rank(kept[count:], keys, found, parents, i, population.cost[i], -population.score[i])
+        solved = found > 0
+        plan.cost = keys[0, 0] if solved else np.inf
+        plan.cutoff = keys[parents - 1, 0] if found == parents else np.inf
+        plan.first_miss = count = count + found
+        found, room = 0, min(_NEAR_MISSES, parents) if solved else parents
+        for i in order[start:stop]:
+            if not population.valid[i]:
+                covered = min(max(1 - population.miss[i] / max(-base_score[row], 1e-9), 1e-3), 1.0)
+                key = population.cost[i] / covered**2 if solved else population.miss[i]
+                found = _rank(kept[count:], keys, found, room, i, key, 0.0)
+        plan.last = count = count + found
+        start = stop
+    return kept[:count]
+
+
+@inner_kernel
+def _rank(ranked: Array, keys: Array, count: int, room: int, position: int, key: float, tie_break: float) -> int:
+    """Inserts a position among the `count` that are ranked, if it is one of the best `room`. Returns the new count."""
+    slot = count
+    while slot > 0 and (keys[slot - 1, 0] > key or (keys[slot - 1, 0] == key and keys[slot - 1, 1] > tie_break)):
+        if slot < room:
+            ranked[slot], keys[slot, 0], keys[slot, 1] = ranked[slot - 1], keys[slot - 1, 0], keys[slot - 1, 1]
+        slot -= 1
+    if slot < room:
+        ranked[slot], keys[slot, 0], keys[slot, 1] = position, key, tie_break
+    return min(count + 1, room)
+
+
+@kernel
+def note_errors(plans: Array, owner: Array, score: Array, expected: Array) -> None:
+    """Tells each row's plan how far its children's scores were from those predicted. A row's children lie together."""
+    total, count = 0.0, 0
+    for i in range(len(owner)):
+        error = abs(score[i] - expected[i])
+        if error < _ABSURD:
+            total, count = total + np.sqrt(error), count + 1  # a mean of roots, which outliers sway less
+        if count and (i + 1 == len(owner) or owner[i + 1] != owner[i]):
+            plans[owner[i]].error = np.rint(1e6 * (total / count) ** 2) / 1e6
+            total, count = 0.0, 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.targets import Probability
 from elsewise.problem import Problem
 from elsewise.reference import Reference
 
@@ -16,11 +17,10 @@ def unlike_neighbours(problem: Problem, base: Array) -> Array:
     outputs, decisions = landmark_outputs(reference)
     if goal.predictor.is_regressor:
         meets = np.where(goal.toward[:, None] > 0, goal.low[:, None] <= outputs.T, goal.high[:, None] >= outputs.T)
+    elif isinstance(goal.target, Probability):
+        meets = outputs.T[goal.position] >= goal.target.at_least
     else:
-        _, first, which = np.unique(goal.position, return_index=True, return_inverse=True)
-        meets = np.array([goal.predictions(np.full(len(landmarks), row), outputs, decisions).valid for row in first])[
-            which
-        ]
+        meets = decisions == goal.position[:, None]
     gaps = problem.geometry.mixed.squared[:, : len(landmarks)] + np.float32(1e6) * ~meets
     nearest = np.argpartition(gaps, min(NEIGHBOURS, len(landmarks)) - 1, axis=1)[:, :NEIGHBOURS]
     nearest = np.take_along_axis(nearest, np.lexsort((nearest, np.take_along_axis(gaps, nearest, axis=1))), axis=1)

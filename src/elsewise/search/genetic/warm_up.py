@@ -25,4 +25,4 @@ def warm_up() -> None:
     effort = Effort(
         grid_points=20, children=8, parents=2, generations=1, patience=1, enumerate_up_to=0, polish_rounds=1
     )
-    Search(problem, Ensemble(problem, [], 0.0), Weights(diffusion=1, coherence=1, support=1), effort, polished=True)
+    Search(Ensemble(problem), Weights(diffusion=1, coherence=1, support=1, further=1, needless=1), effort, laws=False)
