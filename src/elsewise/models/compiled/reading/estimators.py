@@ -15,7 +15,7 @@ from elsewise.models.compiled.reading.catboost_trees import read_catboost
 from elsewise.models.compiled.reading.features import Feature
 from elsewise.models.compiled.reading.kinds import kind_of, unreadable
 from elsewise.models.compiled.reading.lightgbm_trees import read_lightgbm
-from elsewise.models.compiled.reading.members import BOTH_CLASSES, LOGISTIC, SOFTMAX, Member, Response, scaled_by
+from elsewise.models.compiled.reading.members import BOTH_CLASSES, EXP, LOGISTIC, SOFTMAX, Member, Response, scaled_by
 from elsewise.models.compiled.reading.steps import read_step
 from elsewise.models.compiled.reading.xgboost_trees import read_xgboost
 from elsewise.models.compiled.structure import Decision, NotCompiled, Operation, Stage, Structure, affine
@@ -85,7 +85,21 @@ def _read(model: Any, features: list[Feature], response: Response) -> list[Membe
         return [_calibrated(fold, features) for fold in model.calibrated_classifiers_]
     if kind in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
         return _thresholded(model, features, response)
+    if kind == "TransformedTargetRegressor":
+        return [member.then(*_untransformed(model.transformer_)) for member in _read(model.regressor_, features, response)]
     raise unreadable(model)
+
+
+def _untransformed(transformer: Any) -> tuple[Stage, ...]:
+    """The stages that undo a regression target's logarithm or scaling."""
+    kind = kind_of(transformer)
+    if kind in ("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler"):
+        at_zero, at_one = np.asarray(transformer.inverse_transform(np.array([[0.0], [1.0]]))).ravel()
+        return (affine([[at_one - at_zero]], at_zero),)
+    inverses = {None: (), np.exp: EXP, np.expm1: (*EXP, affine([[1]], -1))}
+    if kind != "FunctionTransformer" or transformer.inverse_func not in inverses:
+        raise NotCompiled("The transformation of the regression's target cannot be read.")
+    return inverses[transformer.inverse_func]
 
 
 def _calibrated(fold: Any, features: list[Feature]) -> Member:

@@ -12,7 +12,6 @@ from elsewise.models.compiled.reading.features import Feature
 from elsewise.models.compiled.reading.members import (
     EXP,
     LOGISTIC,
-    ONE_AGAINST_ALL,
     SOFTMAX,
     FeatureTrees,
     Member,
@@ -121,7 +120,6 @@ def _link(text: str, width: int) -> tuple[Stage, ...]:
         "binary": (*steepness, *LOGISTIC),
         "cross_entropy": LOGISTIC,
         "multiclass": SOFTMAX,
-        "multiclassova": (*steepness, *ONE_AGAINST_ALL),
         **dict.fromkeys(("poisson", "gamma", "tweedie"), EXP),
         **dict.fromkeys(_PLAIN_OBJECTIVES, ()),
     }
