@@ -19,19 +19,57 @@ _SPLITS_AT_ONCE = 1024
 
 
 class KSResult(NamedTuple):
-    statistic: float  # from 0, alike, to 1, apart
+    """The outcome of `ks_multivariate`.
+
+    Attributes
+    ----------
+    statistic : float
+        How much the samples differ, from 0 for alike to 1 for wholly apart.
+    pvalue : float
+        The chance of so large a difference, if both samples came from one distribution.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> statistic, pvalue = ew.stats.ks_multivariate(list(range(20)), list(range(100, 120)))
+    >>> pvalue
+    0.001
+    """
+
+    statistic: float
     pvalue: float
 
 
 def ks_multivariate(a: Any, b: Any, *, permutations: int = 999, random_state: int | None = 0) -> KSResult:
-    """The Fasano-Franceschini test of whether two samples of rows come from one distribution.
+    """Test whether two samples of rows come from one distribution, by the Fasano-Franceschini test.
 
-    The samples are arrays or frames, and may hold categories and blanks. Ties within a column are broken once, at
-    random. Time grows with the square of the rows, and memory only with the rows.
+    Ties within a column are broken once, at random. Time grows with the square of the rows, and memory only with the
+    rows.
 
+    Parameters
+    ----------
+    a, b : DataFrame, ndarray or list
+        The samples, with the same columns and at most 20,000 rows together. They may hold categories and blanks.
+    permutations : int, default 999
+        How often the rows are shuffled between the samples to find the p-value.
+    random_state : int or None, default 0
+        The seed. None draws one.
+
+    Returns
+    -------
+    KSResult
+        The statistic and its p-value.
+
+    References
+    ----------
+    Fasano and Franceschini (1987), A Multidimensional Version of the Kolmogorov-Smirnov Test.
+
+    Examples
+    --------
+    >>> import elsewise as ew
     >>> a = [[0, 0], [1, 1], [2, 2], [3, 3]]
     >>> b = [[0.5, 2.5], [1.5, 1.4], [2.5, 0.5]]
-    >>> round(ks_multivariate(a, b).statistic, 4)
+    >>> round(ew.stats.ks_multivariate(a, b).statistic, 4)
     0.4167
     """
     if not isinstance(permutations, Integral) or permutations < 1:

@@ -44,17 +44,58 @@ def evaluate(
     nearest: int | None = None,
     permutations: int = Settings.permutations,
 ) -> Evaluation:
-    """Score counterfactuals from any tool. Line i of `counterfactuals` answers line i of `rows`.
+    """Score counterfactuals from any tool, beside real rows that meet the target.
 
-    Repeat a row that has several answers, and give a blank line for one that has none. `metrics` are names, among
-    which "default" and "all" stand for sets. `noise` (in standard deviations) and `also_valid_for` (other models) are
-    for robustness. `lof_scaling` is "raw", "minmax" or "reciprocal". Implausibility and unfaithfulness take distances
-    in the `norm` 1 or 2, to every row or to the `nearest` few. `permutations=0` skips the multivariate test.
+    Parameters
+    ----------
+    model : object
+        The model, in any form that `Explainer` takes.
+    data : DataFrame or ndarray
+        Reference rows, with the features only.
+    rows : DataFrame, ndarray, Series or dict
+        The rows that were explained. Repeat a row that has several answers.
+    counterfactuals : DataFrame, ndarray or list of dict
+        Line i answers line i of `rows`. Give a blank line for a row that has no answer.
+    target : label, Probability, Range or Change, optional
+        What the model should say. None asks a model with two classes for the other class.
+    metrics : str or list of str, optional
+        The metrics' names, among which "default" and "all" stand for sets. By default, those that are quick.
+    constraints : Constraints, optional
+        What the metric `violations` checks.
+    categorical : list of column names, optional
+        Columns of numbers that are really codes for categories.
+    labels : array-like, optional
+        The true outcome of each row of `data`. Without them, the model's predictions say which rows meet the target.
+    random_state : int or None, default 0
+        The seed. None draws one.
+    noise : float, default 0.1
+        For `robustness`: the Gaussian noise on each changed number, in standard deviations.
+    also_valid_for : list of models, optional
+        For `robustness`: other models that should accept the answers. Set ``noise=0`` to test these alone.
+    lof_neighbors : int, default 20
+        The neighbours by which the local outlier factor judges density, at most 1,000.
+    lof_scaling : {"raw", "minmax", "reciprocal"}, default "raw"
+        "minmax" maps the range of the real rows' own factors to 0 to 1, and clips. "reciprocal" gives 1 over the
+        factor, so that higher is better.
+    norm : {1, 2}, default 2
+        For `implausibility` and `unfaithfulness`: Manhattan or Euclidean distance.
+    nearest : int, optional
+        For the same two: average over only this many nearest rows, at most 1,000. By default over all.
+    permutations : int, default 999
+        For the multivariate Kolmogorov-Smirnov test. 0 skips it.
 
-    >>> from sklearn.datasets import load_breast_cancer
+    Returns
+    -------
+    Evaluation
+        Each counterfactual's scores, those of real rows, and tests of the two sets against each other.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
     >>> from sklearn.naive_bayes import GaussianNB
-    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> evaluation = evaluate(GaussianNB().fit(X, y), X, X.iloc[[0, 1]], X.iloc[[19, 2]], target=1)
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> evaluation = ew.evaluate(GaussianNB().fit(X, y), X, X.iloc[[0, 1]], X.iloc[[60, 2]], target=1)
     >>> evaluation.counts
     {'valid': 1, 'invalid': 1, 'missing': 0}
     """

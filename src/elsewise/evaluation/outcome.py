@@ -18,22 +18,68 @@ _SUMMARY = ["mean", "low", "high", "baseline", "baseline_low", "baseline_high", 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Scores of counterfactuals, beside those of real rows that meet the target."""
+    """Scores of counterfactuals, beside those of real rows that meet the target.
 
-    scores: pd.DataFrame  # a line per counterfactual, in the order given; a column per metric that applies
-    baseline: pd.DataFrame  # a line per real row, under its position in the data; plausibility and faithfulness
-    tests: pd.DataFrame  # target, against, test, feature, size, reference_size, statistic, pvalue, pvalue_holm
-    answers: pd.DataFrame  # line for line with `scores`: row, rank, status, broken (the constraints, as text)
-    counts: dict[str, int]  # valid, invalid, missing
-    skipped: dict[str, str]  # by metric: why it does not apply
-    notes: dict[str, str]  # by topic: how scores were made, such as the "sampler" and its "energy"
+    Attributes
+    ----------
+    scores : DataFrame
+        A line for each counterfactual, in the order given, and a column for each metric that applies.
+    baseline : DataFrame
+        The plausibility and faithfulness scores of real rows that meet the target, under their positions in the data.
+    tests : DataFrame
+        The Kolmogorov-Smirnov tests, with the columns `target`, `against`, `test`, `feature`, `size`, `reference_size`,
+        `statistic`, `pvalue` and `pvalue_holm`.
+    answers : DataFrame
+        Line for line with `scores`: the `row`, the `rank`, the `status` ("valid", "invalid" or "missing"), and the
+        constraints that are `broken`, as text.
+    counts : dict
+        How many are valid, invalid and missing. A result's unanswered rows are missing, and have no line.
+    skipped : dict
+        For each metric that does not apply, the reason.
+    notes : dict
+        How scores were made, by topic, such as the "sampler" and its "energy".
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> evaluation = ew.evaluate(GaussianNB().fit(X, y), X, X.iloc[[0, 1]], X.iloc[[60, 2]], target=1)
+    >>> evaluation.scores["validity"].tolist()
+    [1.0, 0.0]
+    """
+
+    scores: pd.DataFrame
+    baseline: pd.DataFrame
+    tests: pd.DataFrame
+    answers: pd.DataFrame
+    counts: dict[str, int]
+    skipped: dict[str, str]
+    notes: dict[str, str]
     _better: dict[str, str]
     _seed: int
 
     def summary(self) -> pd.DataFrame:
-        """A line per metric: its mean and 95 % bootstrap interval, the same for real rows, and which way is better.
+        """Give each metric's mean with its 95 % bootstrap interval, and the same for real rows.
 
         Invalid answers are in every mean. Missing ones count against validity, and are in no other.
+
+        Returns
+        -------
+        DataFrame
+            A line for each metric: `mean`, `low` and `high`; `baseline`, `baseline_low` and `baseline_high` for the
+            real rows; which way is `better`; the `count` of scores; and the metric's `meaning`.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> evaluation = ew.evaluate(GaussianNB().fit(X, y), X, X.iloc[[0, 1]], X.iloc[[60, 2]], target=1)
+        >>> float(evaluation.summary().loc["validity", "mean"])
+        0.5
         """
         lines = {}
         for name, column in self.scores.items():

@@ -21,17 +21,42 @@ _BRIDGE = np.exp(-1.0)  # the weight of an ordinary link to the k-th neighbour
 
 
 class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Diffusion coordinates with a self-tuning kernel. Neither input nor output is scaled.
+    """A scikit-learn transformer to coordinates in which distance is measured along the data.
 
-    `t` is the number of steps of the random walk; None sums over all of them. `alpha=1` removes the effect of
-    uneven sampling. Past `n_landmarks` distinct rows, a fixed random subset is fitted and the rest are placed by the
-    Nyström extension, as new points are.
+    Two points are close if a random walk over the data's nearest neighbours passes easily between them. The kernel's
+    width adapts to each point's neighbours. Neither the input nor the output is scaled.
 
+    Parameters
+    ----------
+    n_neighbors : int, default 10
+        The neighbours to which the walk can step from each point.
+    alpha : float, default 1.0
+        From 0 to 1. At 1 the effect of uneven sampling is removed, so that only the data's shape counts.
+    t : int, optional
+        The number of steps of the walk. By default the distance sums over all numbers of steps.
+    n_components : int, default 32
+        The number of coordinates.
+    n_landmarks : int, default 4000
+        The most distinct rows to fit. Past that a fixed random subset is fitted, and the rest are placed as new points
+        are.
+
+    Attributes
+    ----------
+    landmarks_ : ndarray
+        The rows that were fitted.
+    embedding_ : ndarray
+        Their coordinates.
+    eigenvalues_ : ndarray
+        The walk's leading eigenvalues, one for each coordinate.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import numpy as np
     >>> turn = np.linspace(0, 1.8 * np.pi, 200)
     >>> ring = np.column_stack([np.cos(turn), np.sin(turn)])
-    >>> ends, across = DiffusionMap().fit(ring).distance(ring[[0, 0]], ring[[199, 100]])
-    >>> bool(ends > across)  # the ends are close in space, but far along the data
-    True
+    >>> ew.DiffusionMap(n_components=2).fit_transform(ring).shape
+    (200, 2)
     """
 
     def __init__(
@@ -49,6 +74,26 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.n_landmarks = n_landmarks
 
     def fit(self, X: Any, y: Any = None) -> "DiffusionMap":
+        """Learn the coordinates of the data.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            Finite numbers, on comparable scales.
+        y : None
+            Ignored. It is here for scikit-learn's pipelines.
+
+        Returns
+        -------
+        DiffusionMap
+            This map, fitted.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> ew.DiffusionMap().fit([[0.0], [1.0], [1.0], [3.0]]).landmarks_.shape
+        (3, 1)
+        """
         self._check_settings()
         points = np.unique(self._checked(X, reset=True), axis=0)
         if len(points) > self.n_landmarks:
@@ -69,7 +114,26 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return self
 
     def transform(self, X: Any) -> Array:
-        """Exact coordinates for fitted rows; the Nyström extension for any other point."""
+        """Give the coordinates of points.
+
+        A fitted row gets its own. Any other point is placed by the Nyström extension, from its nearest landmarks.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The points.
+
+        Returns
+        -------
+        ndarray of shape (rows, components)
+            Their coordinates.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> ew.DiffusionMap(n_components=2).fit([[0.0], [1.0], [2.0], [4.0]]).transform([[1.5]]).shape
+        (1, 2)
+        """
         check_is_fitted(self)
         points = self._checked(X, reset=False)
         coordinates = np.empty((len(points), self._n_features_out))
@@ -81,7 +145,28 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return coordinates
 
     def distance(self, a: Any, b: Any) -> Array:
-        """The diffusion distance between each row of `a` and the row of `b` in the same position."""
+        """Give the diffusion distance between each row of `a` and the row of `b` in the same position.
+
+        Parameters
+        ----------
+        a, b : array-like of shape (rows, features)
+            The points, as many in one as in the other.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The distances.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> import numpy as np
+        >>> turn = np.linspace(0, 1.8 * np.pi, 200)
+        >>> ring = np.column_stack([np.cos(turn), np.sin(turn)])
+        >>> ends, across = ew.DiffusionMap().fit(ring).distance(ring[[0, 0]], ring[[199, 100]])
+        >>> bool(ends > across)  # the ends are close in space, but far along the data
+        True
+        """
         if len(a) != len(b):
             raise InputError(f"`a` has {len(a)} rows and `b` has {len(b)}.", "Distances are row by row: give as many.")
         return np.linalg.norm(np.asarray(self.transform(a)) - np.asarray(self.transform(b)), axis=1)

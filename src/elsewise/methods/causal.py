@@ -30,12 +30,44 @@ _OUT_OF_REACH = "No action was found that meets the target and whose effects kee
 
 @dataclass(frozen=True)
 class Causal(Method):
-    """Finds the cheapest action that, with its effects along a causal `graph`, meets the target with confidence.
+    """Find the cheapest action that, with its effects along a causal graph, meets the target with confidence.
 
-    `graph` maps each child column to its parents; other columns are independent roots. `kind="gp"` predicts the effects
-    on this very row, and `kind="cate"` those on rows like it. The target must hold `gamma` standard deviations below
-    the mean of `draws` simulated outcomes: by default 2 for "gp" and 3 for "cate". About `actions` actions are tried
-    for each row.
+    `details.action` holds the values to set, and `details.effects` those that are predicted to follow.
+
+    Parameters
+    ----------
+    graph : dict, optional
+        The parents of each child column, as in ``{"savings": ["income"]}``. Other columns are independent roots. The
+        method cannot run without it. It may have no cycle, and at most 200 children, each with at most 200 one-hot
+        columns in its equation.
+    kind : {"gp", "cate"}, default "gp"
+        "gp" predicts the effects on this very row, by a Gaussian process for each child that is fitted to 250 rows.
+        "cate" predicts the effects on rows like it, by a conditional variational autoencoder that is fitted to 5,000.
+    gamma : float, optional
+        The target must hold this many standard deviations below the mean of the simulated outcomes. Higher is surer,
+        and costs more. By default it is 2 for "gp" and 3 for "cate".
+    draws : int, default 100
+        The simulated outcomes of each action.
+    actions : int, default 2000
+        The size of the grid of actions that is tried for each row.
+
+    References
+    ----------
+    Karimi, von Kügelgen, Schölkopf and Valera (2020), Algorithmic Recourse under Imperfect Causal Knowledge: a
+    Probabilistic Approach.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import numpy as np, pandas as pd
+    >>> rng = np.random.default_rng(0)
+    >>> people = pd.DataFrame({"income": rng.normal(50, 10, 60).round()})
+    >>> people["savings"] = (2 * people["income"] + rng.normal(0, 3, 60)).round()
+    >>> approve = ew.Model(lambda rows: rows["income"] + rows["savings"] > 160, output="label")
+    >>> explainer = ew.Explainer(approve, people, method=ew.methods.Causal({"savings": ["income"]}))
+    >>> details = explainer.explain({"income": 45, "savings": 88}, target=True).details
+    >>> list(details["action"][0]), list(details["effects"][0])
+    (['income'], ['savings'])
     """
 
     graph: Mapping[Hashable, Sequence[Hashable]] | None = field(default=None, hash=False)

@@ -23,9 +23,46 @@ _SMALL_QUANTILE = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class Dice(Generic):
-    """Mothilal, Sharma and Tan (2020): mean loss + `distance` × mean distance − `diversity` × det K, over `n` answers.
+    """Search for a row's `n` answers together, and push them apart.
 
-    The defaults are the authors' form. `Dice.julia()` is that of CounterfactualExplanations.jl.
+    It lowers the answers' mean loss, plus `distance` times their mean distance from the row, less `diversity` times det
+    K. The matrix K holds 1 / (1 + distance) for each pair of answers, so its determinant grows as they spread out.
+
+    Parameters
+    ----------
+    rate : float, default 0.05
+        Adam's step size, as a share of each feature's range.
+    steps, rounds, gradients
+        As for `Generic`.
+    distance : float, default 0.5
+        The weight of the distance from the row. It is in median absolute deviations, and is divided by the number of
+        one-hot columns.
+    start_noise : float, default 0.01
+        The standard deviation of the noise that sets the answers apart at the start.
+    stop : {"valid", "converged"}, default "converged"
+        Whether to stop once the answers are valid, or to go on until they have stopped moving as well.
+    tolerance : float, default 0.001
+        With ``stop="converged"``, the steepest slope at which an answer counts as having stopped.
+    diversity : float, default 1.0
+        The weight of det K.
+    form : {"authors", "julia"}, default "authors"
+        The authors' form has a hinge loss, Adam, and a last step that undoes small changes. For the other, see `julia`.
+
+    References
+    ----------
+    Mothilal, Sharma and Tan (2020), Explaining Machine Learning Classifiers through Diverse Counterfactual
+    Explanations.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Dice(diversity=0.5, steps=20)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     diversity: float = 1.0
@@ -43,7 +80,26 @@ class Dice(Generic):
 
     @classmethod
     def julia(cls, diversity: float = 0.1) -> "Dice":
-        """`Generic`'s loss, start, steps and stop, with Euclidean distances in K."""
+        """Give the settings of DiCE as CounterfactualExplanations.jl has it.
+
+        That form has the loss, start, steps and stop of `Generic`, and Euclidean distances in K.
+
+        Parameters
+        ----------
+        diversity : float, default 0.1
+            The weight of det K.
+
+        Returns
+        -------
+        Dice
+            The settings.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> ew.methods.Dice.julia(0.5).stop
+        'valid'
+        """
         return cls(form="julia", diversity=diversity, **vars(Generic()))
 
     @property

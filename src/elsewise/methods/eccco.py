@@ -25,9 +25,46 @@ _TEMPERATURE = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class Eccco(Generic):
-    """Altmeyer et al. (2024): `Generic`, plus `set_size` × Ω + `energy` × exp(−`decay` × step) × (E + `ridge` × E²).
+    """Find answers that the model itself would take as typical and unambiguous members of the target class.
 
-    E is minus the target's logit. Ω is how far the soft conformal set, at error rate `alpha`, exceeds one class.
+    It adds two terms to the objective of `Generic`. One is the energy E, which is minus the target's logit. The other
+    is how far the conformal set exceeds one class. That set holds the classes that cannot be ruled out at the error
+    rate `alpha`. The model must give logits or probabilities.
+
+    Parameters
+    ----------
+    rate, steps, rounds, gradients, start_noise, tolerance
+        As for `Generic`.
+    distance : float, default 0.2
+        The weight of the distance from the row.
+    stop : {"valid", "converged"}, default "converged"
+        Whether to stop at the first valid row, or to go on until the point has stopped moving as well.
+    set_size : float, default 0.4
+        The weight of the conformal set's excess size.
+    energy : float, default 0.4
+        The weight of E + `ridge` × E² at the first step.
+    ridge : float, default 0.1
+        Keeps the energy from falling without end.
+    decay : float, default 0.1
+        The energy's weight is multiplied by exp(−`decay` × step).
+    alpha : float, default 0.05
+        The share of rows whose conformal set may miss their true class.
+
+    References
+    ----------
+    Altmeyer, Farmanbar, van Deursen and Liem (2024), Faithful Model Explanations through Energy-Constrained Conformal
+    Counterfactuals.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Eccco(steps=20)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     distance: float = 0.2

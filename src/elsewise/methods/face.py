@@ -33,11 +33,41 @@ class _Fitted(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Face(Method):
-    """Walks in short steps through real rows to the cheapest one that meets the target, and returns that row.
+    """Walk in short steps through real rows to the cheapest one that meets the target, and return that row.
 
-    No step is longer than `radius` standard deviations, which by default is chosen from the data. On the "knn" graph a
-    step leads to one of the `neighbors` nearest rows. An answer's class must beat the next likeliest with
-    `confidence`. The graph holds at most `max_rows` rows of the data.
+    A step is cheap where the data is dense. `details.path` lists the rows walked through, and `details.cost` their
+    cost.
+
+    Parameters
+    ----------
+    graph : {"knn", "kde", "epsilon"}, default "knn"
+        Which steps there are, and what they cost. With "knn" a step leads to one of the nearest rows. With "epsilon" it
+        leads to any row within `radius`. With "kde" it does too, and is cheaper where a kernel density is high.
+    neighbors : int, default 20
+        The steps from each row in the "knn" graph, at most 128. In every graph it sets the default `radius`.
+    radius : float, optional
+        The longest step. Numbers count in standard deviations, and a differing category as 1. By default 95 % of rows
+        have `neighbors` rows within it.
+    confidence : float, default 0.6
+        For a class target, the answer's probability against the next likeliest class. A model without probabilities has
+        no such test, and a `Probability` target takes its place.
+    max_rows : int, default 5000
+        The most rows in the graph, up to 20,000. Larger data is sampled.
+
+    References
+    ----------
+    Poyiadzi et al. (2020), FACE: Feasible and Actionable Counterfactual Explanations.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Face(graph="kde")).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     graph: Literal["knn", "kde", "epsilon"] = "knn"

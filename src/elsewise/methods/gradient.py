@@ -21,10 +21,7 @@ MAX_ROUNDS = 20
 
 @dataclass(frozen=True, kw_only=True)
 class GradientMethod(Method):
-    """Up to `rounds` rounds of `steps` steps of size `rate`; each round weighs the target more than the last.
-
-    `gradients` is "autograd", "differences", "distilled", or "auto" for the first of these that suits the model.
-    """
+    """The settings that the gradient methods share. `Generic` describes them."""
 
     rate: float = 0.1
     steps: int = 100
@@ -49,9 +46,45 @@ class GradientMethod(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class Generic(GradientMethod):
-    """Descends −log p(target) + `distance` × the L1 distance in standard deviations, from the row plus `start_noise`.
+    """Follow the gradient to the first valid row: the baseline among the gradient methods.
 
-    It stops at the first valid row, or with `stop="converged"` once no slope is steeper than `tolerance` as well.
+    It lowers the loss −log p(target), plus `distance` times the L1 distance from the row in standard deviations.
+
+    Parameters
+    ----------
+    rate : float, default 0.1
+        The step size, by which the gradient is multiplied.
+    steps : int, default 100
+        The steps in each round.
+    rounds : int, default 5
+        The most rounds, up to 20. After a round with no answer, the target's loss weighs three times as much. 1 keeps
+        the published, fixed weights.
+    gradients : {"auto", "autograd", "differences", "distilled"}, default "auto"
+        Where the model's gradients come from: torch's own, finite differences, or a network that imitates the model.
+        "auto" takes the first of these that suits the model.
+    distance : float, default 0.1
+        The weight of the distance from the row. More gives nearer and sparser answers, and needs more rounds.
+    start_noise : float, default 0.1
+        The standard deviation of the noise that is added to the row to make the starting point.
+    stop : {"valid", "converged"}, default "valid"
+        Whether to stop at the first valid row, or to go on until the point has stopped moving as well.
+    tolerance : float, default 0.01
+        With ``stop="converged"``, the steepest slope at which the point counts as having stopped.
+
+    References
+    ----------
+    The generic generator of CounterfactualExplanations.jl.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Generic(distance=0.2)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     distance: float = 0.1
@@ -87,7 +120,30 @@ class Generic(GradientMethod):
 
 @dataclass(frozen=True, kw_only=True)
 class Wachter(Generic):
-    """Wachter, Mittelstadt and Russell (2017): `Generic`, with distance in median absolute deviations."""
+    """Follow the gradient, with distance measured in each column's median absolute deviation.
+
+    In all else it is `Generic`. Where that deviation is 0, the standard deviation stands in.
+
+    Parameters
+    ----------
+    rate, steps, rounds, gradients, distance, start_noise, stop, tolerance
+        As for `Generic`.
+
+    References
+    ----------
+    Wachter, Mittelstadt and Russell (2017), Counterfactual Explanations without Opening the Black Box.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Wachter()).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
+    """
 
     @property
     def name(self) -> str:
@@ -99,7 +155,32 @@ class Wachter(Generic):
 
 @dataclass(frozen=True, kw_only=True)
 class ClaPROAR(Generic):
-    """Altmeyer et al. (2023): `Generic`, plus `model_loss` × the cross-entropy of the answer as a training row."""
+    """Find answers that would barely move the model if it were retrained on them.
+
+    It adds to the objective of `Generic` the cross-entropy that the answer would have as a training row of the target.
+
+    Parameters
+    ----------
+    rate, steps, rounds, gradients, distance, start_noise, stop, tolerance
+        As for `Generic`.
+    model_loss : float, default 0.5
+        The weight of that cross-entropy.
+
+    References
+    ----------
+    Altmeyer et al. (2023), Endogenous Macrodynamics in Algorithmic Recourse.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.ClaPROAR()).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
+    """
 
     model_loss: float = 0.5
 

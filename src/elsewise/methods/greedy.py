@@ -18,10 +18,41 @@ from elsewise.search.gradient.runs import ParallelRuns
 
 @dataclass(frozen=True, kw_only=True)
 class Greedy(Method):
-    """Schut et al. (2021): moves the steepest feature by 1/`moves` of its range, until `members` networks agree.
+    """Move one feature at a time, the steepest, until an ensemble of networks agrees on the target.
 
-    A feature moves at most `moves` times. The search ends at a valid row where the members' mean probability reaches
-    `confidence`. They are fixed dropout masks on a torch module that has dropout, and otherwise a distilled ensemble.
+    The networks disagree away from the data, so their agreement keeps the answer realistic.
+
+    Parameters
+    ----------
+    confidence : float, default 0.99
+        The search ends at a valid row where the members' mean probability of the target reaches this.
+    moves : int, default 10
+        How often one feature may move. Each move is its range divided by this.
+    steps : int, default 200
+        The most moves in all.
+    uncertainty : {"auto", "dropout", "ensemble"}, default "auto"
+        What the members are: fixed dropout masks on a torch module, or networks trained on the model's decisions.
+        "auto" takes dropout if the module has it.
+    members : int, default 20
+        The size of the ensemble, at most 200.
+    epochs : int, default 50
+        The most passes over the data in training the members.
+
+    References
+    ----------
+    Schut et al. (2021), Generating Interpretable Counterfactual Explanations by Implicit Minimisation of Epistemic and
+    Aleatoric Uncertainties.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Greedy(members=5)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     confidence: float = 0.99

@@ -20,10 +20,35 @@ _LEAST_GROWTH = 0.001
 
 @dataclass(frozen=True, kw_only=True)
 class GrowingSpheres(Method):
-    """Draws points in ever wider shells round the row until one meets the target, then undoes needless changes.
+    """Draw points in ever wider shells round the row until one meets the target, then undo needless changes.
 
-    `radius` is the first ball's, in standard deviations. Each shell has `draws` points and is `growth` times as thick
-    as its inner radius. `sparsify=False` skips the undoing. Only the model's decisions are used.
+    Only the model's decisions are used.
+
+    Parameters
+    ----------
+    draws : int, default 2000
+        The points in each shell.
+    radius : float, default 0.1
+        The radius of the first ball, in standard deviations.
+    growth : float, default 0.1
+        A shell's thickness, as a share of its inner radius.
+    sparsify : bool, default True
+        Whether to undo each change in turn, smallest first, wherever the target is still met without it.
+
+    References
+    ----------
+    Laugel et al. (2018), Comparison-based Inverse Classification for Interpretability in Machine Learning.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.GrowingSpheres(draws=200)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     draws: int = 2_000

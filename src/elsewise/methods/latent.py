@@ -17,9 +17,40 @@ _LATER_NOISE = 0.3  # on the flow's code, for answers after the first
 
 @dataclass(frozen=True, kw_only=True)
 class Revise(GradientMethod):
-    """Joshi et al. (2019): Adam on a VAE's code of `latent` numbers, lowering the loss + `distance` × the L1 distance.
+    """Find a near answer among the rows that a variational autoencoder generates.
 
-    A row's first search starts at the mean of its codes; the others start at draws from them and hold some features.
+    Adam moves the autoencoder's code so as to lower the loss, plus `distance` times the L1 distance from the row. A
+    row's first search starts at the mean of its codes. Any others start at draws from them, and hold some features
+    fixed.
+
+    Parameters
+    ----------
+    rate : float, default 0.1
+        Adam's step size on the code.
+    steps, rounds, gradients
+        As for `Generic`.
+    distance : float, default 0.1
+        The weight of the distance from the row, in standard deviations.
+    latent : int, optional
+        The size of the code. By default it is two thirds of the number of features, and at most 8.
+    epochs : int, default 100
+        The most passes over the data in training the autoencoder.
+
+    References
+    ----------
+    Joshi et al. (2019), Towards Realistic Individual Recourse and Actionable Explanations in Black-Box Decision Making
+    Systems.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Revise(epochs=20, steps=20)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     distance: float = 0.1
@@ -57,9 +88,37 @@ class Revise(GradientMethod):
 
 @dataclass(frozen=True, kw_only=True)
 class Diffeomorphic(GradientMethod):
-    """Dombrowski et al. (2022): Adam on the code of a flow of `couplings` layers, with no distance term.
+    """Reach a confident answer by moving along the data's shape, as a normalising flow has learnt it.
 
-    It stops once the target's probability passes `confidence`, or meets the target and no longer rises.
+    Adam moves the flow's code so as to lower the loss. There is no distance term, so the changes are large.
+
+    Parameters
+    ----------
+    rate : float, default 0.05
+        Adam's step size on the code.
+    steps, rounds, gradients
+        As for `Generic`.
+    confidence : float, default 0.99
+        The search stops when the target's probability passes this, or when it meets the target and has stopped rising.
+    couplings : int, default 4
+        The flow's coupling layers, from 2 to 64.
+    epochs : int, default 60
+        The most passes over the data in training the flow.
+
+    References
+    ----------
+    Dombrowski, Gerken, Müller and Kessel (2022), Diffeomorphic Counterfactuals with Generative Models.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Diffeomorphic(confidence=0.6, couplings=2, epochs=5)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     confidence: float = 0.99

@@ -19,10 +19,39 @@ MAX_SHELLS = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class Nae(Method):
-    """Zhao, Dua and Singh (2018): the generated row that meets the target and whose code is nearest the row's own.
+    """Find the row that a GAN generates, that meets the target, and whose code is nearest the row's own.
 
-    Each shell has `draws` codes and is `width` thick, or `growth` times its inner radius if that is more. The search
-    gives up at `radius`. Only the model's decisions are used.
+    Codes are drawn in ever wider shells round the row's code. Only the model's decisions are used.
+
+    Parameters
+    ----------
+    draws : int, default 500
+        The codes in each shell.
+    width : float, default 0.1
+        The least thickness of a shell.
+    growth : float, default 0.1
+        A shell's thickness as a share of its inner radius, where that is more than `width`.
+    radius : float, default 30.0
+        The distance between codes at which the search gives up.
+    latent : int, optional
+        The size of the code. By default it is two thirds of the number of features, and at most 8.
+    epochs : int, default 40
+        The most passes over the data in training the GAN and its inverter.
+
+    References
+    ----------
+    Zhao, Dua and Singh (2018), Generating Natural Adversarial Examples.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Nae(epochs=10)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     draws: int = 500

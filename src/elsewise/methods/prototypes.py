@@ -19,11 +19,56 @@ from elsewise.search.gradient.runs import ParallelRuns
 
 @dataclass(frozen=True, kw_only=True)
 class Prototypes(GradientMethod):
-    """Van Looveren and Klaise (2021): FISTA on c × hinge + `beta` × L1 + L2² + `gamma` × AE error + `theta` × gap².
+    """Draw the answer towards a prototype: a typical member of the target class.
 
-    The gap is to a prototype: the mean code of the `neighbors` nearest rows that meet the target (by default all),
-    or with `guide="kdtree"` the `neighbors`-th nearest such row itself (by default the first), with no AE term.
-    `c` is the hinge's first weight and `kappa` its margin.
+    FISTA, an accelerated proximal gradient method, lowers the sum of five terms. They are a hinge loss, the L1 and the
+    squared L2 distance from the row, an autoencoder's reconstruction error, and the squared gap to the prototype.
+
+    Parameters
+    ----------
+    rate : float, default 0.01
+        The step size at the start of a round. It falls to 0 by the end.
+    steps : int, default 50
+        The steps in each round.
+    rounds : int, default 5
+        How many values of the hinge's weight are tried, at most 20.
+    gradients
+        As for `Generic`.
+    guide : {"autoencoder", "kdtree"}, default "autoencoder"
+        The prototype is the mean code of real rows that meet the target, or with "kdtree" one such row itself. The
+        latter trains no autoencoder, and has no reconstruction term.
+    neighbors : int, optional
+        The autoencoder's prototype is the mean of this many nearest rows, by default all. With "kdtree" it is the row
+        that is this far down the list of nearest rows, by default the first.
+    theta : float, default 10.0
+        The weight of the gap to the prototype.
+    gamma : float, default 10.0
+        The weight of the reconstruction error.
+    beta : float, default 0.1
+        The weight of the L1 distance. More gives sparser answers.
+    c : float, default 10.0
+        The weight of the hinge in the first round.
+    kappa : float, default 0.0
+        The hinge's margin: by how much the target's probability should lead the next class's.
+    latent : int, optional
+        The size of the code. By default it is two thirds of the number of features, and at most 8.
+    epochs : int, default 100
+        The most passes over the data in training the autoencoder.
+
+    References
+    ----------
+    Van Looveren and Klaise (2021), Interpretable Counterfactual Explanations Guided by Prototypes.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=500).fit(X, y)
+    >>> result = ew.Explainer(model, X, method=ew.methods.Prototypes(guide="kdtree", rounds=2)).explain(X[-1:], target=1)
+    >>> model.predict(result.counterfactuals).tolist()
+    [1]
     """
 
     guide: Literal["autoencoder", "kdtree"] = "autoencoder"
