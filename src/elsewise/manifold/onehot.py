@@ -41,7 +41,7 @@ class OneHotSpace:
         """Codes for points, unrounded. What `rows`, one per point, encode to comes back as in `rows`, bit for bit."""
         schema, codes, own = self.schema, rows.copy(), self.encode(rows)
         numbers = points[:, self.numeric] * schema.scale[schema.numeric] + schema.mean[schema.numeric]
-        kept = (points == own)[:, self.numeric] | np.isnan(rows[:, schema.numeric])
+        kept = (points == own)[:, self.numeric] | np.isnan(schema.amounts(rows)[:, schema.numeric])
         codes[:, schema.numeric] = np.where(kept, rows[:, schema.numeric], numbers)
         for position, block in self.blocks.items():
             levelless = ~own[:, block].any(axis=1) & (points[:, block].max(axis=1) < 0.5)

@@ -14,6 +14,7 @@ from elsewise.reference import Reference
 from elsewise.search.gradient.autodiff import Tensor, tensor
 from elsewise.search.gradient.descent import Objective, Schedule
 from elsewise.search.gradient.runs import ParallelRuns
+from elsewise.search.gradient.sources import source_for
 
 _DIAGONAL = 1e-4
 _STOP_SHARE = 0.75 + 1e-9  # more than three quarters
@@ -110,6 +111,9 @@ class Dice(Generic):
         found = super().propose(problem, n)
         return found if self.form == "julia" else replace(found, codes=_walked_back(problem, found))
 
+    def _runs(self, problem: Problem, n: int) -> ParallelRuns:
+        return ParallelRuns(problem, source_for(problem.reference, self.gradients), n, independent=False)
+
     def _objective(self, runs: ParallelRuns) -> Objective:
         # All times the number of runs, so that a run's step does not shrink as they grow in number.
         weight = -self.diversity * runs.count
@@ -118,7 +122,7 @@ class Dice(Generic):
         units = per_mad(runs)
         return Objective(
             runs.loss if runs.problem.reference.predictor.is_regressor else partial(_hinge, runs),
-            self.distance * runs.weights * units / len(runs.feasible.columns),
+            self.distance * runs.weights * units / len(runs.space.column),
             on_points=lambda points: weight * determinant(points * tensor(units), 1),
         )
 
@@ -160,9 +164,9 @@ def _walked_back(problem: Problem, found: Proposals) -> Array:
 
 def _small_changes(reference: Reference) -> Array:
     """Per column: the lesser of its MAD and the 10 % quantile of its distinct values' distances from their median."""
-    small = np.zeros(reference.codes.shape[1])
+    amounts, small = reference.schema.amounts(reference.codes), np.zeros(reference.codes.shape[1])
     for position in np.flatnonzero(reference.schema.numeric).tolist():
-        values = np.unique(reference.codes[:, position])
+        values = np.unique(amounts[:, position])
         if len(values := values[~np.isnan(values)]):
             near = np.quantile(np.abs(values - np.median(values)), _SMALL_QUANTILE)
             small[position] = min(reference.schema.columns[position].mad, near)

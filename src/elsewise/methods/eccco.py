@@ -126,6 +126,6 @@ def _scores(reference: Reference) -> Array:
     lines = reference.shuffled[:_CALIBRATION_ROWS]
     codes = reference.codes[lines]
     labels = reference.labels[lines] if reference.has_labels else reference.ask(codes)[1]
-    known = np.flatnonzero(labels >= 0)
     chances = softmax(ask_logits(reference, reference.schema, EvaluationBudget(), codes)[0], axis=1)
+    known = np.flatnonzero((labels >= 0) & ~np.isnan(chances[:, 0]))
     return 1 - chances[known, labels[known].astype(int)]

@@ -13,6 +13,7 @@ from elsewise.methods.base import EVERYTHING, Method, check_choice, check_counts
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
 from elsewise.search.graph import MAX_EDGES, RowGraph
+from elsewise.search.steps import at_stated_steps
 
 _NAMES = {"knn": "face", "kde": "face-kde", "epsilon": "face-epsilon"}
 _CONFIDENCE = 0.6
@@ -76,7 +77,7 @@ class Face(Method):
     confidence: float = _CONFIDENCE
     max_rows: int = 5_000
 
-    serves = EVERYTHING - {"weights"}
+    serves = EVERYTHING - {"weights", "clocks"}
 
     def __post_init__(self) -> None:
         check_choice(self, "graph", _NAMES)
@@ -158,6 +159,7 @@ class Face(Method):
 
 
 def _as_answers(problem: Problem, row: int, real: Array) -> Array:
-    """Real rows, but for the row's own IDs, dates and blanks, which no method changes."""
-    own = problem.rows[row]
-    return np.where(np.isnan(own) | ~(problem.schema.numeric | problem.schema.categorical), own, real)
+    """Real rows at any stated `steps`, but for the row's own IDs, dates, blanks and special codes, which all stay."""
+    own, schema = problem.rows[row], problem.schema
+    kept = np.isnan(schema.amounts(own[None])[0]) | ~(schema.numeric | schema.categorical)
+    return at_stated_steps(problem.constraints.domain, own, np.where(kept, own, real))

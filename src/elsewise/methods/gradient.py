@@ -40,8 +40,8 @@ class GradientMethod(Method):
         require(self.name, "torch")
         source_for(reference, self.gradients)
 
-    def _runs(self, problem: Problem, n: int, *, hold: bool = False) -> ParallelRuns:
-        return ParallelRuns(problem, source_for(problem.reference, self.gradients), n, hold=hold)
+    def _runs(self, problem: Problem, n: int) -> ParallelRuns:
+        return ParallelRuns(problem, source_for(problem.reference, self.gradients), n)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -80,12 +80,12 @@ class Greedy(Method):
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         ensemble = self._ensemble(problem.reference)
-        runs = ParallelRuns(problem, ensemble, n, hold=True)
+        runs = ParallelRuns(problem, ensemble, n)
         points = runs.feasible.project(runs.active, runs.feasible.origin)
         used = np.zeros(points.shape)
         for _ in range(self.steps + 1):
             runs.evaluate(points[runs.active])
-            member_logits = ensemble.member_logits(problem, runs.codes[runs.active])
+            member_logits = ensemble.member_logits(problem, runs.scored[runs.active])
             confidence = softmax(member_logits, axis=2).mean(axis=0)[runs.targets().numpy()]
             runs.keep_best(-confidence)
             running = runs.stop(runs.valid[runs.active] & (confidence >= self.confidence))

@@ -73,7 +73,7 @@ class Revise(GradientMethod):
         self._network(reference)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
-        runs, network = self._runs(problem, n, hold=True), self._network(problem.reference)
+        runs, network = self._runs(problem, n), self._network(problem.reference)
         mean, spread = (evaluate(part, runs.feasible.origin) for part in (network.encode, network.spread))
         start = mean + runs.later[:, None] * spread * runs.noise(network.latent)
         schedule = Schedule(self.rate, self.steps, self.rounds, adam=True)
@@ -116,7 +116,8 @@ class Diffeomorphic(GradientMethod):
     >>> from sklearn.linear_model import LogisticRegression
     >>> X, y = load_iris(return_X_y=True)
     >>> model = LogisticRegression(max_iter=500).fit(X, y)
-    >>> result = ew.Explainer(model, X, method=ew.methods.Diffeomorphic(confidence=0.6, couplings=2, epochs=5)).explain(X[-1:], target=1)
+    >>> method = ew.methods.Diffeomorphic(confidence=0.6, couplings=2, epochs=5)
+    >>> result = ew.Explainer(model, X, method=method).explain(X[-1:], target=1)
     >>> model.predict(result.counterfactuals).tolist()
     [1]
     """

@@ -66,7 +66,8 @@ class Prototypes(GradientMethod):
     >>> from sklearn.linear_model import LogisticRegression
     >>> X, y = load_iris(return_X_y=True)
     >>> model = LogisticRegression(max_iter=500).fit(X, y)
-    >>> result = ew.Explainer(model, X, method=ew.methods.Prototypes(guide="kdtree", rounds=2)).explain(X[-1:], target=1)
+    >>> method = ew.methods.Prototypes(guide="kdtree", rounds=2)
+    >>> result = ew.Explainer(model, X, method=method).explain(X[-1:], target=1)
     >>> model.predict(result.counterfactuals).tolist()
     [1]
     """
@@ -100,7 +101,7 @@ class Prototypes(GradientMethod):
             self._network(reference)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
-        runs = self._runs(problem, n, hold=True)
+        runs = self._runs(problem, n)
         self._search(runs)
         return runs.proposals()
 

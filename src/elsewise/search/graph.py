@@ -94,8 +94,9 @@ class RowGraph:
         No edge leads to one of `rows`, so they cannot affect each other.
         """
         size, squared = len(self.nodes), self._squared(rows)
+        unknown = np.isnan(self._schema.amounts(rows))
         for line, row in enumerate(rows):
-            start = np.where(np.isnan(row), self.nodes, row)  # what is not known of a row bars no step
+            start = np.where(unknown[line], self.nodes, row)  # what is not known of a row bars no step
             squared[line, ~_permitted(domain, np.vstack([start, self.nodes]), *np.arange(2 * size).reshape(2, -1))] = 0
         first = self._within_radius(rows, *_nearest(squared))
         permitted = _permitted(domain, self.nodes, self._edges.start, self._edges.end)

@@ -68,7 +68,7 @@ def slopes(
     found = np.zeros((*wanted.shape, base.shape[1]))
     whole = np.array([column.whole for column in schema.columns])
     levels = np.arange(len(space.column)) - np.searchsorted(space.column, space.column)
-    lines, axes = np.nonzero(wanted & ~np.isnan(codes[:, space.column]))
+    lines, axes = np.nonzero(wanted & ~np.isnan(schema.amounts(codes)[:, space.column]))
     for block in memory_blocks(len(lines), codes.shape[1]):
         line, axis = lines[block], axes[block]
         column, number, each = space.column[axis], space.numeric[axis], np.arange(len(line))
@@ -79,10 +79,14 @@ def slopes(
         below[each, column] = np.where(number, np.maximum(own - step, np.fmin(schema.low[column], own)), own)
         above, below = schema.representable(above), schema.representable(below)
         logits = ask_logits(reference, schema, budget, np.vstack([above, below[number]]))[0]
-        start = base[line]
-        start[number] = logits[len(line) :]
-        width = np.where(number, (above - below)[each, column] / schema.scale[column], 1.0)
-        found[line, axis] = (logits[: len(line)] - start) / np.where(width == 0, np.inf, width)[:, None]
+        ends = np.stack([logits[: len(line)], base[line]])
+        ends[1, number] = logits[len(line) :]
+        # Where the model fails on one side, the row itself stands in for that side.
+        failed = np.isnan(ends[:, :, 0])
+        top, bottom = np.where(failed, own, [above[each, column], below[each, column]])
+        ends = np.where(failed[:, :, None], base[line], ends)
+        width = np.where(number, (top - bottom) / schema.scale[column], 1.0)
+        found[line, axis] = np.nan_to_num(ends[0] - ends[1]) / np.where(width == 0, np.inf, width)[:, None]
     return found
 
 
@@ -91,7 +95,7 @@ def is_smooth(reference: Reference, space: OneHotSpace) -> bool:
     codes, schema = reference.sample(_PROBE_ROWS), reference.schema
     used = space.numeric | space.encode(codes).any(axis=0)
     used[np.random.default_rng(0).permutation(np.flatnonzero(used))[_PROBE_AXES:]] = False
-    wanted = used & (space.numeric | (space.encode(codes) == 0)) & ~np.isnan(codes[:, space.column])
+    wanted = used & (space.numeric | (space.encode(codes) == 0)) & ~np.isnan(schema.amounts(codes)[:, space.column])
     negligible = 1e-9 * reference.profile.spread
     near, far = (
         np.abs(slopes(reference, schema, EvaluationBudget(), space, codes, wanted, reach)).max(axis=2) > negligible

@@ -18,23 +18,32 @@ from elsewise.search.gradient.logits import ask_logits
 from elsewise.search.gradient.sources import Source
 
 _NOISE, _HOLDING = 1, 2  # random streams
+# Two answers are near-copies if they are closer than this share of the dearer one's distance, or than this many
+# standard deviations.
+_LEAST_SHARE_APART, _LEAST_APART = 0.3, 0.1
 
 
 class ParallelRuns:
     """`count` searches for each row, side by side. `active` lists those still going; arrays cover all of them."""
 
-    def __init__(self, problem: Problem, source: Source, count: int, *, hold: bool = False) -> None:
-        """With `hold`, a row's further runs come in pairs, which leave opposite halves of the features alone."""
+    def __init__(self, problem: Problem, source: Source, count: int, *, independent: bool = True) -> None:
+        """Runs that are `independent` of each other would all end at the same answer.
+
+        So a row's further runs come in pairs that leave opposite halves of the features alone, and an answer that is
+        still a near-copy of a better one is dropped.
+        """
+        self._independent = independent
         self.problem, self.source, self.count = problem, source, count
         self.owner = owner = np.repeat(np.arange(len(problem.rows)), count)
         self.active = np.arange(len(owner))
         self.later = self.active % count > 0
         self.space, self.rows = space_of(problem.reference), problem.rows[owner]
-        self.feasible = FeasibleSet(self.space, problem.bounds, owner, self._held() if hold else None)
+        self.feasible = FeasibleSet(self.space, problem.bounds, owner, self._held() if independent else None)
         self.weights = problem.constraints.domain.weights[self.space.column]
         self._backward = source.begin(problem, self.feasible.movable)
 
-        self.codes = np.full(self.rows.shape, np.inf)  # the latest projection, and what the model made of it
+        self.codes = np.full(self.rows.shape, np.inf)  # the latest projection
+        self.scored = self.rows.copy()  # the latest projection that the model could score
         self.logits = np.zeros((len(owner), max(len(problem.reference.predictor.classes), 1)))
         self.valid = np.zeros(len(owner), bool)
         self.step_scale = np.ones((len(owner), 1))  # halves each time that a prediction jumps over its range
@@ -59,7 +68,10 @@ class ParallelRuns:
             return
         active, codes, owner, goal = active[new], codes[new], self.owner[active[new]], problem.goal
         self.codes[active] = codes
-        self.logits[active], outputs = ask_logits(problem.reference, problem.schema, problem.budget, codes)
+        logits, outputs = ask_logits(problem.reference, problem.schema, problem.budget, codes)
+        # Where the model fails, a run keeps the slope of its last good row, which may carry it across the gap.
+        scored = ~np.isnan(logits[:, 0])
+        self.scored[active[scored]], self.logits[active[scored]] = codes[scored], logits[scored]
         predictions, permitted = goal.predictions(owner, outputs), problem.bounds.holds_once_snapped(owner, codes)
         valid = permitted & (predictions.valid | (goal.by_decision and goal.profile.decides_apart))
         doubtful = valid & (goal.profile.decides_apart | (np.abs(predictions.score) < 1e-3))
@@ -70,7 +82,7 @@ class ParallelRuns:
         self._answers[active[closer]], self._miss[active[closer]] = codes[closer], predictions.miss.round(9)[closer]
         side = (predictions.value > goal.high[owner]) * 1.0 - (predictions.value < goal.low[owner])
         self.step_scale[active[side * self._side[active] < 0]] /= 2
-        self._side[active] = side
+        self._side[active[scored]] = side[scored]
 
     def keep_best(self, cost: Array | float = 0.0) -> None:
         """Each active run's row becomes its answer, if it is valid and costs no more than the last."""
@@ -90,7 +102,7 @@ class ParallelRuns:
 
     def backward(self, upstream: Array) -> Array:
         slope = (
-            self._backward(self.active, self.codes[self.active], self.logits[self.active], upstream)
+            self._backward(self.active, self.scored[self.active], self.logits[self.active], upstream)
             * self.feasible.movable[self.active]
         )
         if self._slope is None:
@@ -133,8 +145,19 @@ class ParallelRuns:
         """Each row's answers, nearest first, then the closest attempts of the runs that found none."""
         size = distance(self.problem.constraints, self.rows, self._answers).round(9)
         order = best_per_owner(self.owner, ~self.found, size, count=self.count)
+        order = order[~self._near_copies(order, size)] if self._independent else order
         details = [{"gradients": self.source.name}] * len(order)
         return Proposals(self.owner[order], self._answers[order], details, repaired=True)
+
+    def _near_copies(self, order: Array, size: Array) -> Array:
+        """Marks the runs in `order`, which lists each row's best first, whose answer repeats one that is kept."""
+        runs, copies = order.reshape(-1, self.count), np.zeros((len(self.problem.rows), self.count), bool)
+        for place in range(1, self.count):
+            own, earlier = runs[:, place].repeat(place), runs[:, :place].ravel()
+            gaps = distance(self.problem.constraints, self._answers[own], self._answers[earlier])
+            close = (gaps < np.maximum(_LEAST_SHARE_APART * size[own], _LEAST_APART)) & self.found[own]
+            copies[:, place] = (close.reshape(-1, place) & ~copies[:, :place]).any(axis=1)
+        return copies.ravel()
 
     def _gains(self, codes: Array) -> Array | None:
         """What each change does for the loss, to first order: `max_changes` keeps those that do most."""

@@ -126,4 +126,5 @@ def _distil(reference: Reference, space: OneHotSpace) -> Any:
     codes = np.where(rng.random(first.shape) < share, second, first)
     logits, outputs = ask_logits(reference, reference.schema, EvaluationBudget(), codes)
     chances = reference.predictor.output in ("proba", "label")
-    return fit_student(space.encode(codes), outputs if chances else logits, reference.seed, chances)
+    scored = ~np.isnan(outputs[:, 0])
+    return fit_student(space.encode(codes[scored]), (outputs if chances else logits)[scored], reference.seed, chances)
