@@ -11,6 +11,7 @@ from elsewise.core.targets import Probability
 from elsewise.objectives.distance import step_sizes
 from elsewise.problem import Problem
 from elsewise.search.causal.model import CausalModel
+from elsewise.search.steps import at_stated_steps
 
 _GRID_VALUES = 10
 _SPREADS = (0.5, 0.25, 0.12, 0.06)  # how far each round of refinement strays from the best actions
@@ -97,7 +98,7 @@ class ActionSearch:
         cost = self._cost(actions)
         order = np.argsort(cost, kind="stable")
         actions = actions[order[(cost[order] > 0) & (cost[order] < self._cutoff())]]
-        outcomes = self._model.outcomes(row, actions)
+        outcomes = at_stated_steps(problem.constraints.domain, row, self._model.outcomes(row, actions))
         permitted = problem.bounds.holds(_owner(outcomes), outcomes)
         actions, outcomes = actions[permitted], outcomes[permitted]
         predictions = problem.assess(_owner(outcomes), outcomes)

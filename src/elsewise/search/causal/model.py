@@ -46,6 +46,7 @@ class CausalModel:
         order = [name for name in TopologicalSorter(graph).static_order() if graph.get(name)]
         families = [[self._precision.movable(name, _GRAPH) for name in (child, *graph[child])] for child in order]
         self._spaces = {position: _space(schema, position) for family in families for position in family}
+        data = schema.amounts(data)
         for family in families:
             self._check(data, family)
         self.nodes = []
@@ -64,9 +65,9 @@ class CausalModel:
     def affected(self, row: Array, actions: Array) -> Array:
         """(actions, columns): the descendants of what each action sets. An action is the row with those values set."""
         acted = differs(row, actions)
-        moved = acted.copy()
+        moved, known = acted.copy(), ~np.isnan(self._schema.amounts(row[None])[0])
         for child, parents, _ in self.nodes:
-            moved[:, child] |= moved[:, parents].any(axis=1) & ~np.isnan(row[child])
+            moved[:, child] |= moved[:, parents].any(axis=1) & known[child]
         return moved & ~acted
 
     def outcomes(self, row: Array, actions: Array, noise: list[Array] | None = None) -> Array:
