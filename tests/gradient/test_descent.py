@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.optimize import minimize
@@ -121,3 +122,27 @@ def test_shrinking_is_the_proximal_step_within_the_box(loans):
             tol=1e-12,
         )
         np.testing.assert_allclose(shrunk[run], best.x, atol=2e-3)
+
+
+def test_dice_divides_its_proximity_by_the_one_hot_width(loans):
+    model, data = loans
+    problem, _ = ew.Explainer(model, data, method=Dice())._problem(data.dropna().head(1), 1, None)
+    levels = pd.get_dummies(data, columns=["job", "owner"]).shape[1]
+    assert Dice()._objective(Dice()._runs(problem, 1)).distance[-1] == 0.5 / levels
+
+
+def test_a_wait_is_found_through_a_clock_that_only_follows():
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, [240, 40], (200, 2)), columns=["months", "age"])
+
+    def by_age(rows):
+        return expit(np.outer(rows["age"] - 24.5, [-1, 1]))
+
+    clocks = ew.Constraints(clocks={"age": 1, "months": 12})
+    result = explain(by_age, data, Generic(rate=0.02), {"months": 10, "age": 20}, constraints=clocks)
+    months, age = result.counterfactuals.iloc[0]
+    assert age == 25 == 20 + (months - 10) // 12
+
+
+def test_one_way_to_the_target_gives_one_answer_and_not_three_copies(cloud, linear):
+    only_first = ew.Constraints(immutable=[1, 2])
+    assert len(explain(linear([2, 1, 0.5]), cloud, Generic(steps=20), n=3, constraints=only_first).summary) == 1

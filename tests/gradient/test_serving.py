@@ -158,3 +158,18 @@ def test_bad_settings_are_named(make, setting, value):
 def test_a_source_that_the_model_lacks_is_refused(loans, method):
     with pytest.raises(ew.InputError, match="needs a torch module"):
         ew.Explainer(*loans, method=method)
+
+
+@pytest.mark.filterwarnings("ignore:.*score")
+@pytest.mark.parametrize(
+    "method",
+    [Generic(gradients="differences"), Generic(gradients="distilled"), brief("eccco"), brief("prototypes-kdtree")],
+    ids=["differences", "distilled", "eccco", "prototypes"],
+)
+def test_a_model_that_fails_in_a_band_is_learnt_and_crossed(cloud, method):
+    def patchy(rows):
+        chance = np.where(np.abs(rows[:, 0] + 0.3) < 0.15, np.nan, 1 / (1 + np.exp(-3 * rows[:, 0])))
+        return np.column_stack([1 - chance, chance])
+
+    answers = ew.Explainer(patchy, cloud, method=method).explain(cloud[cloud[:, 0] < -0.5][:4], 1).counterfactuals
+    assert (patchy(answers)[:, 1] > 0.5).tolist() == [True] * 4

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import FrozenInstanceError, fields, replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,11 @@ SHARED = {
     "ranges": {"ranges": {"debt": (2, 5), "income": (None, 62)}},
     "allowed": {"allowed": {"job": ["clerk", "nurse"], "hours": [20, 40]}},
     "max_changes": {"max_changes": 2},
+    "moves, steps and codes": {
+        "moves": {"income": ("-10%", 25), "hours": (0, 10)},
+        "steps": {"income": 2.5},
+        "special_codes": {"debt": [0, 6]},
+    },
     "all at once": {
         "immutable": ["owner"],
         "increase": ["income"],
@@ -33,6 +39,7 @@ OPTIONAL = {
     "together": [["job", "hours"]],
     "follows": {"hours": "income"},
     "rules": ["income <= 40 + 5 * debt"],
+    "clocks": {"hours": 10, "income": 5},
 }
 
 
@@ -58,12 +65,14 @@ class Lender:
     """A logistic model, written out because a pipeline's overhead would be most of these tests' time."""
 
     classes_ = np.array(["no", "yes"])
+    patchy = False  # then it cannot score a third of the incomes
 
     def predict_proba(self, rows):
         assert rows.dtypes.equals(DATA.dtypes)
         income, debt = np.nan_to_num(rows.income.to_numpy(float), nan=45), rows.debt.to_numpy()
         extras = (rows.job.array == "pilot") + 0.5 * rows.owner.to_numpy() + 0.01 * rows.hours.to_numpy()
         chance = expit(0.15 * (income - 45) - 0.5 * (debt - 3.5) + extras - 0.9013)
+        chance[self.patchy & (np.rint(10 * income) % 3 == 0)] = np.nan
         return np.column_stack([1 - chance, chance])
 
     def predict(self, rows):
@@ -78,6 +87,10 @@ ROWS = people(40, seed=2).pipe(lambda rows: rows[MODEL.predict(rows) == "no"]).i
 SETTINGS = {
     "causal-gp": {"graph": {"income": ["hours"]}, "actions": 400},
     "causal-cate": {"graph": {"income": ["hours"]}, "actions": 400},
+    "generic": {"steps": 30, "rounds": 3},
+    "wachter": {"steps": 30, "rounds": 3},
+    "claproar": {"steps": 30, "rounds": 3},
+    "greedy": {"members": 5, "epochs": 25},
     "dice": {"steps": 30, "rounds": 3},
     "diffeomorphic": {"epochs": 8, "couplings": 2, "rate": 0.2, "steps": 25, "rounds": 2},
     "eccco": {"steps": 25, "rounds": 3},
@@ -117,6 +130,11 @@ def answers(result, rows=ROWS):
     return rows.iloc[result.summary.row].reset_index(drop=True), result.counterfactuals.reset_index(drop=True)
 
 
+def distance(first, second):
+    numbers = sum(abs(getattr(first, n) - getattr(second, n)) / DATA[n].std() for n in ("hours", "income", "debt"))
+    return numbers + (first.job != second.job) + (first.owner != second.owner)
+
+
 def test_it_answers_most_rows_at_the_precision_of_the_data(name, result):
     _, new = answers(result)
     assert len(new) >= len(ROWS) - 1
@@ -141,6 +159,12 @@ def test_shared_constraints_hold(explainer, case):
         assert new[column].between(-np.inf if low is None else low, high).all()
     if case == "ranges":
         assert (old.debt > 5).any(), "no row that starts outside its range was answered"
+    if "moves" in stated:
+        assert (new.income - old.income).between(-0.1 * old.income, 25).all()
+        assert (new.hours - old.hours).between(0, 10).all()
+        assert (new.income[changed.income] % 2.5 == 0).all()
+        assert not (changed.debt & (old.debt.isin([0, 6]) | new.debt.isin([0, 6]))).any()
+        assert (old.debt == 6).any(), "no row with a special code was answered"
     for column, values in stated.get("allowed", {}).items():
         assert new[column][changed[column]].isin(values).all()
     assert changed.sum(axis=1).between(1, stated.get("max_changes", 5)).all()
@@ -160,6 +184,10 @@ def test_other_constraints_hold_or_are_refused(name, explainer, kind):
         assert (new.hours > old.hours)[new.income > old.income].all()
     if kind == "rules":
         assert (new.income <= 40 + 5 * new.debt).all()
+    if kind == "clocks":
+        years = ((new.income - old.income) / 5).astype(float).round(3)
+        assert (years >= 0).all()
+        assert (new.hours == old.hours + 10 * np.floor(years)).all()
 
 
 def test_a_probability_is_reached_or_refused(name, explainer):
@@ -172,10 +200,23 @@ def test_a_probability_is_reached_or_refused(name, explainer):
             explainer.explain(ROWS, target)
 
 
-def test_several_answers_are_distinct(explainer):
+@pytest.mark.filterwarnings("ignore:.*score")
+def test_candidates_that_the_model_cannot_score_are_passed_over(explainer, monkeypatch):
+    monkeypatch.setattr(MODEL, "patchy", True)
+    rows = ROWS[~np.isnan(MODEL.predict_proba(ROWS)[:, 0])]
+    _, new = answers(explainer.explain(rows, "yes"), rows)
+    assert len(new) >= len(rows) - 1 >= 2
+    assert (MODEL.predict_proba(new)[:, 1] > 0.5).all()
+
+
+def test_several_answers_are_distinct(name, explainer):
     several = explainer.explain(ROWS[:3], "yes", n=3)
     _, new = answers(several)
     assert not new.assign(row=several.summary.row).duplicated().any()
+    if name in ("generic", "wachter", "claproar", "eccco", "diffeomorphic"):
+        for _, own in new.groupby(several.summary.row):
+            for first, second in combinations(own.itertuples(index=False), 2):
+                assert distance(first, second) >= 0.3 * several.summary.distance[own.index].min()
     assert 1 < several.summary.row.value_counts().max() <= 3
 
 

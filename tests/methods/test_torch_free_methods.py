@@ -65,3 +65,19 @@ def test_dummies_and_a_derived_column(name):
     new = ew.Explainer(model, data, method=name, constraints=constraints).explain(data[-3:], False).counterfactuals
     assert new[dummies].sum(axis=1).tolist() == [1, 1, 1]
     assert np.allclose(new.area, new.length * new.width)
+
+
+def test_special_codes_in_the_data_count_as_blanks(method):
+    coded = np.where((np.arange(len(X)) % 5 == 0)[:, None] & [False, False, False, True], -9, X)
+    rows = X[-2:].copy()
+    rows[1, 3] = -9
+
+    def explained(data, rows, **stated):
+        model = ew.Model(lambda x: x[:, 2] + np.where(x[:, 3] > 0, x[:, 3], 1) < 5.5, output="label")
+        explainer = ew.Explainer(model, data, method=method({3: [2]}), constraints=ew.Constraints(**stated))
+        return explainer.explain(rows, True).counterfactuals
+
+    found = explained(coded, rows, special_codes={3: [-9]})
+    assert (found[:, 3] == -9).tolist() == [False, True]
+    with_blanks = explained(*(np.where(table == -9, np.nan, table) for table in (coded, rows)))
+    np.testing.assert_array_equal(found[0], with_blanks[0])

@@ -43,6 +43,7 @@ def evaluate(
     norm: int = Settings.norm,
     nearest: int | None = None,
     permutations: int = Settings.permutations,
+    refit: Any = None,
 ) -> Evaluation:
     """Score counterfactuals from any tool, beside real rows that meet the target.
 
@@ -83,6 +84,9 @@ def evaluate(
         For the same two: average over only this many nearest rows, at most 1,000. By default over all.
     permutations : int, default 999
         For the multivariate Kolmogorov-Smirnov test. 0 skips it.
+    refit : callable or list of models, optional
+        For `survival`: a function from a seed to a fitted model, or a list of fitted models. By default the estimator
+        is cloned and fitted on bootstrap samples of `data` and `labels`.
 
     Returns
     -------
@@ -108,10 +112,11 @@ def evaluate(
         norm=norm,
         nearest=nearest,
         permutations=permutations,
+        refit=refit,
     )
     reference = Reference(
         model, data, constraints=spec, categorical=categorical, labels=labels, random_state=random_state
-    )
+    ).for_target(target)
     schema, origins, row, present, codes = read_pairs(reference.schema, rows, counterfactuals)
     lines = pd.DataFrame({"row": row, "rank": pd.Series(row).groupby(row).cumcount() + 1})
     inputs = MetricInputs(_problem(reference, schema, origins, target, spec), row[present], codes, settings)

@@ -2,12 +2,14 @@
 
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from elsewise.core.arrays import Array
+from elsewise.core.targets import Change
 from elsewise.core.text import counted
 from elsewise.evaluation.outcome import INVALID, MISSING, VALID, Evaluation
 from elsewise.evaluation.significance import COLUMNS, tests
@@ -20,6 +22,8 @@ def score(
     inputs: MetricInputs, names: dict[str, bool], lines: pd.DataFrame, present: Array, unanswered: int = 0
 ) -> Evaluation:
     """`present` marks those of `lines` that `inputs` holds. `unanswered` rows have no line at all."""
+    status, broken = np.where(present, INVALID, MISSING).astype(object), np.full(len(lines), "", object)
+    inputs, present = _with_a_scored_row(inputs, present)
     scorer = _Scorer(inputs, list(names))
     if len(inputs.codes):
         scorer.run()
@@ -30,7 +34,6 @@ def score(
     kept = [name for name in names if name not in scorer.skipped]
     scores = pd.DataFrame({name: scorer.scores[name] for name in kept}, index=np.flatnonzero(present), dtype=float)
     baseline = {name: np.concatenate(scorer.baseline[name]) for name in kept if METRICS[name].has_baseline}
-    status, broken = np.full(len(lines), MISSING, object), np.full(len(lines), "", object)
     status[present] = np.where(inputs.valid, VALID, INVALID)
     if inputs.broken:
         broken[present] = [
@@ -40,6 +43,11 @@ def score(
     counts[MISSING] += unanswered
     if already := int(inputs.problem.goal.met[np.unique(inputs.owner)].sum()):
         inputs.notes["rows"] = f"{counted(already, 'row')} met the target before any change."
+    if (budget := inputs.problem.budget).failures:
+        inputs.notes["model"] = (
+            f"It could not score {counted(budget.failures, 'point')}. Such a point is not valid, and a score that "
+            f"needs its probability is blank. {budget.failure}"
+        )
     return Evaluation(
         scores=scores.reindex(lines.index).fillna({"validity": 0.0}),
         baseline=pd.DataFrame(baseline, index=pd.Index(scorer.real_rows if baseline else [], int, name="data_row")),
@@ -51,6 +59,20 @@ def score(
         _better={name: direction(name, inputs.settings) for name in kept},
         _seed=inputs.problem.reference.seed,
     )
+
+
+def _with_a_scored_row(inputs: MetricInputs, present: Array) -> tuple[MetricInputs, Array]:
+    """Leaves out the answers whose target depends on a prediction for their row that the model cannot give."""
+    goal = inputs.problem.goal
+    lost = goal.failed[inputs.owner] & (goal.target is None or isinstance(goal.target, Change))
+    if lost.any():
+        inputs.notes["unscored rows"] = (
+            f"The target depends on the model's prediction for the row, and it has none for "
+            f"{counted(int(lost.sum()), 'counterfactual')}. Each counts as invalid, and has no other score."
+        )
+    kept = present.copy()
+    kept[present] = ~lost
+    return replace(inputs, owner=inputs.owner[~lost], codes=inputs.codes[~lost]), kept
 
 
 class _Scorer:

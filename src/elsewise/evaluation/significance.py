@@ -58,6 +58,7 @@ def _multivariate(group: TargetGroup, codes: Array, others: Array) -> list[Line]
 def _per_feature(group: TargetGroup, codes: Array, others: Array) -> list[Line]:
     """Numbers only, as categories have no order. The one-sample test takes the others' distribution as exact."""
     constraints = group.inputs.problem.constraints
+    codes, others = map(constraints.schema.amounts, (codes, others))
     heads, pvalues = [], []
     for position in np.flatnonzero(constraints.numeric):
         a, b = (values[~np.isnan(values)] for values in (codes[:, position], others[:, position]))

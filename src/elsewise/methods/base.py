@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar
 
-from elsewise.constraints.spec import Constraints
+from elsewise.constraints.spec import OPTIONAL_CONSTRAINTS, Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, suggestion
 from elsewise.core.targets import Probability, Target, is_number
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
 
-OPTIONAL_CONSTRAINTS = ("weights", "together", "one_hot", "follows", "derived", "rules")
 EVERYTHING = frozenset({"regression", "probability", *OPTIONAL_CONSTRAINTS})
 
 

@@ -15,7 +15,7 @@ from elsewise.search.gradient.runs import ParallelRuns
 from elsewise.search.gradient.sources import SOURCES, source_for
 
 # Each point is repaired before the model sees it, so these hold all along a search.
-BY_REPAIR = frozenset({"probability", "together", "one_hot", "follows", "rules"})
+BY_REPAIR = frozenset({"probability", "together", "one_hot", "follows", "rules", "clocks"})
 MAX_ROUNDS = 20
 
 

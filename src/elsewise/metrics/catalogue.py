@@ -10,6 +10,7 @@ from elsewise.core.errors import InputError, suggestion
 from elsewise.metrics import change, faithfulness, interpretability, plausibility
 from elsewise.metrics.erasure import erased
 from elsewise.metrics.settings import Settings
+from elsewise.metrics.survival import survival
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ METRICS = {
     ),
     "robustness": Metric(change.robustness, "share of noisy tries that stay valid", "higher"),
     "diversity": Metric(change.diversity, "Gower distance to the row's other answers", "higher"),
+    "survival": Metric(survival, "share of retrained models that accept it", "higher", default=False),
 }
 
 

@@ -1,16 +1,14 @@
 """Metrics of a counterfactual against its own row: whether it works, and how much it asks."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from elsewise.core.arrays import Array, memory_blocks, rank_within
 from elsewise.core.text import counted, number
 from elsewise.metrics.inputs import DoesNotApply, MetricInputs
-from elsewise.models.goal import Goal, check_target
-from elsewise.models.predictor import Predictor
+from elsewise.models.goal import Goal
 from elsewise.objectives.distance import step_sizes
 from elsewise.objectives.noise import executed
+from elsewise.problem import Problem
 
 NOISE_DRAWS = 100
 _SIBLINGS = 100  # diversity compares an answer with at most this many others
@@ -57,7 +55,7 @@ def diversity(inputs: MetricInputs) -> Array:
 def robustness(inputs: MetricInputs) -> Array:
     """The share of noisy executions of a valid answer that the model, and every other model given, accepts."""
     problem, settings = inputs.problem, inputs.settings
-    others = [_same_goal(problem.goal, problem.reference.recognise(model)) for model in settings.also_valid_for]
+    others = [_under(problem, model) for model in settings.also_valid_for]
     draws, width = NOISE_DRAWS if settings.noise else 1, inputs.codes.shape[1]
     errors = settings.noise * inputs.rng(1).standard_normal((draws, width))
     shares = np.zeros(len(inputs.codes))
@@ -65,8 +63,8 @@ def robustness(inputs: MetricInputs) -> Array:
         noisy = executed(problem.constraints, inputs.origin[block], inputs.codes[block], errors)
         owner, accepted = np.repeat(inputs.owner[block], draws), np.ones(len(noisy), bool)
         for goal in (problem.goal, *others):
-            outputs = problem.budget.outputs(goal.predictor, problem.schema, noisy)
-            decisions = problem.budget.decisions(goal.predictor, problem.schema, noisy, outputs)
+            outputs = problem.budget.outputs(goal.predictor, problem.schema, noisy, exact=True)
+            decisions = problem.budget.decisions(goal.predictor, problem.schema, noisy, outputs, exact=True)
             accepted &= goal.predictions(owner, outputs, decisions).valid
         shares[block] = accepted.reshape(-1, draws).mean(axis=1)
     judges = f"the model and {counted(len(others), 'other')}" if others else "the model"
@@ -77,14 +75,10 @@ def robustness(inputs: MetricInputs) -> Array:
     return shares * inputs.valid
 
 
-def _same_goal(goal: Goal, other: Predictor) -> Goal:
-    """The same labels or bounds, asked of another model, whose classes may come in another order."""
-    check_target(goal.target, other)
-    if other.is_regressor:
-        return replace(goal, predictor=other)
-    wanted, which = np.unique(goal.position, return_inverse=True)
-    positions = np.array([other.class_position(goal.predictor.classes[position]) for position in wanted])
-    return replace(goal, predictor=other, position=positions[which])
+def _under(problem: Problem, model: object) -> Goal:
+    """The rows' goal under another model."""
+    other = problem.reference.with_model(model).for_target(problem.goal.target)
+    return problem.goal.under(other.goal(problem.goal.target, problem.rows, problem.schema))
 
 
 def _number_steps(inputs: MetricInputs, scale: Array) -> Array:

@@ -1,14 +1,16 @@
 """The model's own energy for a target: low where the model finds the target most typical."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal
 from elsewise.models.torch_module import TorchCall, evaluating
 from elsewise.reference import Reference
 
+FAILED_ENERGY = 1e300  # of a point that the model cannot score; finite, so that two of them can be compared
 _OUTSIDE_ENERGY = 20.0  # the energy outside the target, per standard deviation for a regression
 _WORDING = {
     "logits": "minus the target's logit",
@@ -41,13 +43,17 @@ class Energy:
 
     def __call__(self, codes: Array) -> Array:
         predictor = self.goal.predictor
-        raw = predictor.raw(self.reference.schema.decode(codes))
-        if self.is_flat:
-            return _OUTSIDE_ENERGY * self.goal.predictions(np.zeros(len(codes), np.intp), raw).miss
+        # Logits are asked for as scores, since a softmax would lose their common level.
+        asked = replace(predictor, output="score") if predictor.output == "logits" else predictor
+        raw = EvaluationBudget().outputs(asked, self.reference.schema, codes)
         if predictor.output == "proba":
             raw = np.log(np.maximum(raw, self.reference.profile.floor))
             raw -= raw.mean(axis=1, keepdims=True)
-        return -raw[:, self.goal.position[0]]
+        if self.is_flat:
+            energies = _OUTSIDE_ENERGY * self.goal.predictions(np.zeros(len(codes), np.intp), raw).miss
+        else:
+            energies = -raw[:, self.goal.position[0]]
+        return np.where(np.isnan(raw[:, 0]), FAILED_ENERGY, energies)
 
     def gradient(self, codes: Array) -> Array | None:
         """By code, for a torch module on numbers; None if the module cuts its gradient off."""

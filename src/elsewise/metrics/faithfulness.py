@@ -6,7 +6,7 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.generative.sampling import langevin, metropolis
-from elsewise.metrics.energy import Energy
+from elsewise.metrics.energy import FAILED_ENERGY, Energy
 from elsewise.metrics.inputs import DoesNotApply, MetricInputs
 from elsewise.metrics.plausibility import diffusion_gap, diffusion_geometry, mean_distance
 from elsewise.metrics.reference_set import ReferenceSet
@@ -72,7 +72,7 @@ def _sample(inputs: MetricInputs, energy: Energy) -> ReferenceSet:
     codes = region.codes(points)
     energies = energy(codes)
     kept = np.sort(np.argsort(energies, kind="stable")[: CHAINS // 2])
-    kept = kept[energies[kept] == 0] if energy.is_flat else kept
+    kept = kept[energies[kept] == 0 if energy.is_flat else energies[kept] < FAILED_ENERGY]
     origin = f"{sampler}: {CHAINS} chains of {STEPS} steps, of which the {len(kept)} of least energy are kept."
     return ReferenceSet(codes[kept], inputs.space, origin)
 

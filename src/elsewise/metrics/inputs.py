@@ -37,7 +37,7 @@ class MetricInputs:
     @cached_property
     def valid(self) -> Array:
         problem = self.problem
-        predictions = problem.goal.predictions(self.owner, *problem.reference.ask(self.codes, problem.schema))
+        predictions = problem.goal.predictions(self.owner, *problem.reference.ask(self.codes, problem.schema, problem.budget))
         return predictions.valid & ~problem.goal.undefined[self.owner]
 
     @cached_property
@@ -51,7 +51,12 @@ class MetricInputs:
     @cached_property
     def effects(self) -> Effects:
         problem = self.problem
-        return effects(problem.constraints, problem.goal, problem.rows, self.owner, self.codes, problem.outputs)
+        return effects(problem.constraints, problem.goal, problem.rows, self.owner, self.codes, self.outputs)
+
+    def outputs(self, codes: Array) -> Array:
+        """The model's outputs, with NaN for each row that it cannot score, and for no other."""
+        problem = self.problem
+        return problem.budget.outputs(problem.reference.predictor, problem.schema, codes, exact=True)
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.problem.reference.seed, stream])

@@ -64,10 +64,10 @@ def im1_faithfulness(group: TargetGroup) -> Array:
 def _by_source(group: TargetGroup, target: Reconstruct, source: Callable[[int], Reconstruct]) -> Array:
     """IM1 of each line, against the class that the model gives its row."""
     points, inputs = _space(group).encode(group.codes), group.inputs
-    decision, scores = inputs.problem.goal.decision[inputs.owner[group.paired]], np.zeros(len(points))
-    if (decision < 0).any():
-        raise DoesNotApply("The model gives a row a label that is not among its classes.")
-    for position in np.unique(decision):
+    decision, scores = inputs.problem.goal.decision[inputs.owner[group.paired]], np.full(len(points), np.nan)
+    if (decision < 0).all():
+        raise DoesNotApply("The model gives the rows no label that is among its classes.")
+    for position in np.unique(decision[decision >= 0]):
         scores[decision == position] = error_ratio(points[decision == position], target, source(int(position)))
     return scores
 

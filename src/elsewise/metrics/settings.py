@@ -21,6 +21,7 @@ class Settings:
     norm: int = 2
     nearest: int | None = None
     permutations: int = 999
+    refit: Any = None
 
     def __post_init__(self) -> None:
         if not is_number(self.noise) or not isfinite(self.noise) or self.noise < 0:

@@ -109,7 +109,7 @@ class TargetGroup:
     def require_shared_target(self) -> None:
         if self.goal.predictor.is_regressor and self.targets > MOST_RANGES:
             raise DoesNotApply(
-                f"It needs a fit for each target, and a Change gives these rows {self.targets:,} different ranges.",
+                f"It needs a fit for each target, and a Change gives these rows {self.targets:,} different ranges. "
                 "Give one Range as the target.",
             )
 

@@ -40,7 +40,12 @@ class ParallelRuns:
         self.space, self.rows = space_of(problem.reference), problem.rows[owner]
         self.feasible = FeasibleSet(self.space, problem.bounds, owner, self._held() if independent else None)
         self.weights = problem.constraints.domain.weights[self.space.column]
-        self._backward = source.begin(problem, self.feasible.movable)
+        # Only one clock is free, but the model feels them all.
+        self._clocks = np.flatnonzero(problem.constraints.is_clock[self.space.column])
+        self._felt = self.feasible.movable.copy()
+        running = ~np.isnan(problem.schema.amounts(self.rows)[:, self.space.column[self._clocks]])
+        self._felt[:, self._clocks] = running & self._felt[:, self._clocks].any(axis=1, keepdims=True)
+        self._backward = source.begin(problem, self._felt)
 
         self.codes = np.full(self.rows.shape, np.inf)  # the latest projection
         self.scored = self.rows.copy()  # the latest projection that the model could score
@@ -101,10 +106,11 @@ class ParallelRuns:
         return self.backward(gradient(loss, self.logits[self.active]))
 
     def backward(self, upstream: Array) -> Array:
-        slope = (
-            self._backward(self.active, self.scored[self.active], self.logits[self.active], upstream)
-            * self.feasible.movable[self.active]
-        )
+        active = self.active
+        slope = self._backward(active, self.scored[active], self.logits[active], upstream) * self._felt[active]
+        if len(self._clocks):
+            slope[:, self._clocks] = self._slope_of_waiting(slope[:, self._clocks])
+        slope = slope * self.feasible.movable[active]
         if self._slope is None:
             self._slope = np.zeros(self.feasible.origin.shape)
         telling = slope.any(axis=1)
@@ -158,6 +164,12 @@ class ParallelRuns:
             close = (gaps < np.maximum(_LEAST_SHARE_APART * size[own], _LEAST_APART)) & self.found[own]
             copies[:, place] = (close.reshape(-1, place) & ~copies[:, :place]).any(axis=1)
         return copies.ravel()
+
+    def _slope_of_waiting(self, slope: Array) -> Array:
+        """For each clock, the slope of a rise in it that takes the other clocks along."""
+        clocks = self.problem.constraints.clocks
+        speed = (clocks.rates / self.problem.schema.scale[clocks.positions])[np.argsort(clocks.positions)]
+        return (slope @ speed)[:, None] / speed
 
     def _gains(self, codes: Array) -> Array | None:
         """What each change does for the loss, to first order: `max_changes` keeps those that do most."""
