@@ -33,7 +33,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Chunk:
-    start: int
+    rows: range  # of the source
     cuts: list[tuple[str, slice]]  # rows of blocks
     id_type: pa.DataType
 
@@ -96,9 +96,9 @@ def common_id_type(blocks: Sequence[Block]) -> pa.DataType:
     return pa.string() if kind == pa.null() else kind
 
 
-def chunks(blocks: Sequence[Block], starts: Sequence[int], size: int, id_type: pa.DataType) -> Iterator[Chunk]:
+def chunks(blocks: Sequence[Block], to_do: Sequence[range], id_type: pa.DataType) -> Iterator[Chunk]:
     edges = [0, *accumulate(block.rows for block in blocks)]
-    for start in starts:
-        touched = range(bisect_right(edges, start) - 1, min(bisect_left(edges, start + size), len(blocks)))
-        cuts = [(blocks[i].name, slice(max(start - edges[i], 0), start + size - edges[i])) for i in touched]
-        yield Chunk(start, cuts, id_type)
+    for rows in to_do:
+        touched = range(bisect_right(edges, rows.start) - 1, min(bisect_left(edges, rows.stop), len(blocks)))
+        cuts = [(blocks[i].name, slice(max(rows.start - edges[i], 0), rows.stop - edges[i])) for i in touched]
+        yield Chunk(rows, cuts, id_type)

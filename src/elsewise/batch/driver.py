@@ -13,13 +13,15 @@ from joblib import effective_n_jobs
 
 from elsewise.batch import blocks, sources
 from elsewise.batch.folder import Folder, local_path
-from elsewise.batch.identity import check_same, identify
+from elsewise.batch.identity import check_format, check_same, identify
 from elsewise.batch.job import Job, load
 from elsewise.batch.runners import Runner, pool
 from elsewise.batch.work import Work
 from elsewise.core.errors import InputError
 from elsewise.core.frames import is_polars, to_pandas
 from elsewise.core.progress import progress_bar
+from elsewise.core.signals import interrupted_by_sigterm
+from elsewise.core.stopping import raise_if_stopped
 from elsewise.core.targets import Target
 from elsewise.explaining.explainer import Explainer
 
@@ -42,9 +44,46 @@ def explain(
 ) -> Job:
     """Explain every row of `source` into the folder `out`. The same call again resumes a job that was stopped.
 
-    `source` is a Parquet file, a folder of them, a Dask frame or a table in memory. `client` is a Dask client or a
-    scheduler's address; without one, the explainer's `n_jobs` processes do the work. `chunk_size` is the number of rows
-    in a part; a resumed job keeps the one that it began with. `id_column` is copied from the source into every table.
+    The rows are explained a chunk at a time, so they need not fit in memory. Whatever ends the job, the stored rows are
+    kept, and `load` opens them. Ctrl-C and SIGTERM then raise `KeyboardInterrupt`, and a model that starts to fail
+    raises `InputError`. A row that the model cannot score does not end the job: its `status` has the cause "model".
+
+    Parameters
+    ----------
+    explainer : Explainer
+        The model, data, method and constraints.
+    source : path or table
+        A Parquet file, a folder of them, a Dask frame, or a pandas, polars or NumPy table. Extra columns are ignored.
+    out : str or Path
+        A new or empty folder, or that of the job to resume.
+    target : label, Probability, Range or Change, optional
+        What the model should say instead, as for `Explainer.explain`.
+    n : int, default 1
+        The most answers to give for each row.
+    client : distributed.Client or str, optional
+        A Dask client, or a scheduler's address. Without one, the explainer's `n_jobs` processes do the work.
+    chunk_size : int, optional
+        The rows in one task, up to 100,000. By default it is a 32nd of the source, but from 25 to 2,000. A resumed job
+        keeps the size that it began with.
+    id_column : column name, optional
+        A column or named index of the source, which is copied into every table.
+    progress : bool, optional
+        Whether to show a progress bar. By default it shows only on a terminal or in a notebook.
+
+    Returns
+    -------
+    Job
+        The finished job, from which the tables are read.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"income": range(100)})
+    >>> explainer = ew.Explainer(ew.Model(lambda rows: rows["income"] >= 50, output="label"), data)
+    >>> job = ew.batch.explain(explainer, data[45:55], "job", target=True)
+    >>> job.found, job.already_met
+    (5, 5)
     """
     if not isinstance(explainer, Explainer):
         raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give an ew.Explainer.")
@@ -58,26 +97,27 @@ def explain(
     alone.explain(work.no_rows()[0], target, n=n, progress=False)  # refuses a bad target or `n`
     identity = identify(explainer, target, n, id_column)
     if stored is not None:
+        check_format(stored, folder.path)
         check_same(stored["identity"], identity, folder.path)
 
-    with folder.claimed(), _runner(work, client, effective_n_jobs(explainer._n_jobs)) as runner:
+    processes = effective_n_jobs(explainer._n_jobs)
+    with interrupted_by_sigterm(), folder.claimed(), _runner(work, client, processes) as runner:
         taken = [block for piece in _ingest(source, runner) for block in piece]
         rows = sum(block.rows for block in taken)
         seen = {"rows": rows, "digest": blocks.digest_source(taken)}
         size = int(chunk_size or np.clip(-(-rows // _CHUNKS_TO_SHARE), *_USUAL_CHUNK_SIZES))
         id_type = blocks.common_id_type(taken)
         seen |= {} if id_column is None else {"id_type": str(id_type)}
-        manifest = folder.begin({"identity": identity, "source": seen, "chunk_size": size})
+        words = explainer._glossary and explainer._glossary._as_json()
+        manifest = folder.begin({"identity": identity, "source": seen, "chunk_size": size, "glossary": words})
         check_same(manifest["identity"] | {"source": manifest["source"]}, identity | {"source": seen}, folder.path)
 
-        starts, size = folder.missing(manifest), manifest["chunk_size"]
-        outcomes = runner.run(Work.explain, blocks.chunks(taken, starts, size, id_type))
-        to_do = sum(min(size, rows - start) for start in starts)
-        with closing(outcomes), progress_bar(to_do, "Explaining", " rows", progress) as bar:
-            for chunk, written in outcomes:
-                if not written:
-                    raise KeyboardInterrupt
-                bar.update(min(size, rows - chunk.start))
+        to_do = folder.missing(manifest)
+        outcomes = runner.run(Work.explain, blocks.chunks(taken, to_do, id_type))
+        with closing(outcomes), progress_bar(sum(map(len, to_do)), "Explaining", " rows", progress) as bar:
+            for chunk, stopped in outcomes:
+                raise_if_stopped(stopped)
+                bar.update(len(chunk.rows))
     job = load(folder.path)
     if not job.finished:
         raise InputError(

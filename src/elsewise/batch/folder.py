@@ -18,9 +18,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from elsewise.core.errors import InputError, listing
+from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND
 
-FORMAT, FORMAT_VERSION = "elsewise-batch", 1
-TABLES = ("counterfactuals", "summary", "changes", "status")
+FORMAT, FORMAT_VERSION = "elsewise-batch", 2
+FORMAT_1_TABLES = ("counterfactuals", "summary", "changes", "status")
+TABLES = (*FORMAT_1_TABLES, "details")
+STATES = (FOUND, ALREADY_MET, NOT_FOUND)
 _SCRATCH = ".elsewise-scratch"
 
 
@@ -31,9 +34,10 @@ def local_path(path: object, what: str, cure: str) -> Path:
     return Path(path).expanduser().absolute()
 
 
-def chunk_starts(manifest: Mapping[str, Any]) -> range:
-    """A source with no rows has one empty part, so that its tables can still be read."""
-    return range(0, max(manifest["source"]["rows"], 1), manifest["chunk_size"])
+def chunk_rows(manifest: Mapping[str, Any]) -> list[range]:
+    """A source with no rows counts as having one. It gets an empty part, so that its tables can still be read."""
+    rows, size = max(manifest["source"]["rows"], 1), manifest["chunk_size"]
+    return [range(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Folder:
             if manifest["format"] != FORMAT:
                 raise ValueError("another format")
             newer = manifest["format_version"] > FORMAT_VERSION
-            if not newer and not (chunk_starts(manifest) and manifest["identity"].keys()):
+            if not newer and not (chunk_rows(manifest) and manifest["identity"].keys()):
                 raise ValueError("it is incomplete")
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not the manifest of a job ({error!r}).", "Choose another folder.") from error
@@ -70,14 +74,26 @@ class Folder:
         part = self.part(start)
         try:
             receipt = json.loads((part / "part.json").read_bytes())
-            whole = all((part / f"{name}.parquet").stat().st_size == receipt["bytes"][name] for name in TABLES)
+            sizes = receipt["bytes"]
+            whole = all((part / f"{name}.parquet").stat().st_size == sizes[name] for name in {*FORMAT_1_TABLES, *sizes})
             return dict(receipt["counts"]) if whole else None
         except (OSError, ValueError, LookupError, TypeError):
             return None
 
+    def progress(self, chunk: range) -> tuple[dict[Path, dict[str, int]], range]:
+        """A chunk's parts with their counts, and its rows that are still to do.
+
+        A chunk is one part unless it was stopped. Each further part then begins where the last one ends.
+        """
+        parts = {}
+        while chunk and (counts := self.counts(chunk.start)):
+            parts[self.part(chunk.start)] = counts
+            chunk = chunk[max(sum(counts.get(state, 0) for state in STATES), 1) :]
+        return parts, chunk
+
     def is_finished(self) -> bool:
         manifest = self.manifest()
-        return manifest is not None and all(self.counts(start) for start in chunk_starts(manifest))
+        return manifest is not None and not any(self.progress(chunk)[1] for chunk in chunk_rows(manifest))
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -108,16 +124,14 @@ class Folder:
             raise InputError(f"{self.path / 'job'} holds no manifest.", "Choose a new or empty folder.")
         return stored
 
-    def missing(self, manifest: Mapping[str, Any]) -> list[int]:
-        """The first rows of the chunks that are still to do. Damaged parts are cleared away."""
-        starts = []
-        for start in chunk_starts(manifest):
-            present = self.part(start).is_dir()  # asked first, since another client may publish it at any moment
-            if self.counts(start) is None:
-                starts.append(start)
-                if present:
-                    self._discard(self.part(start))
-        return starts
+    def missing(self, manifest: Mapping[str, Any]) -> list[range]:
+        """The rows of each chunk that are still to do. A damaged part is cleared away, with the rest of its chunk."""
+        # Listed first, since another client may publish a part at any moment.
+        present = set(self.path.glob("parts/" + "[0-9]" * 12))
+        progress = [self.progress(chunk) for chunk in chunk_rows(manifest)]
+        for part in present.difference(*(parts for parts, _ in progress)):
+            self._discard(part)
+        return [rows for _, rows in progress if rows]
 
     def write_scratch(self, name: str, content: bytes) -> None:
         try:

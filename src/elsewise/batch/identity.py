@@ -12,6 +12,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from elsewise.batch.folder import FORMAT_VERSION
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Target, is_number
@@ -51,6 +52,16 @@ def identify(explainer: Explainer, target: Target, n: int, id_column: Hashable) 
     if functions := _constraint_functions(explainer):
         stated["functions"] = functions
     return dict(json.loads(json.dumps(identity)))
+
+
+def check_format(manifest: Mapping[str, Any], folder: Path) -> None:
+    if manifest["format_version"] < FORMAT_VERSION:
+        raise InputError(
+            f"The job in {folder} cannot resume, because the version of elsewise that began it, "
+            f"{manifest['identity'].get('version')}, gives other answers and columns.",
+            "Its finished rows are untouched, and ew.batch.load opens them. Finish it with that version, or explain "
+            "the other rows into a new folder.",
+        )
 
 
 def check_same(stored: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> None:

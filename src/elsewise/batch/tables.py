@@ -1,5 +1,6 @@
 """A chunk's result as Arrow tables, whose types depend on the reference data and never on the chunk."""
 
+import json
 from collections.abc import Collection
 from typing import Any
 
@@ -13,17 +14,22 @@ from elsewise.core.errors import InputError
 from elsewise.core.frames import to_pandas
 from elsewise.core.schema import Schema
 from elsewise.result import Result
+from elsewise.results.record import plain
 
 _WHOLE, _REAL, _TEXT, _TRUTH = pa.int64(), pa.float64(), pa.string(), pa.bool_()
 _KEYS = {"row": _WHOLE, "rank": _WHOLE}
+# A method may give any details, and parts must agree in their columns, so the rest share one column of JSON.
+_DETAILS, _OTHER_DETAILS = {"wait": _REAL, "survival": _REAL, "proof": _TEXT, "lower_bound": _REAL}, "others"
 _TYPES = {
     "summary": _KEYS
     | {"before": _REAL, "after": _REAL, "changed": _WHOLE, "distance": _REAL, "diffusion": _REAL}
-    | {"coherence": _REAL, "on_data": _TRUTH},
+    | {"coherence": _REAL, "on_data": _TRUTH, "possible": _TRUTH},
     "changes": _KEYS
     | {"feature": _TEXT, "old": _TEXT, "new": _TEXT, "old_number": _REAL, "new_number": _REAL}
-    | {"effect": _REAL, "coherent": _TRUTH},
-    "status": {"row": _WHOLE, "status": _TEXT, "reason": _TEXT},
+    | {"effect": _REAL, "coherent": _TRUTH, "needed": _TRUTH}
+    | {"works_from": _REAL, "works_to": _REAL, "open_ended": _TRUTH},
+    "status": {"row": _WHOLE, "status": _TEXT, "reason": _TEXT, "cause": _TEXT},
+    "details": _KEYS | _DETAILS | {_OTHER_DETAILS: _TEXT},
 }
 CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
@@ -61,25 +67,51 @@ def features(schema: Schema, codes: Array, types: list[pa.DataType]) -> dict[str
 
 
 def tabulate(
-    result: Result, schema: Schema, types: list[pa.DataType], start: int, ids: pd.Series | None, id_type: pa.DataType
+    result: Result, schema: Schema, types: list[pa.DataType], rows: range, ids: pd.Series | None, id_type: pa.DataType
 ) -> dict[str, pa.Table]:
-    """The four tables of the chunk that begins at row `start`."""
+    """The tables of a part, which holds the result's first rows. They are these `rows` of the source."""
     status = result.status.assign(row=np.arange(len(result.status)))
-    frames = {"summary": result.summary, "changes": result.changes, "status": status}
+    whole = {"summary": result.summary, "changes": result.changes, "status": status, "details": _packed(result.details)}
+    frames = {table: frame[frame["row"].to_numpy() < len(rows)] for table, frame in whole.items()}
     tables = {}
     for table, frame in frames.items():
-        placed = frame.assign(row=frame["row"] + start)
+        placed = frame.assign(row=frame["row"] + rows.start)
         tables[table] = {name: _array(placed[name], kind) for name, kind in _TYPES[table].items()}
-    answers = features(*schema.encode(to_pandas(result.counterfactuals, "rows"), "rows"), types)
+    kept = to_pandas(result.counterfactuals, "rows").iloc[: len(frames["summary"])]
+    answers = features(*schema.encode(kept, "rows"), types)
     tables["counterfactuals"] = {_free(key, answers): tables["summary"][key] for key in _KEYS} | answers
     if ids is not None:
         carried, name = _array(ids, id_type), str(ids.name)
         if any(name in own for own in _TYPES.values()):
             name = _free(f"source_{name}", answers)
         for table, columns in tables.items():
-            owner = frames.get(table, result.summary)["row"].to_numpy(np.int64)
+            owner = frames.get(table, frames["summary"])["row"].to_numpy(np.int64)
             tables[table] = {name: carried.take(owner)} | columns
     return {table: pa.table(columns) for table, columns in tables.items()}
+
+
+def _packed(details: pd.DataFrame) -> pd.DataFrame:
+    typed = [name for name, kind in _DETAILS.items() if name in details and _fits(details[name], kind)]
+    others = details.drop(columns=[*_KEYS, *typed]).astype(object)
+    stated = others.where(others.notna(), None).to_dict("records") or [{}] * len(details)
+    entries = [{name: value for name, value in entry.items() if value is not None} for entry in stated]
+    packed = details[[*_KEYS, *typed]].reindex(columns=[*_KEYS, *_DETAILS])
+    return packed.assign(**{_OTHER_DETAILS: [json.dumps(plain(entry)) if entry else None for entry in entries]})
+
+
+def _fits(values: pd.Series, kind: pa.DataType) -> bool:
+    """A user's own method may give one of our names another meaning."""
+    return pd.api.types.infer_dtype(values) in (("string",) if kind == _TEXT else ("floating", "integer"))
+
+
+def unpacked_details(stored: pd.DataFrame) -> pd.DataFrame:
+    """The details as a result has them: a column for each one that any answer gives."""
+    entries = [json.loads(text) if isinstance(text, str) else {} for text in stored[_OTHER_DETAILS]]
+    details = stored.drop(columns=[_OTHER_DETAILS, *(name for name in _DETAILS if stored[name].isna().all())])
+    for name in dict.fromkeys(name for entry in entries for name in entry):
+        typed = details.get(name, [None] * len(entries))
+        details[name] = pd.Series([entry.get(name, value) for entry, value in zip(entries, typed, strict=True)])
+    return details
 
 
 def _decoded(column: Column, codes: Array, kind: pa.DataType) -> pa.Array:

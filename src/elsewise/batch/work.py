@@ -6,20 +6,23 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import pandas as pd
 import pyarrow as pa
 
 from elsewise.batch import blocks, tables
 from elsewise.batch.blocks import Block, Chunk
-from elsewise.batch.folder import Folder
+from elsewise.batch.folder import STATES, Folder
 from elsewise.batch.sources import FramePiece, ParquetPiece
+from elsewise.core import causes
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError
+from elsewise.core.errors import InputError, ModelError
 from elsewise.core.schema import Schema
+from elsewise.core.stopping import signals_deferred
 from elsewise.core.targets import Target
 from elsewise.explaining.explainer import Explainer
-from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND
+from elsewise.result import Result
 
 _ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 5_000, 1_000_000
 _LOCK = threading.RLock()
@@ -70,37 +73,45 @@ class Work:
     def ingest_partition(self, columns: list[Hashable], partition: pd.DataFrame, number: int) -> list[Block]:
         return self.ingest(FramePiece(partition, columns, f"partition {number} of the source"))
 
-    def explain(self, chunk: Chunk) -> bool:
-        """Whether the chunk's part now exists. It does not after Ctrl-C."""
-        if self.folder.counts(chunk.start):  # by another client, or by a worker that died before it could say so
-            return True
-        try:
-            return self._explain(chunk)
-        except InputError:
-            if self.folder.counts(chunk.start):  # another client has finished the job, and cleared up
-                return True
-            raise
+    def explain(self, chunk: Chunk) -> str | None:
+        """Stores the chunk's rows, or those that were finished when a signal came. Returns the kind of that stop."""
+        # Another client, or a worker that died before it could say so, may have stored some of them.
+        to_do, stopped = self.folder.progress(chunk.rows)[1], None
+        while to_do and not stopped:
+            try:
+                stopped = self._explain(chunk, to_do.start)
+            except InputError:
+                if self.folder.progress(to_do)[1]:  # or another client has finished the job, and cleared up
+                    raise
+            if (left := self.folder.progress(to_do)[1]) == to_do:
+                break
+            to_do = left
+        return stopped
 
     @_one_thread_at_a_time()
-    def _explain(self, chunk: Chunk) -> bool:
+    def _explain(self, chunk: Chunk, start: int) -> str | None:
         rows, ids = blocks.fetch(self.folder, chunk) if chunk.cuts else self.no_rows()
+        rest = slice(start - chunk.rows.start, None)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Interrupted with")  # it says that finished rows are kept
+            warnings.filterwarnings("ignore", "Interrupted with")  # it counts the rows of this chunk alone
             try:
-                result = self.explainer.explain(rows, self.target, n=self.n, progress=False)
+                result = self.explainer.explain(rows.iloc[rest], self.target, n=self.n, progress=False)
             except InputError as error:
-                where = f"rows {chunk.start:,} to {chunk.start + len(rows) - 1:,}"
-                raise type(error)(
-                    f"In {where} of the source: {error.cause}",
-                    f"{error.cure} Finished parts are kept.",
-                    column=error.column,
-                ) from error
-        if result.run["stopped"]:
-            return False
-        counts = {state: int((result.status["status"] == state).sum()) for state in (FOUND, ALREADY_MET, NOT_FOUND)}
-        part = tables.tabulate(result, self.schema, self.types, chunk.start, ids, chunk.id_type)
-        self.folder.write_part(chunk.start, part, counts | {"counterfactuals": len(result.summary)})
-        return True
+                raise _in_rows(error, range(start, chunk.rows.stop)) from error
+        with signals_deferred():
+            done = self._store(result, start, None if ids is None else ids.iloc[rest], chunk.id_type)
+        if result.run["stopped"] == "error":
+            raise _in_rows(ModelError(result.run["error"]), range(start + done, chunk.rows.stop))
+        return cast(str | None, result.run["stopped"])
+
+    def _store(self, result: Result, start: int, ids: pd.Series | None, id_type: pa.DataType) -> int:
+        """Stores the rows before the first that was not reached, and says how many they are."""
+        done = int((result.status["cause"] != causes.STOPPED).cummin().sum())
+        if done or result.status.empty:
+            part = tables.tabulate(result, self.schema, self.types, range(start, start + done), ids, id_type)
+            counts = {state: int((result.status["status"].iloc[:done] == state).sum()) for state in STATES}
+            self.folder.write_part(start, part, counts | {"counterfactuals": len(part["summary"])})
+        return done
 
     def no_rows(self) -> tuple[pd.DataFrame, pd.Series | None]:
         ids = None if self.id_column is None else pd.Series(name=self.id_column, dtype=object)
@@ -111,7 +122,6 @@ class Work:
         schema, codes = self.schema.encode(rows, "source")
         if not self.resuming:
             tables.features(schema, codes, self.types)
-            self.explainer._reference.ask(codes, schema)
         return schema, codes
 
     def _located(self, error: InputError, rows: pd.DataFrame, first: int, name: str) -> InputError:
@@ -124,3 +134,11 @@ class Work:
                 return self._located(narrower, part, first + offset, name)
         where = f"rows {first:,} to {first + len(rows) - 1:,}" if half else f"row {first:,}"
         return type(error)(f"In {where} of {name}, counting from 0: {error.cause}", error.cure, column=error.column)
+
+
+def _in_rows(error: InputError, rows: range) -> InputError:
+    return type(error)(
+        f"In rows {rows.start:,} to {rows.stop - 1:,} of the source: {error.cause}",
+        f"{error.cure} Finished parts are kept.",
+        column=error.column,
+    )

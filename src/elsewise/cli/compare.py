@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from elsewise.batch.stopping import raise_if_stopped
 from elsewise.cli import output, terminal
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
-from elsewise.cli.process import exit_if_stopped, signals_deferred
+from elsewise.cli.process import exit_if_stopped
 from elsewise.cli.query_rows import query_rows
 from elsewise.cli.settings import method_names
 from elsewise.core.errors import InputError
 from elsewise.core.signals import stop_kind
+from elsewise.core.stopping import raise_if_stopped, signals_deferred
 from elsewise.core.targets import Change, Range
 from elsewise.core.text import counted, number
 from elsewise.io.names import fold_header
@@ -68,7 +68,7 @@ def _measure(job: Job, name: str, rows: pd.DataFrame, metrics: list[str]) -> tup
     for asked in (rows.head(1), rows):
         setup = perf_counter() - start
         result = job.explain(explainer, asked)
-        raise_if_stopped(result.run)
+        raise_if_stopped(result.run["stopped"], result.run["error"])
     line: dict[str, Any] = dict(zip(TIMES, (result.run["cost"]["seconds"] / len(rows), setup), strict=True))
     if result.run["stopped"]:
         line["remark"] = "Stopped by the time limit. The rows not reached count as unanswered, and shorten its time."

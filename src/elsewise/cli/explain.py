@@ -10,11 +10,12 @@ from elsewise.cli import display, letters, output, result_files, terminal
 from elsewise.cli.inputs import column
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
-from elsewise.cli.process import exit_if_stopped, signals_deferred
+from elsewise.cli.process import exit_if_stopped
 from elsewise.cli.query_rows import QueryRows, query_rows
 from elsewise.cli.settings import method_names
 from elsewise.cli.spelling import misread_columns
 from elsewise.core.errors import ModelError, listing
+from elsewise.core.stopping import signals_deferred
 from elsewise.core.text import counted
 from elsewise.explaining.explainer import Explainer
 from elsewise.io.writing import write_csv, write_text

@@ -2,9 +2,7 @@
 
 import logging
 import os
-import signal
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,19 +44,3 @@ def _ensure_temporary_folder(out: Path) -> None:
 def exit_if_stopped(stopped: str | None) -> None:
     if stopped in STOPPED:
         raise typer.Exit(STOPPED[stopped])
-
-
-@contextmanager
-def signals_deferred() -> Iterator[None]:
-    """Ctrl-C and SIGTERM take effect after the block."""
-    caught: list[int] = []
-    # Only the main thread receives signals, or may set their handlers.
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    if caught:
-        signal.raise_signal(caught[0])
