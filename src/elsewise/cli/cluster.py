@@ -4,18 +4,24 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import typer
 from pyarrow import ArrowException, dataset
 
 from elsewise import batch
 from elsewise.batch.folder import Folder
 from elsewise.cli import display, output, terminal
 from elsewise.cli.inputs import column
-from elsewise.cli.job import prepare
+from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
-from elsewise.core.errors import InputError
+from elsewise.cli.process import STOPPED
+from elsewise.core.errors import InputError, ModelError
+from elsewise.core.signals import stop_kind
 from elsewise.results.record import record
 
 PARTS = "batch"
+_UNSERVED = {
+    name: "--" + name.replace("_", "-") for name in ("limit", "group", "time_limit", "jobs", "actions", "letters")
+}
 
 
 def run(options: Options) -> None:
@@ -23,8 +29,7 @@ def run(options: Options) -> None:
         raise InputError(
             "--scheduler explains the rows of a Parquet file, or of a folder of them.", "Give it as --rows."
         )
-    unserved = {"--limit": options.limit, "--group": options.group, "--time-limit": options.time_limit}
-    if given := [flag for flag, value in unserved.items() if value is not None] + ["--jobs"] * (options.jobs != 1):
+    if given := [flag for name, flag in _UNSERVED.items() if name in options.stated()]:
         raise InputError(f"{given[0]} does not go with --scheduler, which explains every row and writes no report.")
     source, identifier = options.rows, _id_in(options.rows, options.id) if options.id else None
     parts, earlier = options.out / PARTS, output.read_record(options.out / output.RUN)
@@ -42,17 +47,28 @@ def run(options: Options) -> None:
             shutil.rmtree(parts)
         stated = record(explainer._reference, explainer._method, job.target, job.constraints, options.n)
         with output.writing(job, output.explained_files(options)) as folder:
-            output.write_record(stated | output.provenance(job), job, folder / output.RUN)
+            output.write_record(stated | job.words | output.provenance(job), job, folder / output.RUN)
     terminal.say(f"{'Resuming' if resuming else 'Starting'} the job on {options.scheduler}")
     try:
         done = batch.explain(
             explainer, source, parts, job.target, n=options.n, client=options.scheduler, id_column=identifier
         )
-    except KeyboardInterrupt:
-        terminal.say("Interrupted. The finished parts are kept, and the same command resumes the job.")
-        raise
+    except (KeyboardInterrupt, ModelError) as error:
+        if Folder(parts).manifest() is None:
+            raise
+        stopped, message = stop_kind(error), str(error) or None
+        _record_end(job, stopped, message)
+        terminal.say(f"Error: {message}" if message else "Interrupted. The finished parts are kept.")
+        terminal.say("The same command resumes the job.")
+        raise typer.Exit(STOPPED[stopped]) from error
+    _record_end(job, None, None)
     display.show_counts(done.found, done.already_met, done.not_found, done.counterfactuals)
     terminal.show(f"The tables are Parquet files in {parts}. In Python, ew.batch.load opens that folder.")
+
+
+def _record_end(job: Job, stopped: str | None, error: str | None) -> None:
+    path = job.options.out / output.RUN
+    output.write_record(output.read_record(path) | {"stopped": stopped, "error": error}, job, path)
 
 
 def _id_in(source: Path, typed: str) -> str:

@@ -43,7 +43,11 @@ def demo(
 ) -> None:
     """Explain a model of real diabetes patients. Needs no files."""
     with running(out):
-        import_module("elsewise.cli.demo").run(out, overwrite, (host, port) if serve else None)
+        module = import_module("elsewise.cli.demo")
+        if serve:
+            module.serve(host, port)
+        else:
+            module.run(out, overwrite)
 
 
 @app.command()

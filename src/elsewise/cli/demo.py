@@ -2,62 +2,111 @@
 
 import shlex
 from dataclasses import replace
-from importlib import import_module
+from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_diabetes
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from elsewise.cli import explain, output, terminal
 from elsewise.cli.options import Options
+from elsewise.io.models.loading import save_model
 from elsewise.io.writing import check_free, write_text
 
-_DATA = "diabetes.csv"
+_DATA, _LIMITS, _WORDS = "diabetes.csv", "limits.toml", "words.toml"
 _NAMES = {
     "bp": "blood_pressure",
     "s1": "cholesterol",
     "s2": "ldl",
     "s3": "hdl",
-    "s5": "log_triglycerides",
+    "s5": "triglycerides",
     "s6": "glucose",
     "target": "progression",
 }
+# Total cholesterol is a sum of the other fats. With it among the predictors, their weights would take absurd signs.
+_PREDICTORS = ["age", "sex", "bmi", "blood_pressure", "hdl", "triglycerides", "glucose"]
+_SOURCE = "442 diabetes patients, from Efron, Hastie, Johnstone and Tibshirani (2004), Least Angle Regression."
 _STORY = (
-    "442 diabetes patients, from Efron, Hastie, Johnstone and Tibshirani (2004), Least Angle Regression.",
-    "A model scores how far the disease will progress in a year. The median patient scores 140.",
-    "What would have to differ for it to predict 140 or less? Age and sex are fixed.",
+    _SOURCE,
+    "A linear model predicts a score for how far the disease will progress in a year (cross-validated R² {:.2f}).",
+    "The median patient scores 140. What would have to change for the model to predict 140 or less?",
+    "Age and sex are fixed. The rest may move only the healthy way, and only so far: BMI by 15 % at most, for example.",
     "The answers describe the model. They are not medical advice.",
     "",
 )
 
 
-def run(out: Path, overwrite: bool, address: tuple[str, int] | None) -> None:
-    # s4 is cholesterol over HDL, and could not change without them.
-    patients = load_diabetes(as_frame=True, scaled=False).frame.drop(columns="s4").rename(columns=_NAMES)
-    patients = patients.astype(dict.fromkeys(["age", "sex", "cholesterol", "glucose", "progression"], int))
-    patients.insert(0, "patient", range(1, len(patients) + 1))
-    path, text = out / _DATA, patients.to_csv(index=False, lineterminator="\n")
-    unchanged = path.is_file() and path.read_bytes() == text.encode()
-    ours = unchanged and "demo" in output.read_record(out / output.RUN)
-    options = Options(
+def run(out: Path, overwrite: bool) -> None:
+    patients, earlier = _patients(), output.read_record(out / output.RUN)
+    texts, ours = _texts(patients), "demo" in earlier
+    # An input that is as the last demo left it may go. One that the user has edited since may not.
+    known = [file["sha256"] for file in earlier.get("files", {}).values()] if ours else []
+    foreign = [name for name, text in texts.items() if not _is_ours(out / name, text, known)]
+    if "held_out" not in earlier or not ours:  # The demo of release 0.1 trained its model, and recorded no digest.
+        foreign += [] if _is_ours(out / output.MODEL, "", known) else [output.MODEL]
+    options = replace(_options(out), out=out, limit=30, n=2, overwrite=overwrite or ours)
+    check_free(out, foreign, overwrite=overwrite)
+    output.check_out(options, output.explained_files(options))
+    _prepare(patients, out)
+    explain.run(options, {"demo": _SOURCE})
+    terminal.show(f"Open {out / output.REPORT} in a browser. The limits are in {out / _LIMITS}.")
+    terminal.show(f"This was: elsewise {shlex.join(options.arguments())}")
+
+
+def serve(host: str, port: int) -> None:
+    from elsewise.cli import serve
+
+    with TemporaryDirectory(prefix="elsewise-demo-") as folder:
+        _prepare(_patients(), Path(folder))
+        serve.run(replace(_options(Path(folder)), command="serve", host=host, port=port))
+
+
+def _options(folder: Path) -> Options:
+    return Options(
         command="explain",
-        data=path,
+        data=folder / _DATA,
         label="progression",
+        model=str(folder / output.MODEL),
         id="patient",
         range=("none", "140"),
-        immutable=["age", "sex"],
-        limit=30,
-        n=2,
-        out=out,
-        overwrite=overwrite or ours,
+        constraints=folder / _LIMITS,
+        glossary=folder / _WORDS,
     )
-    output.check_out(options, output.explained_files(options))
-    check_free(out, [] if unchanged else [_DATA], overwrite=overwrite)
-    write_text(text, path)
+
+
+def _patients() -> pd.DataFrame:
+    # s4 is total cholesterol over HDL, and so says nothing new.
+    patients = load_diabetes(as_frame=True, scaled=False).frame.drop(columns="s4").rename(columns=_NAMES)
+    patients["triglycerides"] = np.exp(patients["triglycerides"]).round()  # The source has their logarithm.
+    whole = ["age", "sex", "cholesterol", "triglycerides", "glucose", "progression"]
+    patients = patients.astype(dict.fromkeys(whole, int))
+    patients.insert(0, "patient", range(1, len(patients) + 1))
+    return patients
+
+
+def _texts(patients: pd.DataFrame) -> dict[str, str]:
+    shipped = files("elsewise.cli") / "demo_files"
+    settings = {name: (shipped / name).read_text(encoding="utf-8") for name in (_LIMITS, _WORDS)}
+    return settings | {_DATA: patients.to_csv(index=False, lineterminator="\n")}
+
+
+def _is_ours(path: Path, text: str, digests: list[str]) -> bool:
+    return path.is_file() and (path.read_bytes() == text.encode() or output.digest(path) in digests)
+
+
+def _prepare(patients: pd.DataFrame, folder: Path) -> None:
+    """Writes the files that a user would bring, and says what they are."""
+    rows, progression = patients.drop(columns=["patient", "progression"]), patients["progression"]
+    model: Pipeline = make_pipeline(make_column_transformer(("passthrough", _PREDICTORS)), LinearRegression())
+    score = cross_val_score(model, rows, progression).mean()
+    for name, text in _texts(patients).items():
+        write_text(text, folder / name)
+    save_model(model.fit(rows, progression), folder / output.MODEL)
     for line in _STORY:
-        terminal.show(line)
-    if address is not None:
-        import_module("elsewise.cli.serve").run(replace(options, command="serve", host=address[0], port=address[1]))
-        return
-    explain.run(options, {"demo": _STORY[0]})
-    terminal.show(f"Open {out / output.REPORT} in a browser.")
-    terminal.show(f"This was: elsewise {shlex.join(options.arguments())}")
+        terminal.show(line.format(score))

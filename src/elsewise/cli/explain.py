@@ -1,12 +1,14 @@
 """`elsewise explain`."""
 
 from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 from warnings import warn
 
 import pandas as pd
 
-from elsewise.cli import display, letters, output, result_files, terminal
+from elsewise.cli import display, letters, output, result_files, survival, terminal
 from elsewise.cli.inputs import column
 from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
@@ -14,7 +16,7 @@ from elsewise.cli.process import exit_if_stopped
 from elsewise.cli.query_rows import QueryRows, query_rows
 from elsewise.cli.settings import method_names
 from elsewise.cli.spelling import misread_columns
-from elsewise.core.errors import ModelError, listing
+from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.stopping import signals_deferred
 from elsewise.core.text import counted
 from elsewise.explaining.explainer import Explainer
@@ -43,6 +45,8 @@ def run(options: Options, remarks: dict[str, Any] | None = None) -> Result | Non
         result = replace(result, run=result.run | added)
         try:
             _write_answers(result, job, asked, names)
+        except InputError as error:
+            raise _with_rescue(error, result, job, asked) from error
         finally:
             display.show_answers(result)
     stopped = result.run["stopped"]
@@ -73,6 +77,16 @@ def _write_answers(result: Result, job: Job, asked: QueryRows, names: list[str])
         path.unlink(missing_ok=True)
 
 
+def _with_rescue(error: InputError, result: Result, job: Job, asked: QueryRows) -> InputError:
+    """If --out fails after the search, as when its disk has filled, the system's temporary folder may still serve."""
+    try:
+        options = replace(job.options, out=Path(mkdtemp(prefix="elsewise-")))
+        _write_answers(result, replace(job, options=options), asked, [])
+    except (OSError, InputError):
+        return error
+    return InputError(error.cause, f"The tables were written to {options.out} instead. Move them somewhere safe.")
+
+
 def _write_pages(result: Result, job: Job, asked: QueryRows, explainer: Explainer | None) -> None:
     """All that follows from the answers. Without the `explainer`, only what needs no model."""
     options, out, group = job.options, job.options.out, None
@@ -80,7 +94,11 @@ def _write_pages(result: Result, job: Job, asked: QueryRows, explainer: Explaine
         result = replace(result, _origin=None)
     else:
         _check_read_back(result, job)
-        if options.actions and not result.run["stopped"]:
+        if not result.run["stopped"]:
+            result = survival.with_survival(result, explainer)
+        if options.actions and result.run["stopped"]:
+            warn("The search was stopped, so no shared actions were sought.", stacklevel=1)
+        elif options.actions:
             result = _with_shared_actions(result, job, asked, explainer)
     output.write_record(result.run, job, out / output.RUN)
     if options.group:

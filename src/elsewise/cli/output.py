@@ -1,6 +1,7 @@
 """What the commands leave in --out: tables whose lines name their rows, and the record of the run."""
 
 import json
+import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,7 +20,7 @@ from elsewise.core.text import joined
 from elsewise.core.version import VERSION
 from elsewise.io.models.loading import save_model
 from elsewise.io.names import fold_header
-from elsewise.io.writing import atomic_files, check_free, write_text
+from elsewise.io.writing import atomic_files, check_free, nearest_existing, write_text
 from elsewise.results.record import plain
 
 MODEL, REPORT, RUN = "model.skops", "report.html", "run.json"
@@ -27,6 +28,7 @@ ANSWERS, EXACT = "counterfactuals.csv", "counterfactuals.parquet"
 GROUPS, ACTIONS, ACTION_ANSWERS = "groups.csv", "actions.csv", "action_answers.csv"
 _ALWAYS = (ANSWERS, EXACT, "changes.csv", "summary.csv", "details.csv", "status.csv", REPORT, RUN)
 _ON_REQUEST = {"--group": [GROUPS], "--actions": [ACTIONS, ACTION_ANSWERS], "--letters": [letters.INDEX]}
+_LEAST_FREE_BYTES = 2**19  # about what the smallest run writes
 _READ = ("data", "rows", "counterfactuals", "model", "constraints", "glossary", "graph")
 
 
@@ -44,6 +46,9 @@ def check_out(options: Options, names: Iterable[str]) -> None:
         if any((options.out / name).exists() and (options.out / name).samefile(path) for name in names):
             raise InputError(f"The results would replace the {flag} file, {path}.", "Choose another --out.")
     check_free(options.out, names, overwrite=options.overwrite)
+    disk = shutil.disk_usage(nearest_existing(options.out))
+    if disk.total and disk.free < _LEAST_FREE_BYTES:  # Some network file systems report no sizes at all.
+        raise InputError(f"The disk that holds {options.out} is full.", "Make room, or choose another --out.")
 
 
 @contextmanager

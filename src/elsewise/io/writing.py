@@ -59,10 +59,15 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         _publish(scratch / path.name, path)
 
 
+def nearest_existing(path: Path) -> Path:
+    """The path itself, or else the closest folder above it that exists."""
+    return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+
+
 def check_free(folder: str | Path, names: Iterable[str], *, overwrite: bool = False) -> None:
     """Refuse now, before a long job, if these files could not be written into `folder`. Creates nothing."""
     folder = Path(folder)
-    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    nearest = nearest_existing(folder)
     if not nearest.is_dir():
         raise InputError(f"{nearest} is not a folder.", "Choose another place for the results.")
     if not os.access(nearest, os.W_OK | os.X_OK):
