@@ -15,7 +15,7 @@ import elsewise as ew
 from elsewise.methods.base import EVERYTHING, Method
 from elsewise.problem import Proposals
 
-TABLES = ("counterfactuals", "summary", "changes", "status")
+TABLES = ("counterfactuals", "summary", "changes", "status", "details")
 MARK = 11.125  # an income that no other row has
 
 
@@ -108,6 +108,7 @@ def assert_same(job, result):
         "summary": result.summary,
         "changes": result.changes.astype({"feature": str}),
         "status": result.status.reset_index(drop=True).reset_index(),
+        "details": result.details,
     }
     assert len(result.summary)
     for table, frame in expected.items():

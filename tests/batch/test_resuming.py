@@ -1,13 +1,17 @@
 import json
 import shutil
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
-from batch.loans import Borrow, applicants, approve, assert_same, cells, explainer, marked_rows, noted, stamps
+from batch.loans import MARK, Borrow, applicants, approve, assert_same, cells, explainer, marked_rows, noted, stamps
+from pyarrow import parquet
 
 import elsewise as ew
 from elsewise.core.schema import Schema
@@ -97,22 +101,92 @@ def test_damaged_parts_are_done_again(tmp_path):
     assert_same(ew.batch.explain(explainer(), rows, tmp_path, 1), explainer().explain(rows, 1))
 
 
-def test_a_row_that_the_model_refuses_is_named_before_any_work(tmp_path):
+def test_a_row_that_the_model_cannot_score_gets_a_cause_and_stops_nothing(tmp_path):
     def strict(rows):
-        return approve(rows) + 0 * rows[["income"]].to_numpy()
+        if rows["income"].isna().any():
+            raise ValueError("no income")
+        return approve(rows)
 
     rows = applicants(40, 1)
     rows.loc[[27, 33], "income"] = None
-    with pytest.raises(ew.InputError, match="row 27 of the source.*'income' has blanks"):
-        ew.batch.explain(explainer(model=strict), rows, tmp_path, 1)
-    assert ew.batch.explain(explainer(model=strict), rows.dropna(), tmp_path, 1).rows == 38
+    with pytest.warns(UserWarning, match="could not score"):
+        job = ew.batch.explain(explainer(model=strict), rows, tmp_path, 1)
+    status = job.read("status")
+    assert job.finished and status["row"][status["cause"] == "model"].tolist() == [27, 33]
+
+
+@dataclass(frozen=True)
+class FiveAtOnce(Borrow):
+    """Calls `stop` on reaching the marked row, when the rows before it in its chunk are finished."""
+
+    rows_at_once = 5
+    stop: ClassVar = None
+
+    def propose(self, problem, n):
+        if FiveAtOnce.stop and (problem.rows[:, 0] == MARK).any():
+            FiveAtOnce.stop()
+        return super().propose(problem, n)
+
+
+@pytest.mark.parametrize(
+    ("stop", "raised"),
+    [
+        (lambda: signal.raise_signal(signal.SIGINT), KeyboardInterrupt),
+        (lambda: signal.raise_signal(signal.SIGTERM), KeyboardInterrupt),
+        (lambda: 1 / 0, ew.InputError),
+    ],
+    ids=["Ctrl-C", "SIGTERM", "error"],
+)
+def test_the_finished_rows_of_a_stopped_chunk_are_kept(tmp_path, monkeypatch, stop, raised):
+    rows, stopping = marked_rows().assign(case=range(100, 190)), explainer(method=FiveAtOnce())
+    whole = stopping.explain(rows, 1)
+
+    def run():
+        return ew.batch.explain(stopping, rows, tmp_path, 1, chunk_size=60, id_column="case")
+
+    with monkeypatch.context() as patch, pytest.raises(raised):
+        patch.setattr(FiveAtOnce, "stop", stop)
+        run()
+    waiting = np.flatnonzero(whole.status["status"] != "already_met").tolist()
+    first_lost = waiting[waiting.index(45) // 5 * 5]
+    assert ew.batch.load(tmp_path).read("status")["row"].tolist() == list(range(first_lost)) != []
+    kept, job = stamps(tmp_path), run()
+    assert_same(job, whole)
+    assert job.read("status")["case"].tolist() == rows["case"].tolist()
+    assert kept.items() < stamps(tmp_path).items() and len(job.files("status")) == 3
+
+    # Without its first part the chunk is done again, and its second must not remain beside the new one.
+    Path(job.files("details")[0]).unlink()
+    assert_same(run(), whole)
+    assert len(list(tmp_path.glob("parts/*"))) == 2
+
+
+@dataclass(frozen=True)
+class Remarking(Borrow):
+    """Its details differ from row to row, and one has another type than ours of that name."""
+
+    def propose(self, problem, n):
+        found = super().propose(problem, n)
+        kinds = [{}, {"survival": 0.5}, {"proof": 3.5, "route": [["é", 1]]}]
+        return found._replace(details=[kinds[int(debts) // 10] for debts in problem.rows[found.owner, 1]])
+
+
+def test_any_details_and_the_glossary_are_stored(tmp_path):
+    rows, words = applicants(30, 1).sort_values("debts"), ew.Glossary(names={"debts": "loans"}, outcomes={1: "yes"})
+    remarking = explainer(method=Remarking(), glossary=words)
+    job = ew.batch.explain(remarking, rows, tmp_path, 1, chunk_size=10)
+    expected = remarking.explain(rows, 1).details
+    assert {"survival", "proof", "route"} <= set(expected)
+    assert cells(job.read("details")[expected.columns]) == cells(expected)
+    assert len({parquet.read_schema(file) for file in job.files("details")}) == 1
+    assert ew.batch.load(tmp_path).glossary == words
 
 
 def test_a_model_that_fails_midway_keeps_the_finished_parts(tmp_path):
     outage = True
 
     def remote(rows):
-        if outage and len(stamps(tmp_path)) == 10:
+        if outage and len(stamps(tmp_path)) == 12:
             raise ConnectionError("no answer")
         return approve(rows)
 
@@ -185,10 +259,33 @@ def test_the_first_format_still_opens():
     assert job.read("summary")["changed"].sum() == len(job.read("changes"))
 
 
+def test_an_unfinished_job_of_the_first_format_is_left_readable(tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "job")
+    shutil.rmtree(folder / "parts" / "000000000002")
+    kept = stamps(folder)
+    with pytest.raises(ew.InputError, match="0.1.0.*finished rows are untouched"):
+        run(folder)
+    job = ew.batch.load(folder)
+    assert stamps(folder) == kept and not job.finished and job.glossary is None
+    assert job.read("status")["case"].tolist() == ["a", "b"]
+    with pytest.raises(ew.InputError, match="stored no details"):
+        job.read("details")
+
+
+def test_the_second_format_still_opens():
+    job = ew.batch.load(SAMPLE.with_name("format_2"))
+    assert (job.rows, job.found, job.already_met, job.not_found, job.finished) == (4, 2, 1, 1, True)
+    assert job.read("status")["cause"].tolist() == ["", "", "model", ""]
+    assert job.read("counterfactuals")[["case", "age"]].to_numpy().tolist() == [["a", 30], ["d", 30]]
+    assert job.read("details")["wait"].tolist() == [2, 5]
+    assert job.read("changes")["needed"].all() and job.read("summary")["possible"].all()
+    assert job.glossary.outcomes == {1: "approved"}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade elsewise"),
+        ({"format_version": 3}, "Upgrade elsewise"),
         ({"format": "other"}, "not the manifest"),
         ({"source": 3}, "not the manifest"),
     ],

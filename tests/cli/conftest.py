@@ -65,7 +65,8 @@ def loans(run, applicants, linear_bytes, tmp_path):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    """Drawing the report is half the cost of a small run."""
+    """Drawing the report and refitting the model for it are most of the cost of a small run."""
+    monkeypatch.setattr("elsewise.cli.survival.is_cheap", lambda *_: False)
     monkeypatch.setattr("elsewise.result.Result.to_html", lambda *_, **__: None)
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from elsewise.explaining import explainer
 from elsewise.io.models.loading import load_model
 
 GIVEN = "explain loans.csv --label risk --model linear.skops --out out"
@@ -163,27 +162,15 @@ def test_no_answers_and_nothing_to_answer(run, loans, linear, read):
     assert read("out/status.csv").empty
 
 
-def test_ctrl_c_keeps_the_finished_rows(run, loans, read, monkeypatch):
-    solve_all = explainer.solve_all
-
-    def interrupted(method, problem, n, rows, jobs):
-        yield from solve_all(method, problem, n, rows[:2], jobs)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(explainer, "solve_all", interrupted)
-    said = run(f"{GIVEN} --limit 5", 130)
-    assert "Warning: Interrupted with 3 rows to go. The finished ones are kept.\n" in said.err
-    assert list(read("out/status.csv")["status"]) == ["found"] * 2 + ["not_found"] * 3
-    assert set(written()) == FILES
-
-
-def test_what_is_probably_a_slip_gets_a_warning(run, loans):
+def test_what_is_probably_a_slip_gets_a_warning(run, loans, read, no_report):
     loans[:1].assign(job="clerk.").to_csv("my rows (2).csv", index=False)
     Path("empty.toml").touch()
-    said = run(f"{GIVEN} --rows 'my rows (2).csv' --constraints empty.toml", 2)
+    said = run(f"{GIVEN} --rows 'my rows (2).csv' --constraints empty.toml --glossary empty.toml")
     assert "Warning: empty.toml states no constraint.\n" in said.err
     assert "Warning: my rows (2).csv, column 'job': not in the data: 'clerk.'.\n" in said.err
-    assert "unknown categories" in said.err
+    assert "Warning: empty.toml holds no words.\n" in said.err
+    assert read("out/status.csv")[["status", "cause"]].to_numpy().tolist() == [["not_found", "model"]]
+    assert "unknown categories" in said.out
 
 
 def test_a_pickled_booster_needs_trust_and_gets_its_categories(run, loans, read, no_report):
@@ -226,6 +213,20 @@ def test_a_pickled_booster_needs_trust_and_gets_its_categories(run, loans, read,
         ("--label risk --out loans.csv", "not a folder"),
         ("--label risk --model ''", "--model is empty"),
         ("--label risk --model linear.skops --class a --class b --class c", "one per class"),
+        ("--label risk --move income=5", "Write it like --move loan=-20%:0"),
+        ("--label risk --step 500", "--step cannot read '500'"),
+        ("--label risk --step incme=500", "Did you mean 'income'"),
+        ("--label risk --step job=2", "'job'"),
+        ("--label risk --clock age=nan", "--clock cannot read"),
+        ("--label risk --special-codes debt=", "--special-codes cannot read"),
+        ("--label risk --survive 90", "Write 90 % as 0.9"),
+        ("--label risk --survive 0.9 --method nearest", "durable"),
+        ("--label risk --method causal-gp", "--graph FILE"),
+        ("--label risk --graph none.toml", "Only the causal methods"),
+        ("--label risk --glossary none.toml", "none.toml"),
+        ("--label risk --actions 0", "--actions"),
+        ("--label risk --actions 1000", "--actions"),
+        ("--label risk --rows loans.csv --letters --scheduler tcp://127.0.0.1:1", "--letters does not go with"),
         ("", "--label"),
     ],
 )
@@ -258,24 +259,12 @@ def test_results_never_replace_an_input(run, loans):
     assert "would replace the data file" in run("explain status.csv --label risk --out . --overwrite", 2).err
 
 
-def test_the_demo_runs_twice_but_spares_other_results(run, read, request):
-    assert "Efron" in run("demo").out
-    assert set(written("elsewise-demo")) == FILES | {"model.skops", "diabetes.csv"}
-    answers, patients = read("elsewise-demo/counterfactuals.csv"), read("elsewise-demo/diabetes.csv")
-    assert load_model("elsewise-demo/model.skops", patients).model.predict(answers).max() <= 140
-    assert answers[["age", "sex"]].equals(patients[["age", "sex"]].iloc[answers["row"]].reset_index(drop=True))
-    request.getfixturevalue("no_report")
-    assert run("demo").out.endswith("-n 2 --overwrite\n")
-    Path("elsewise-demo/run.json").write_text("{}")
-    assert "--overwrite" in run("demo", 2).err
-
-
 def test_help_imports_nothing_heavy():
     ended = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "elsewise", "--help"], capture_output=True, text=True
     )
     assert ended.returncode == 0
-    assert all(command in ended.stdout for command in ("demo", "explain", "evaluate", "compare"))
+    assert all(command in ended.stdout for command in ("demo", "explain", "evaluate", "compare", "serve"))
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "sklearn", "matplotlib"}

@@ -7,6 +7,8 @@ from typing import Any
 from elsewise.cli import terminal
 from elsewise.cli.inputs import Data
 from elsewise.core.text import capitalised, counted, joined
+from elsewise.report import findings
+from elsewise.results.assurances import survival_finding
 from elsewise.results.lines import answers
 from elsewise.results.phrasing import Phrasing
 from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
@@ -72,6 +74,11 @@ def show_answers(tables: ResultTables) -> None:
         terminal.show(f"The files hold {counted(len(waiting) - shown, 'more row')}.")
     counts = Counter(status)
     show_counts(counts[FOUND], counts[ALREADY_MET], counts[NOT_FOUND], len(tables.summary))
+
+
+def show_assurances(tables: ResultTables) -> None:
+    for line in filter(None, (findings.proofs(tables), survival_finding(tables))):
+        terminal.show(line)
 
 
 def show_counts(found: int, already_met: int, not_found: int, options: int) -> None:

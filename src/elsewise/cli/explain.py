@@ -96,6 +96,7 @@ def _write_pages(result: Result, job: Job, asked: QueryRows, explainer: Explaine
         _check_read_back(result, job)
         if not result.run["stopped"]:
             result = survival.with_survival(result, explainer)
+        display.show_assurances(result)
         if options.actions and result.run["stopped"]:
             warn("The search was stopped, so no shared actions were sought.", stacklevel=1)
         elif options.actions:

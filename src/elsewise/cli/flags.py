@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from elsewise.cli.options import DEFAULT_HOST, DEFAULT_LIMIT, DEFAULT_PORT
 
+_MOST_ACTIONS = 50  # what `Explainer.shared_actions` takes, which should not show only after the search
 _LARGEST_SEED = 2**32 - 1  # what scikit-learn takes
 
 
@@ -92,7 +93,9 @@ Scheduler = Annotated[
 ]
 
 # For readers
-Actions = Annotated[int | None, _option("--actions", "K", "Also find K actions that serve the most rows.", min=1)]
+Actions = Annotated[
+    int | None, _option("--actions", "K", "Also find K actions that serve the most rows.", min=1, max=_MOST_ACTIONS)
+]
 Letters = Annotated[bool, _option("--letters", None, "Also write one page for each row, in DIR/letters.")]
 Glossary = Annotated[Path | None, _option("--glossary", "FILE", "Names, units and words, in TOML or JSON.")]
 

@@ -122,6 +122,7 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
             reference = refer(model, table)
         except ModelError:
             raise ModelError(refusal.cause, refusal.cure + _codes_hint(data, features), column=refusal.column) from None
+    reference = reference.for_target(target)
     classes = reference.predictor.classes
     labels = _labels(data, classes)
     hint = " To name the model's classes, give --class once for each, in order." if labels is None and classes else ""

@@ -63,7 +63,7 @@ def _missing_the_target(job: Job, limit: int) -> tuple[Array, dict[str, int]]:
     reference, missing = job.reference, np.zeros(0, np.intp)
     usable, asked = np.sort(reference.shuffled), 0
     if refused := len(reference.codes) - len(usable):
-        terminal.show(f"Passing over {counted(refused, 'row')} with blanks, which the model cannot take.")
+        terminal.show(f"Passing over {counted(refused, 'row')} that the model cannot score, such as those with blanks.")
     is_slow = reference.seconds_per_evaluation * len(usable) > _SECONDS_TO_COUNT
     for block in blocks(len(usable), _ROWS_AT_ONCE):
         rows = usable[block]

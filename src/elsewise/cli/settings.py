@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
+from warnings import warn
 
 from elsewise import methods
 from elsewise.cli.inputs import Data, column
@@ -75,7 +76,10 @@ def read_glossary(options: Options, data: Data, others: Iterable[str], regressio
     def name(typed: Any) -> str:
         return PREDICTION if as_prediction.get(str(typed)) else column(str(options.glossary), str(typed), known)
 
-    return Glossary.from_file(options.glossary)._renamed(name)
+    glossary = Glossary.from_file(options.glossary)._renamed(name)
+    if glossary == Glossary():
+        warn(f"{options.glossary} holds no words.", stacklevel=1)
+    return glossary
 
 
 def with_flags(constraints: Constraints, options: Options, columns: Collection[str]) -> tuple[Constraints, set[str]]:

@@ -17,14 +17,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
+from elsewise.core.schema import Schema
 from elsewise.io.tables.columns import kind_of
 from elsewise.io.tables.grid import Written
 from elsewise.io.tables.reading import Table
 from elsewise.models.predictor import Predictor
-from elsewise.reference import Reference
+from elsewise.models.recognition import recognise
 
 _MOST_ROWS, _MOST_CELLS = 2_000, 200_000  # in one call of the model
 _TOLERANCE = 1e-6  # of the largest output: a model's arithmetic may differ in its last bits from call to call
@@ -148,7 +148,7 @@ def _first_accepted(
         sample = _with(_sample(rows), start)
         with suppress(InputError):
             typed_sample = sample if typed is None else with_categories(sample, typed)
-            trial = _Trial(rows, start, Reference(model, typed_sample, constraints=Constraints()).predictor, typed)
+            trial = _Trial(rows, start, recognise(model, *Schema.infer(typed_sample, movable=list(sample))), typed)
             if trial._outputs(sample) is not None:
                 return trial
     return None

@@ -1,0 +1,152 @@
+"""Whatever ends a run, the finished rows are kept and the exit status says what happened."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import elsewise as ew
+from elsewise.explaining import chunks
+
+LINE = "explain loans.csv --label risk --model bank:model --class bad --class good --target good --limit 5 --out out"
+
+
+@pytest.fixture
+def bank(loans, linear, monkeypatch):
+    """The module of a model, which calls `bank.trouble` once two chunks of one row each are finished."""
+    solve, bank = chunks.solve, SimpleNamespace(finished=0, trouble=lambda: None)
+
+    def counting(*given):
+        solved = solve(*given)
+        bank.finished += 1
+        return solved
+
+    def model(rows):
+        if bank.finished >= 2:
+            bank.trouble()
+        return linear.predict_proba(rows)
+
+    bank.model = model
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setitem(sys.modules, "bank", bank)
+    monkeypatch.setattr(chunks, "solve", counting)
+    monkeypatch.setattr(chunks, "_chunk_size", lambda *_: 1)
+    return bank
+
+
+def once(number):
+    waiting = [number]
+    return lambda: waiting and signal.raise_signal(waiting.pop())
+
+
+def outage():
+    raise ConnectionError("the scoring service is down")
+
+
+@pytest.mark.parametrize(
+    ("trouble", "status", "stopped"),
+    [(once(signal.SIGINT), 130, "interrupt"), (once(signal.SIGTERM), 143, "terminate"), (outage, 3, "error")],
+    ids=["Ctrl-C", "SIGTERM", "model"],
+)
+def test_the_finished_rows_are_kept(trouble, status, stopped, run, bank, linear, read):
+    bank.trouble = trouble
+    said = run(LINE, status)
+    assert "3 rows to go" in said.err
+    assert read("out/status.csv")["cause"].fillna("").tolist() == ["", "", "stopped", "stopped", "stopped"]
+    assert linear.predict(read("out/counterfactuals.csv")).tolist() == ["good", "good"]
+    record = json.loads(Path("out/run.json").read_text())
+    assert record["stopped"] == stopped
+    assert ("service is down" in (record["error"] or "")) == (stopped == "error")
+    assert Path("out/report.html").exists()
+
+
+def test_a_model_that_fails_only_after_the_search_loses_no_answer(run, bank, read):
+    bank.finished, bank.trouble = -3, outage
+    assert "failed after the search" in run(f"{LINE} --actions 1", 3).err
+    assert read("out/status.csv")["status"].tolist() == ["found"] * 5
+    assert Path("out/report.html").exists()
+
+
+def test_a_model_that_fails_on_everything_gets_one_error(run, bank):
+    bank.finished, bank.trouble = 2, outage
+    assert run(LINE, 2).err.count("service is down") == 1
+    assert not Path("out").exists()
+
+
+def test_a_signal_waits_until_the_tables_are_written(run, bank, read, monkeypatch):
+    fsync, terminate = os.fsync, once(signal.SIGTERM)
+    monkeypatch.setattr(os, "fsync", lambda file: terminate() or fsync(file))
+    run(LINE, 143)
+    assert read("out/status.csv")["status"].tolist() == ["found"] * 5
+
+
+def test_compare_keeps_the_finished_methods(run, bank, read):
+    bank.finished, bank.trouble = -4, once(signal.SIGTERM)  # A method explains one row, and then all five.
+    run(LINE.replace("explain", "compare") + " --method nearest --method codice --metric sparsity", 143)
+    assert json.loads(Path("out/comparison.json").read_text())["stopped"] == "terminate"
+
+
+def test_a_cluster_job_says_what_stopped_it_and_resumes(run, loans, address, monkeypatch):
+    loans[:26].to_parquet("rows.parquet")
+    line = f"explain loans.csv --label risk --model linear.skops --rows rows.parquet --scheduler {address} --out out"
+    solve = chunks.solve
+
+    def failing(method, problem, *more):
+        if len(problem.rows) == 1:
+            raise ew.core.errors.ModelError("The scoring service is down.")
+        return solve(method, problem, *more)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(chunks, "solve", failing)
+        assert "service is down" in run(f"{line} --method exact", 3).err
+    assert json.loads(Path("out/run.json").read_text())["stopped"] == "error"
+    assert len(ew.batch.load("out/batch").read("status")) == 25
+    run(f"{line} --method exact")
+    assert json.loads(Path("out/run.json").read_text())["stopped"] is None
+    assert ew.batch.load("out/batch").read("details")["proof"].tolist() == ["optimal"] * 26
+
+
+def test_a_full_disk_is_refused_before_the_work(run, bank, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**9, free=0))
+    said = run(LINE, 2)
+    assert "is full" in said.err and "Reading" not in said.err
+
+
+def test_if_the_disk_fills_during_the_search_the_tables_go_elsewhere(run, bank, read, monkeypatch, tmp_path):
+    replace = Path.replace
+
+    def full(source, target):
+        if Path("out").absolute() in Path(target).absolute().parents:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", full)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    said = run(LINE, 2)
+    (rescued,) = tmp_path.glob("elsewise-*")
+    assert "No space left" in said.err and str(rescued) in said.err
+    assert len(read(rescued / "counterfactuals.csv")) == 5
+    assert not list(Path("out").iterdir())
+
+
+def test_it_runs_with_no_home_folder_and_a_plain_console(run, loans):
+    Path("home").touch()
+    homeless = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"], str(Path("home").absolute()))
+    line = "explain loans.csv --label risk --model linear.skops --limit 1 --out out"
+    ended = subprocess.run(
+        [sys.executable, "-m", "elsewise", *line.split()],
+        env=os.environ | homeless | {"PYTHONIOENCODING": "cp1252", "MPLCONFIGDIR": ""},
+        capture_output=True,
+        encoding="cp1252",
+    )
+    assert ended.returncode == 0, ended.stderr
+    assert " -> " in ended.stdout and "\\u" not in ended.stdout
+    assert "atplotlib" not in ended.stderr and Path("out/report.html").exists()
