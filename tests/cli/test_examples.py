@@ -7,7 +7,8 @@ PAGE = (Path(__file__).resolve().parents[2] / "docs" / "command-line.md").read_t
 
 
 def test_the_shell_examples_run(run, address):
-    Path("rules.toml").write_text(re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1])
+    for name, text in re.findall(r"`(\w+\.toml)`[^`]*```toml\n(.*?)```", PAGE, re.DOTALL):
+        Path(name).write_text(text)
     examples = re.findall(r"```sh\nelsewise (.*?)```", PAGE.replace("\\\n", ""), re.DOTALL)
     assert len(examples) == PAGE.count("```sh")
     for example in examples:
@@ -15,4 +16,4 @@ def test_the_shell_examples_run(run, address):
             pd.read_csv("demo/diabetes.csv", nrows=2).to_parquet("patients.parquet")
         assert "Warning" not in run(re.sub(r"tcp://\S+", address, example)).err
     written = {path.name for path in Path().rglob("*")}
-    assert set(re.findall(r"`(\w+\.(?:csv|json|html|png|skops))`", PAGE)) <= written
+    assert set(re.findall(r"`(\w+\.(?:csv|json|html|png|skops|toml|parquet))`", PAGE)) <= written
