@@ -1,0 +1,235 @@
+"""The sentences, for models whose answers and intervals are known in closed form."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from report.cases import APPLICANTS, LOANS, Page, Steps, case, html, loan_data, loan_explainer, stored, two_classes
+
+import elsewise as ew
+from elsewise.results.steps import duration
+
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame({"income": RNG.integers(1000, 9001, 300), "debt": RNG.integers(0, 61, 300)})
+ROW = {"income": 3583, "debt": 30}
+
+
+def explained(accepts, step, data=DATA, row=ROW, **limits):
+    model = ew.Model(lambda rows: np.where(accepts(rows), "yes", "no"), output="label")
+    explainer = ew.Explainer(model, data, method=Steps((step,)), constraints=ew.Constraints(**limits))
+    return stored(explainer.explain(row, "yes"))
+
+
+def advice(result):
+    return result.describe().removeprefix("Row 0: the model says 'no'. For 'yes', ")
+
+
+def with_details(run=None, **details):
+    result = case("stored")
+    return replace(result, details=result.details.assign(**details), run=result.run | (run or {}))
+
+
+@pytest.mark.parametrize(
+    ("condition", "step", "expected"),
+    [
+        ("income >= 4200", (617, 0), "raise income from 3,583 to at least 4,200."),
+        ("debt <= 12", (0, -18), "lower debt from 30 to at most 12."),
+        ("40 <= debt <= 45", (0, 10), "raise debt from 30 to between 40 and 45."),
+        ("10 <= debt <= 12", (0, -18), "lower debt from 30 to between 10 and 12."),
+        ("debt == 12", (0, -18), "lower debt from 30 to exactly 12."),
+        ("debt <= 0", (0, -30), "lower debt from 30 to 0."),
+        (
+            "debt <= 12",
+            (417, -18),
+            "lower debt from 30 to at most 12; it is optional to also raise income from 3,583 to 4,000.",
+        ),
+    ],
+)
+def test_a_step_says_how_far_it_may_go(condition, step, expected):
+    assert advice(explained(lambda rows: rows.eval(condition), step)) == expected
+
+
+def test_a_page_gives_the_other_end_of_the_interval_too():
+    text = Page(html(explained(lambda rows: rows["debt"] <= 12, (0, -20)), row=0)).text
+    assert "Lower debt from 30 to at most 10. (This leaves a margin: 12 is just enough.)" in text
+
+
+def test_a_unit_never_rounds_a_step_short_of_what_works():
+    data, model = DATA / 100, ew.Model(lambda rows: rows["income"] >= 42.03, output="label")
+    words = ew.Glossary(units={"income": "{:.0f} k"})
+    result = ew.Explainer(model, data, method=Steps(((6.2, 0),)), glossary=words).explain(
+        {"income": 35.83, "debt": 0}, True
+    )
+    assert "from 36 k to at least 43 k." in result.describe()
+
+
+def test_a_wait_is_one_step():
+    data = pd.DataFrame({"age": RNG.integers(20, 60, 300), "months_at_job": RNG.integers(0, 100, 300)})
+    clocks, row = {"age": 1, "months_at_job": 12}, {"age": 30, "months_at_job": 4}
+    short = explained(lambda rows: rows["months_at_job"] >= 12, (0, 8), data, row, clocks=clocks)
+    assert advice(short) == "wait 8 months; as a result, months_at_job goes from 4 to 12."
+    long = explained(lambda rows: rows["months_at_job"].between(18, 22), (1, 14), data, row, clocks=clocks)
+    assert advice(long).startswith(
+        "wait 1 year and 2 months (but no longer than 1 year and 6 months); as a result, age"
+    )
+    bars = ew.plot.changes(long, ax=Figure().subplots()).get_yticklabels()
+    assert [bar.get_text() for bar in bars] == ["wait 1 year and 2 months", "All together"]
+
+
+@pytest.mark.parametrize(
+    ("years", "text"),
+    [(1, "1 year"), (8 / 12, "8 months"), (3 / 52, "3 weeks"), (10 / 365, "10 days"), (0.51, "7 months")],
+)
+def test_a_wait_is_never_told_too_short(years, text):
+    assert duration(years) == text
+
+
+def test_an_answer_that_breaks_a_law_is_flagged():
+    data = pd.DataFrame(np.sort(RNG.integers(0, 365, (500, 2))), columns=["start", "end"])
+    result = explained(lambda rows: rows["start"] >= 200, (100, 0), data, {"start": 100, "end": 150})
+    warning = "This may not be possible: in real cases, start is at most end."
+    assert warning in result.describe()
+    assert warning in Page(html(result, row=0)).text
+    assert "1 of 1 answer may not be possible" in Page(html(result)).text
+
+
+@pytest.mark.parametrize(
+    ("law", "words"),
+    [
+        ("`net pay` <= gross", "net pay is at most gross pay"),
+        ("role != 'W' or gross >= 1500", "where role is 'wife', gross pay is at least $1,500"),
+        ("role != 'W' or `7` == 'a or b' or `7` == \"it's\"", "where role is 'wife', column 7 is 'a or b' or 'it's'"),
+        ("gross != -1 or (role != 'W' and role != 'H')", "where gross pay is -$1, role is never 'wife' or 'H'"),
+        ("(role != 'W' or `7` == 'a') and (role != 'H' or `7` == 'b')", "role and column 7 are tied to each other"),
+        ("gross == `net pay` + 2 * `7`", "gross pay, net pay and column 7 are tied to each other"),
+        ("'gross', 'net pay' and 7 add up", "gross pay, net pay and column 7 are tied to each other"),
+    ],
+)
+def test_a_law_is_put_in_words(law, words):
+    glossary = ew.Glossary(names={"gross": "gross pay"}, units={"gross": "${:,.0f}"}, values={"role": {"W": "wife"}})
+    run = {"glossary": glossary._as_json(), "data": {"columns": ["gross", "net pay", "role", 7]}}
+    result = with_details(run, broken_laws=[[law]] * 6)
+    assert f"in real cases, {words}." in replace(result, summary=result.summary.assign(possible=False)).describe(row=0)
+
+
+def test_words_follow_the_cut_off():
+    row = {"income": 43, "debt": 20, "region": "north"}
+    result = stored(loan_explainer().explain(row, ew.Probability("good", 0.7)))
+    assert result.outcomes["decision"].tolist() == ["'good'"]
+    for text in (result.describe(), Page(html(result)).text, Page(html(result, row=0)).text):
+        assert "he probability of 'good' is 0.562, below the cut-off of 0.7." in text
+        assert "model says 'good'" not in text
+
+
+def test_rounding_never_hides_which_side_of_the_target_a_row_is_on():
+    data = loan_data().astype({"income": float})
+    row = {"income": 20.5 + 10 * np.log(0.69996 / 0.30004), "debt": 0, "region": "north"}
+    result = ew.Explainer(LOANS, data, method=Steps(((68, 0, 0),))).explain(row, ew.Probability("good", 0.7))
+    assert "from 0.69996 to over 0.999." in result.describe()
+
+
+@pytest.mark.parametrize(
+    ("cause", "sentence", "finding"),
+    [
+        ("impossible", "No permitted change gives 'good'.", "it is proved that no change within the stated limits"),
+        ("data_limits", "gives 'good' within the values that the data holds.", "though one beyond them might"),
+        ("search", "No answer was found for 'good', though one may exist.", "the search found none"),
+        ("stopped", "The search for 'good' was not finished.", "the run ended before"),
+        ("model", "the model gives no result.", "the model fails on the row itself"),
+    ],
+)
+def test_each_cause_has_its_own_words(cause, sentence, finding):
+    result = case("stored")
+    result = replace(result, status=result.status.assign(cause=["", "", "", cause, ""]))
+    assert sentence in result.describe(row=3)
+    assert finding in Page(html(result)).text
+
+
+def test_survival_is_given_in_words():
+    result = with_details(survival=[0.92, 1, 0.9, 0.9, 0.9, 0.9])
+    assert "after the model is retrained is about 92%.\n" in result.describe(row=0)
+    assert result.describe(row=0).endswith("is about 99% or more.")
+    assert "Will the answers last? The chance that an answer still works" in Page(html(result)).text
+    assert "Durable 92%" in Page(html(result)).text
+    listed = with_details({"settings": {"refit": ["<Model>"] * 12}}, survival=0.9)
+    assert "about 90%, a rough guide from only 12 given models." in listed.describe(row=0)
+    assert "they cannot establish a high rate" in Page(html(listed)).text
+
+
+@pytest.mark.parametrize(("share", "is_low"), [(0.41, True), (0.96, False)])
+def test_survival_that_the_command_measured_is_reported(share, is_low):
+    text = Page(html(with_details({"survival": {"share": share, "answers": 4}}))).text
+    assert f"after the model is retrained is about {share:.0%}." in text
+    assert "It is measured on 4 of the 6 answers." in text
+    assert ("--survive 0.9" in text) == is_low
+
+
+def test_only_what_was_proved_is_called_proved():
+    result = with_details(proof=["optimal", "optimal", *["bounded"] * 4], lower_bound=0.5)
+    first, second = result.describe(row=0).splitlines()[1:]
+    assert first.endswith("It is proved to be the smallest permitted change that works.")
+    assert second.endswith("apart from those that change everything that an earlier option does.")
+    size = result.summary["distance"][2]
+    assert f"not proved to be the smallest: its size is {size:.3f}, and no answer can be below 0.5." in result.describe(
+        1
+    )
+    assert "For 1 of 3 answered rows, the first option is proved" in Page(html(result)).text
+    weighted = replace(result, run=result.run | {"constraints": {"weights": {"income": 0.5}}})
+    assert "0.5." not in weighted.describe(1)
+
+
+def test_shared_actions_lead_the_report():
+    rows = pd.DataFrame({"income": [4000, 4100, 4100, 2200], "debt": 30})
+    model = ew.Model(lambda rows: rows["income"] >= 4200, output="label")
+    words = ew.Glossary(units={"income": "${:,.0f}"})
+    shared = ew.Explainer(model, DATA, method=Steps(), glossary=words).shared_actions(rows, True, k=2)
+    page = Page(html(stored(shared.result)))
+    assert "Together, 2 shared actions serve 100% of the rows that miss the target: 4 of 4." in page.text
+    add = shared.actions["add"][0]
+    assert 200 <= add < 250
+    assert page.line(f"Raise income by ${add:.0f}.")[1] == "3 (75%)"
+    assert float(page.line("Raise")[3]) == pytest.approx(add / DATA["income"].std(), rel=0.01)
+
+
+def test_a_stated_direction_is_not_blamed_on_the_model():
+    rules = ew.Constraints(directions={"income": "down"})
+    text = loan_explainer().explain(APPLICANTS[:1], "good", constraints=rules).describe()
+    assert "raise income from 30 to at least 50 (which goes against the expected direction)" in text
+
+
+def test_categories_with_spaces_are_quoted():
+    data = pd.DataFrame({"term": ["1 to 4 years", "none"] * 20})
+    model = ew.Model(lambda rows: two_classes((rows["term"] == "none") - 0.5), output="proba")
+    result = ew.Explainer(model, data, method=Steps(((1,),))).explain(data[:1], 1)
+    assert "change term from '1 to 4 years' to 'none'" in result.describe()
+
+
+def test_what_follows_from_a_change_is_not_given_as_a_step():
+    data, row = DATA.eval("net = income - debt"), ROW | {"net": 3553}
+    result = explained(lambda rows: rows["net"] >= 4170, (617, 0, 617), data, row, derived={"net": "income - debt"})
+    assert advice(result) == "raise income from 3,583 to at least 4,200; as a result, net goes from 3,553 to 4,170."
+    causal = with_details(effects=[{}, {"debt": 25}] * 3)
+    assert "at least 60; as a result, debt goes from 20 to 25." in causal.describe(row=0)
+
+
+@pytest.mark.parametrize("row", [-1, 5, "ann", True, 1.0])
+def test_row_is_a_position(row):
+    with pytest.raises(ew.InputError, match="position among the 5 asked rows"):
+        case("loans").describe(row=row)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "numpy", "polars"])
+def test_a_result_of_the_first_release_is_described_plotted_and_reported(kind):
+    result = ew.load(Path(__file__).parents[1] / "stored" / "format-1" / kind)
+    change = result.changes.iloc[0]
+    for text in (
+        result.describe(row=0),
+        Page(html(result, row=0)).text,
+        Page(html(result, group=result.status.index)).text,
+    ):
+        assert f"from {float(change['old']):g} to {float(change['new']):g}." in text
+    for plot in (ew.plot.changes, ew.plot.importance, ew.plot.tradeoff):
+        assert plot(result, ax=Figure().subplots()).has_data()
