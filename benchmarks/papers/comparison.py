@@ -116,7 +116,7 @@ def targets(name: str, result: Scores) -> dict[str, str]:
     return {
         "Data": name,
         **{title: "yes" if holds else "no" for title, holds in checks.items()},
-        "Its diffusion distance minus the L1 variant's": mean_interval(gap, 3),
+        "`codice-paper` minus `codice-l1`": mean_interval(gap, 3),
         "Least diffusion distance first": ", ".join(order.index),
     }
 
@@ -137,7 +137,7 @@ def tables(run: Run) -> None:
         results = {}
         for name in names:
             contest = regression(run.data, run.size(100, 2)) if name == "energy" else classification(run, name)
-            results[name] = compare(run, name, contest, methods)
+            results[name] = compare(run, name, contest, run.chosen(methods, VARIANTS))
         run.table(f"table-{number}", f"Table {number}: {title}; ours [published]", laid_out(results, metrics))
         everything |= results
     run.table("targets", "The two published variants", pd.DataFrame(targets(*pair) for pair in everything.items()))

@@ -3,7 +3,7 @@
 import argparse
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,10 +24,15 @@ class Run:
     out: Path
     quick: bool
     resume: bool
+    methods: Sequence[str] = ()  # if any, the tables that have a line for each method hold only these
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def size(self, full: Piece, quick: Piece) -> Piece:
         return quick if self.quick else full
+
+    def chosen(self, methods: Iterable[str], needed: Collection[str] = ()) -> list[str]:
+        """Those that `--method` names, and those that every line is compared with."""
+        return [name for name in methods if not self.methods or name in self.methods or name in needed]
 
     def piece(self, name: str, compute: Callable[..., Piece], *arguments: Any) -> Piece:
         """`compute(*arguments)`, kept on disk so that `--resume` need not repeat it."""
@@ -60,13 +65,17 @@ def command(description: str | None, parts: Sequence[Callable[[Run], None]], arg
     parser.add_argument("--out", type=Path, required=True, help="the folder for tables and figures")
     parser.add_argument("--quick", action="store_true", help="a few rows and methods: a check, not a measurement")
     parser.add_argument("--resume", action="store_true", help="reuse the pieces that an earlier run left in --out")
-    run = Run(**vars(parser.parse_args(argv)))
+    by_name, repeated = {part.__name__: part for part in parts}, {"action": "append", "default": []}
+    parser.add_argument("--part", choices=by_name, help="only this part; repeatable", **repeated)
+    parser.add_argument("--method", dest="methods", metavar="NAME", help="only this method; repeatable", **repeated)
+    given = vars(parser.parse_args(argv))
+    asked, run = given.pop("part") or by_name, Run(**given)
     if not run.data.is_dir():
         parser.error(f"{run.data} is not a folder. docs/data.md says how to prepare one.")
     run.out.mkdir(parents=True, exist_ok=True)
     with threadpool_limits(1):
-        for part in parts:
-            part(run)
+        for name in asked:
+            by_name[name](run)
     return run
 
 
