@@ -2,10 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+# What `make floors` runs: a part of the tests that uses every dependency and needs neither torch nor a peer.
+FLOOR_TESTS ?= tests/explainer tests/files/test_tables.py tests/serve/test_api.py tests/serve/test_guards.py
 # Without cached bytecode, each process of the tests would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve docs test lint wheel-check setup
+.PHONY: demo serve docs test floors lint wheel-check setup
 
 demo: .venv/base
 	$(BIN)/elsewise demo
@@ -20,6 +22,9 @@ docs: .venv/docs
 
 test: setup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+floors: | $(BIN)/uv
+	PYTHON=$(PYTHON) bash .ci/floors $(FLOOR_TESTS)
 
 lint: setup
 	$(BIN)/ruff check .
