@@ -36,9 +36,9 @@ class Scores:
 def enter(contest: Contest, method: str | ew.methods.Method, seed: int = 0) -> Entry:
     start = time.process_time()
     rules = ew.Constraints(immutable=list(contest.immutable))
-    explainer = ew.Explainer(
-        contest.task.model, contest.task.train, method=method, constraints=rules, random_state=seed
-    )
+    # Retraining needs the true outcomes. Every other method knows only the model and the rows, as in the papers.
+    task, labels = contest.task, contest.task.labels if isinstance(method, ew.methods.Durable) else None
+    explainer = ew.Explainer(task.model, task.train, method=method, constraints=rules, labels=labels, random_state=seed)
     ready = time.process_time()
     result = explainer.explain(contest.rows, contest.target, progress=False)
     per_row = (time.process_time() - ready) / len(contest.rows)

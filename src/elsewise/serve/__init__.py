@@ -1,0 +1,62 @@
+"""A what-if page and a JSON API for one explainer. It needs the extra `serve`."""
+
+from typing import TYPE_CHECKING, Any
+
+from elsewise.core.errors import InputError
+from elsewise.core.targets import Target
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    from elsewise.explaining.explainer import Explainer
+
+__all__ = ["app"]
+
+
+def app(explainer: "Explainer", target: Target = None, *, rows: Any = None, token: str | None = None) -> "FastAPI":
+    """Make the ASGI app that serves an explainer, to run with uvicorn or to mount in your own service.
+
+    The explainer's model is called from several threads at once. The manual's page on serving gives the routes, the
+    guards and the limits.
+
+    Parameters
+    ----------
+    explainer : Explainer
+        Its method, constraints and glossary apply to every request. A request can add constraints, and lift none.
+    target : label, Probability, Range or Change, optional
+        What every row is after, as in `Explainer.explain`. By default, the other class of a two-class model.
+    rows : table, optional
+        The cases that the page can open. A pandas index holds their IDs, and other tables count from 0. Without
+        `rows`, cases are typed in, and no row of the explainer's data can be looked up.
+    token : str, optional
+        The secret that every request for data must send as `Authorization: Bearer`. Without one, the app answers only
+        on loopback. Only the command reads `ELSEWISE_TOKEN`.
+
+    Returns
+    -------
+    fastapi.FastAPI
+        The app, which is ready to answer.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import pandas as pd
+    >>> from fastapi.testclient import TestClient
+    >>> data = pd.DataFrame({"income": range(1000, 9000, 100)})
+    >>> model = ew.Model(lambda rows: rows["income"] >= 4200, output="label")
+    >>> client = TestClient(ew.serve.app(ew.Explainer(model, data), True))
+    >>> reply = client.post("/api/explain", json={"rows": [{"income": 3000}]}).json()
+    >>> reply["rows"][0]["answers"][0]["row"]
+    {'income': 4200}
+    """
+    from elsewise.explaining.explainer import Explainer
+    from elsewise.serve.access import check_installed, check_token
+
+    if not isinstance(explainer, Explainer):
+        raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give ew.Explainer(model, data).")
+    check_installed()
+    check_token(token, "`token`")
+    from elsewise.serve.routes import application
+    from elsewise.serve.service import Service
+
+    return application(Service(explainer, target, rows), token)

@@ -1,0 +1,84 @@
+"""The columns and the server's constraints, for a client that builds a form from them."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from elsewise.core.arrays import Array
+from elsewise.core.text import capitalised
+from elsewise.results.record import plain
+from elsewise.serve import limits, replies, words
+from elsewise.serve.cells import Cell
+from elsewise.serve.service import Service
+
+
+def describe(service: Service) -> replies.Description:
+    run, data = service.run, service.reference.codes
+    return {
+        "columns": [_column(service, cell, codes) for cell, codes in zip(service.cells.each, data.T, strict=True)],
+        "one_hot": [_group(service, *pair) for pair in service.explainer._constraints.one_hot.items()],
+        "constraints": run["constraints"],
+        "target": run["target"],
+        "classes": run["model"]["classes"],
+        "measure": run["measure"],
+        "method": run["method"],
+        "takes_weights": service.takes_weights,
+        "rows": 0 if service.cases is None else len(service.cases),
+        "limits": {name.lower(): value for name, value in vars(limits).items() if name.isupper()},
+    }
+
+
+def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.Feature:
+    phrasing, stated = service.phrasing, words.constraints_on(service.explainer._constraints, name)
+    notes = (words.limit(phrasing, name, field, entry) for field, entry in stated.items())
+    return {
+        "name": str(name),
+        "label": capitalised(phrasing.name(name).replace("_", " ").strip()) or str(name),
+        "constraints": plain(stated),
+        "notes": [note for note in notes if note],
+        "level_names": [phrasing.level(name, level) for level in levels],
+    }
+
+
+def _column(service: Service, cell: Cell, codes: Array) -> replies.Column:
+    column, spec, unit = cell.column, service.explainer._constraints, service.phrasing.unit(cell.column.name)
+    is_number, special = column.kind == "number", spec.special_codes.get(column.name, ())
+    levels = [cell.write(code) for code in special] if is_number else cell.levels
+    if column.name in spec.order:
+        levels = list(dict.fromkeys([*map(cell.write, spec.order[column.name]), *levels]))
+    is_share = unit.kind == "%"
+    return {
+        **_feature(service, column.name, levels),
+        "kind": column.kind,
+        "low": cell.write(column.low) if is_number else None,
+        "high": cell.write(column.high) if is_number else None,
+        "step": 10.0**-column.decimals if is_number else None,
+        "whole": column.whole,
+        "values": list(map(cell.write, column.values)) if is_number and column.values is not None else None,
+        "levels": levels,
+        "has_blanks": bool(np.isnan(codes).any()),
+        "typical": _typical(cell, codes[~np.isnan(codes) & ~np.isin(codes, special)]),
+        "unit": {"before": unit.before, "after": "%" * is_share + unit.after, "factor": 100 if is_share else 1},
+    }
+
+
+def _typical(cell: Cell, codes: Array) -> Any:
+    """A number's median, or the commonest level. For an ID, which is one person's own, it is a blank."""
+    if not len(codes):
+        return None
+    if cell.column.kind == "number":
+        return cell.write(np.quantile(codes, 0.5, method="lower"))
+    counts = np.bincount(codes.astype(np.intp))
+    is_id = cell.column.kind == "fixed" and cell.column.levels.inferred_type in ("string", "integer")
+    return None if is_id else cell.write(cell.column.value(counts.argmax()))
+
+
+def _group(service: Service, name: Hashable, dummies: Any) -> replies.OneHotGroup:
+    positions = [service.schema.position(dummy, "") for dummy in dummies]
+    columns, data = [service.schema.columns[position] for position in positions], service.reference.codes[:, positions]
+    lines = np.unique(data[~np.isnan(data).any(axis=1)], axis=0)
+    may_be_empty = any(
+        not any(column.value(code) for column, code in zip(columns, line, strict=True)) for line in lines
+    )
+    return {**_feature(service, name, list(dummies)), "columns": list(map(str, dummies)), "may_be_empty": may_be_empty}

@@ -1,0 +1,40 @@
+// Builds elements. Text only ever becomes a text node, so a name from the data cannot become markup.
+
+export const the = (id) => document.getElementById(id);
+
+const present = (children) => children.flat().filter(Boolean);
+
+export function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) made[name] = value;
+    else if (value !== false && value != null) made.setAttribute(name, value === true ? "" : value);
+  }
+  made.append(...present(children));
+  return made;
+}
+
+export const button = (text, onclick, attributes = {}) =>
+  element("button", { type: "button", onclick, ...attributes }, text);
+
+// Replaces what `parent` holds. The focus returns to the element with the same `data-key`, or else goes to `refuge`.
+export function fill(parent, children, refuge = null) {
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  const fresh = element("div", {}, children);
+  if (!focused && fresh.innerHTML === parent.innerHTML && !fresh.querySelector("button")) return; // or it is read out again
+  parent.replaceChildren(...fresh.childNodes);
+  if (!focused) return;
+  const twin = [...parent.querySelectorAll("[data-key]")].find((item) => item.dataset.key === focused.dataset.key);
+  (twin ?? refuge)?.focus({ preventScroll: true });
+}
+
+// Unlike `disabled`, this leaves the keyboard's focus where it is.
+export const enable = (control, enabled) => control.setAttribute("aria-disabled", !enabled);
+
+// An element that covers the part of a track between two shares of its length.
+export function stretch(className, from, to = from) {
+  const [left, right] = [from, to].map((share) => Math.min(Math.max(share, 0), 1));
+  const made = element("span", { class: className });
+  Object.assign(made.style, { left: `${100 * left}%`, width: `${100 * (right - left)}%` });
+  return made;
+}

@@ -1,0 +1,119 @@
+"""Constraints and decisions in words for someone who knows nothing of models."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from elsewise.constraints.bounds import RowBounds
+from elsewise.constraints.spec import DECLARATIONS, Constraints
+from elsewise.core.arrays import Array
+from elsewise.core.text import capitalised, joined, number, number_pair
+from elsewise.results.phrasing import Phrasing
+
+_MOST_LISTED = 5  # allowed values
+_OF_A_COLUMN = {
+    "immutable": "cannot change",
+    "increase": "can only rise",
+    "decrease": "can only fall",
+    "derived": "is computed from other details",
+    "clocks": "changes only with time",
+}
+_OF_A_PLAN = {
+    "rules": "The rule “{}” is broken.",
+    "together": "This combination of {} is not one that the data has.",
+    "follows": "{} must rise too.",
+    "one_hot": "This is not a possible choice of {}.",
+    "special_codes": "{} cannot change to or from a special code.",
+    "blanks": "A blank cannot be filled in by a plan, and a value cannot become one.",
+    "dates and IDs": "A date or an ID cannot change.",
+}
+
+
+def constraints_on(spec: Constraints, name: Hashable) -> dict[str, Any]:
+    """By field, the entries that are about one column or group. One that only lists it is True."""
+    found = {}
+    for field, declaration in DECLARATIONS.items():
+        if declaration.form == "by column" and name in (stated := getattr(spec, field)):
+            found[field] = stated[name]
+        elif declaration.form == "list" and declaration.holds == "column" and name in getattr(spec, field):
+            found[field] = True
+    return found
+
+
+def limit(phrasing: Phrasing, name: Hashable, field: str, entry: Any) -> str:
+    """What follows a column's name to state one of its constraints; empty for one that limits no value."""
+    if field == "ranges":
+        ends = zip(("at least", "at most"), entry, strict=True)
+        stated = [
+            f"{words} {phrasing.cell(name, end)}" for words, end in ends if end is not None and math.isfinite(end)
+        ]
+        return f"must be {joined(stated)}" if stated else ""
+    if field == "allowed":
+        listed = "; ".join(phrasing.cell(name, value) for value in entry)
+        return f"can only change to {listed if len(entry) <= _MOST_LISTED else 'certain values'}"
+    if field == "steps":
+        return f"must be a multiple of {phrasing.cell(name, entry)}"
+    if field == "moves":
+        down, up = (_move(phrasing, name, end) for end in entry)
+        return f"can move by {down} to {up}" if down and up else f"can move by {down or up} at most"
+    return _OF_A_COLUMN.get(field, "")
+
+
+def _move(phrasing: Phrasing, name: Hashable, end: Any) -> str:
+    if end is None or isinstance(end, str):
+        return end or ""
+    return ("+" if end > 0 else "") + phrasing.cell(name, end)
+
+
+def broken_constraints(phrasing: Phrasing, bounds: RowBounds, codes: Array) -> list[str]:
+    """A sentence for each constraint that one candidate for the one row of `bounds` breaks."""
+    spec, names = bounds.constraints.spec, {str(name): name for name in bounds.constraints.schema.names}
+    groups = {str(column): group for group, columns in spec.one_hot.items() for column in columns}
+    sentences = []
+    for constraint, breaks in bounds.broken(np.zeros(1, int), codes[None]).items():
+        if not breaks[0]:
+            continue
+        field, _, subject = constraint.partition(": ")
+        name = groups.get(subject, names.get(subject, subject))
+        label = phrasing.name(name) if subject in names else phrasing.translated(subject, formula=True)
+        if field == "max_changes":
+            sentences.append(f"A plan can change at most {spec.max_changes} of the details.")
+        elif field == "the data's range":
+            sentences.append("A value lies beyond those that the model learnt from.")
+        elif field in _OF_A_PLAN:
+            sentences.append(capitalised(_OF_A_PLAN[field].format(label)))
+        elif field in _OF_A_COLUMN or field in constraints_on(spec, name):
+            sentences.append(
+                f"{capitalised(label)} {limit(phrasing, name, field, constraints_on(spec, name).get(field))}."
+            )
+        else:
+            sentences.append(f"This breaks the limit “{constraint}”.")
+    return list(dict.fromkeys(sentences))
+
+
+def value_text(phrasing: Phrasing, value: float, edge: float) -> str:
+    """Never rounded onto the target's `edge`."""
+    if phrasing.run["measure"] != "probability":
+        return phrasing.value(value) if phrasing.has_values else ""
+    if 0 < value < 0.01 < edge or edge < 0.99 < value < 1:
+        return "under 1%" if value < edge else "over 99%"
+    return f"{number_pair(100 * value, 100 * edge, 2)[0]}%"
+
+
+def distance(phrasing: Phrasing, measure: str, value: float, low: float, high: float, meets_target: bool) -> str:
+    """How far a value is from the nearer end of the target."""
+    if not phrasing.has_values:
+        return "The model gives only a decision, so how close it is cannot be told."
+    edge = min((low, high), key=lambda end: abs(end - value))
+    start = f"The {measure} is {value_text(phrasing, value, edge)}"
+    if meets_target != (low <= value <= high) or not math.isfinite(edge):  # the model decides by more than this value
+        return f"{start}."
+    gap, side = abs(value - edge), "below" if value < edge else "above"
+    if phrasing.run["measure"] == "probability":
+        size, end = f"{number(100 * gap, 2)} points", f"{number(100 * edge, 3)}%"
+    else:
+        size, end = phrasing.effect(gap).lstrip("+"), phrasing.value(edge)
+    aim = "needed" if edge == low else "allowed"
+    return f"{start}, exactly the {end} {aim}." if gap == 0 else f"{start}: {size} {side} the {end} {aim}."
