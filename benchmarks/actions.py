@@ -39,7 +39,9 @@ def by_hand(task: Task, rows: pd.DataFrame, actions: pd.DataFrame) -> np.ndarray
 def greedy_cover(task: Task, rows: pd.DataFrame) -> pd.DataFrame:
     """The best `K` among the rows' own nearest answers and their doubles, by greedy choice and then by swaps."""
     changes = _explainer(task, "nearest").explain(rows, 1).changes
-    single = changes.assign(action=changes["row"], add=changes["new_number"] - changes["old_number"], set=changes["new"])
+    single = changes.assign(
+        action=changes["row"], add=changes["new_number"] - changes["old_number"], set=changes["new"]
+    )
     both = pd.concat([single, single.assign(action=single["action"] + len(rows), add=2 * single["add"])])
     costs = np.nan_to_num(by_hand(task, rows, both), nan=1e6)
     chosen = np.zeros(K, int)

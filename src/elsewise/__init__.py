@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from elsewise.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from elsewise import batch, methods, plot, stats
+    from elsewise import batch, methods, plot, serve, stats
     from elsewise.constraints.spec import Constraints
     from elsewise.core.errors import InputError
     from elsewise.core.targets import Change, Probability, Range
     from elsewise.evaluation import Evaluation, evaluate
     from elsewise.explaining.explainer import Explainer
+    from elsewise.explaining.shared_actions import SharedActions
     from elsewise.manifold.diffusion import DiffusionMap
     from elsewise.models.model import Model
     from elsewise.result import Result, load
@@ -29,12 +30,14 @@ __all__ = [
     "Probability",
     "Range",
     "Result",
+    "SharedActions",
     "__version__",
     "batch",
     "evaluate",
     "load",
     "methods",
     "plot",
+    "serve",
     "stats",
 ]
 
@@ -51,6 +54,7 @@ _HOMES = {
     "Probability": "core.targets",
     "Range": "core.targets",
     "Result": "result",
+    "SharedActions": "explaining.shared_actions",
     "evaluate": "evaluation",
     "load": "result",
 }

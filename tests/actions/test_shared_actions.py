@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from loans import loan_model
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
-from loans import loan_model
 
 MODEL, DATA, ROWS = loan_model(40)
 RNG = np.random.default_rng(0)
@@ -45,9 +45,9 @@ def shared(explainer):
 def test_each_row_gets_the_cheapest_action_that_works_by_hand(shared):
     numbers, moved = DATA.select_dtypes("number").columns, list(followed(ROWS, shared.actions))
     costs = pd.DataFrame(
-        (
-            ((new[numbers] - ROWS[numbers]).abs() / DATA[numbers].std()).sum(axis=1) + (new.degree != ROWS.degree)
-        ).where(MODEL.predict(new) == "good")
+        (((new[numbers] - ROWS[numbers]).abs() / DATA[numbers].std()).sum(axis=1) + (new.degree != ROWS.degree)).where(
+            MODEL.predict(new) == "good"
+        )
         for new in moved
     )
     assert len(moved) == 3
@@ -120,14 +120,20 @@ def test_the_laws_are_kept():
 
 
 def test_a_wait_moves_every_clock_and_a_group_of_dummies_is_one_change():
-    data = GRID.assign(b=12 * GRID.b + GRID.a % 12, **dict(zip("xyz", np.eye(3, dtype=int)[np.arange(600) % 3].T, strict=True)))
+    data = GRID.assign(
+        b=12 * GRID.b + GRID.a % 12, **dict(zip("xyz", np.eye(3, dtype=int)[np.arange(600) % 3].T, strict=True))
+    )
     stated = ew.Constraints(clocks={"a": 1, "b": 12}, one_hot={"plan": list("xyz")})
     explainer = ew.Explainer(labelled(lambda t: (t.b >= 120) & (t.z == 1)), data, constraints=stated)
     rows = pd.DataFrame({"a": [20, 25], "b": [96, 100], "x": [1, 0], "y": [0, 1], "z": 0})
     shared = explainer.shared_actions(rows, True, k=1)
     assert shared.result.counterfactuals.to_numpy().tolist() == [[22, 120, 0, 0, 1], [27, 124, 0, 0, 1]]
     assert shared.summary["text"].item().startswith("Wait 2 years and change plan to 'z'")
-    assert dict(zip(shared.actions.feature, shared.actions["add"].fillna(0), strict=True)) == {"a": 2, "b": 24, "plan": 0}
+    assert dict(zip(shared.actions.feature, shared.actions["add"].fillna(0), strict=True)) == {
+        "a": 2,
+        "b": 24,
+        "plan": 0,
+    }
 
 
 def test_blanks_and_special_codes_stay():
@@ -163,7 +169,9 @@ def test_rows_that_need_nothing_or_cannot_be_served_are_counted_apart():
         f"1. Raise a by 10: this serves 50% of the rows (1 of 2 rows), at a mean cost of {shared.summary.cost[0]:.3g}.",
     ]
     assert explainer.shared_actions(rows[:1], 1).describe() == "No row needs an action."
-    assert explainer.shared_actions(rows[2:3], 1).describe() == "No action was found for the 1 row that misses the target."
+    assert (
+        explainer.shared_actions(rows[2:3], 1).describe() == "No action was found for the 1 row that misses the target."
+    )
     frozen = explainer.shared_actions(rows[1:2], 1, constraints=ew.Constraints(immutable=["a", "b"]))
     assert frozen.actions.columns.tolist() == ["action", "feature", "add", "set"]
     assert frozen.actions.empty

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-
 from laws.planted import KINDS, Learnt, shuffled, table
 
 DATA = table(*KINDS)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from laws.planted import KINDS, SIZE, Learnt, shuffled, table
 from sklearn.datasets import load_breast_cancer
 
 from elsewise.constraints.laws import learning, observations
-from laws.planted import KINDS, SIZE, Learnt, shuffled, table
 
 
 @pytest.mark.parametrize("dirty", [0, 3])

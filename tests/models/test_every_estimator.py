@@ -62,7 +62,7 @@ SETTINGS = {
 }
 # Their defaults would predict the same for every row of this table.
 OWN_SETTINGS = {
-    **dict.fromkeys(["Lasso", "LassoLars", "ElasticNet", "QuantileRegressor"], {"alpha": 0.01}),
+    **{name: {"alpha": 0.01} for name in ["Lasso", "LassoLars", "ElasticNet", "QuantileRegressor"]},
     "BernoulliNB": {"binarize": 0.9},
     "MeanShift": {"bandwidth": 1.0},
     "SGDOneClassSVM": {"nu": 0.5},

@@ -19,6 +19,7 @@ from elsewise.core.signals import Terminated
 from elsewise.core.targets import Target, is_number
 from elsewise.explaining.diagnosis import Diagnosis
 from elsewise.explaining.running import Search, search_rows
+from elsewise.explaining.shared_actions import SharedActions, share_actions
 from elsewise.explaining.solving import Solved, verify_given
 from elsewise.explaining.tabulation import tabulate
 from elsewise.methods.base import Method, check_served
@@ -103,6 +104,7 @@ class Explainer:
             categorical=categorical,
             labels=labels,
             random_state=random_state,
+            n_jobs=self._n_jobs,
         )
         self._compiled_constraints = CompiledConstraints(self._constraints, reference.schema, reference.codes)
         check_glossary(glossary, reference, self._constraints)
@@ -210,6 +212,42 @@ class Explainer:
         status = explain(np.arange(len(frame)), problem.constraints.spec).status["status"]
         return Diagnosis(problem, explain, "weights" in self._method.serves).table(np.flatnonzero(status == NOT_FOUND))
 
+    def shared_actions(
+        self, rows: Any, target: Target = None, *, k: int = 4, constraints: Constraints | None = None
+    ) -> SharedActions:
+        """Find a few actions that together serve the most rows at the least cost.
+
+        An action is one set of changes that is given to many rows alike, such as "raise income by 500".
+
+        Parameters
+        ----------
+        rows : DataFrame or ndarray
+            The rows, as for `explain`. Those that already meet the target need no action.
+        target : label, Probability, Range or Change, optional
+            What the model should say instead, as for `explain`.
+        k : int, default 4
+            The most actions to find, up to 50.
+        constraints : Constraints, optional
+            Replaces the explainer's constraints for this call.
+
+        Returns
+        -------
+        SharedActions
+            The actions, and each row's answer under its cheapest action that works.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"income": range(1000, 6000, 100)})
+        >>> approve = ew.Model(lambda rows: rows["income"] >= 3000, output="label")
+        >>> ew.Explainer(approve, data).shared_actions(data[15:20], True, k=1).actions["add"].tolist()
+        [500.0]
+        """
+        start = time.time()
+        problem, index = self._problem(rows, target, constraints)
+        return share_actions(problem, k, lambda parts: self._result(problem, index, Search(parts), 1, start))
+
     def laws(self) -> pd.DataFrame:
         """List the laws of the data: what its rows obey and chance would not, such as that every wife is married.
 
@@ -241,6 +279,7 @@ class Explainer:
         norm: float = 2,
         nearest: int | None = None,
         permutations: int = 999,
+        refit: Any = None,
     ) -> "Evaluation":
         """Score a result's counterfactuals, as `ew.evaluate` does, reusing all that this explainer has fitted.
 
@@ -250,7 +289,7 @@ class Explainer:
             What `explain` returned.
         metrics : str or list of str, optional
             The metrics' names, or "all". By default, those that are quick.
-        noise, also_valid_for, lof_neighbors, lof_scaling, norm, nearest, permutations
+        noise, also_valid_for, lof_neighbors, lof_scaling, norm, nearest, permutations, refit
             The metrics' settings, which `ew.evaluate` describes.
 
         Returns
@@ -286,6 +325,7 @@ class Explainer:
             norm=norm,
             nearest=nearest,
             permutations=permutations,
+            refit=refit,
         )
 
     def __repr__(self) -> str:

@@ -53,8 +53,7 @@ def unanswered(problem: Problem, proposals: Proposals, row: int, closest: float)
 
 
 def model_failure(problem: Problem, row: int) -> str:
-    blank = problem.schema.names[np.isnan(problem.rows[row])]
-    return "The model cannot score this row." + (f" It has a blank in {listing(blank)}." if len(blank) else "")
+    return f"The model cannot score this row. {problem.reference.failure(problem.rows[row], problem.schema)}"
 
 
 def _limits(opening: str, limits: list[str]) -> str:

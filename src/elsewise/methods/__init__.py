@@ -6,6 +6,7 @@ from elsewise.methods.causal import Causal
 from elsewise.methods.codice import PRESETS as _GENETIC
 from elsewise.methods.codice import Codice, Pareto
 from elsewise.methods.dice import Dice
+from elsewise.methods.durable import Durable
 from elsewise.methods.eccco import Eccco
 from elsewise.methods.face import Face
 from elsewise.methods.gradient import ClaPROAR, Generic, Wachter
@@ -22,6 +23,7 @@ __all__ = [
     "Codice",
     "Dice",
     "Diffeomorphic",
+    "Durable",
     "Eccco",
     "Face",
     "Generic",
@@ -42,6 +44,7 @@ __all__ = [
 _PRESETS: dict[str, Method] = {
     **_GENETIC,
     "pareto": Pareto(),
+    "durable": Durable(),
     "generic": Generic(),
     "wachter": Wachter(),
     "dice": Dice(),

@@ -37,7 +37,9 @@ class MetricInputs:
     @cached_property
     def valid(self) -> Array:
         problem = self.problem
-        predictions = problem.goal.predictions(self.owner, *problem.reference.ask(self.codes, problem.schema, problem.budget))
+        predictions = problem.goal.predictions(
+            self.owner, *problem.reference.ask(self.codes, problem.schema, problem.budget)
+        )
         return predictions.valid & ~problem.goal.undefined[self.owner]
 
     @cached_property

@@ -12,7 +12,7 @@ _FACTORS = 16  # enough columns to show that a space is too large to list, and t
 
 
 class Spaces:
-    """The sizes of the rows' spaces of candidates. `known` is (rows, columns): how many values each cell is known to have."""
+    """The sizes of the rows' spaces of candidates. `known` is how many values each cell is known to have."""
 
     def __init__(self, bounds: RowBounds, known: Array) -> None:
         self.bounds = bounds

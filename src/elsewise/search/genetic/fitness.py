@@ -109,7 +109,7 @@ class Fitness:
     def _assessed(
         self, owner: Array, codes: Array, weakest: Array
     ) -> tuple[Predictions, tuple[Probes, Predictions] | None]:
-        """What the model makes of the candidates, and of their probes if it pays to ask about those in the same call."""
+        """What the model makes of the candidates, and of their probes if it pays to ask in the same call."""
         problem, weights, count = self.problem, self.weights, len(owner)
         if problem.compiled is not None or count > _ONE_CALL or not (weights.further or weights.needless):
             return self.ensemble.noisy(owner, codes), None

@@ -13,7 +13,7 @@ _ABSURD = FAILED_MISS / 2  # only a candidate that the model fails on is this fa
 
 @kernel
 def survivors(population: Population, order: Array, parents: int, base_score: Array, plans: Array) -> Array:
-    """The positions of each row's cheapest valid candidates, and of the invalid ones that would be cheapest once corrected.
+    """The positions of each row's cheapest valid candidates, and of the invalid ones that are cheapest to correct.
 
     `order` sorts the population by row. Each row's plan is told where its survivors lie, and how good they are.
     """

@@ -39,7 +39,7 @@ class Polishing(NamedTuple):
 def make_trials(
     state: Polishing, cells: CellBounds, owner: Array, codes: Array, score: Array, shorten: bool
 ) -> tuple[Array, Array]:
-    """Each answer with each change undone; with `shorten`, also each number cut short, and earlier successes combined."""
+    """Each answer with each change undone; with `shorten`, also each number cut short, and past successes joined."""
     size, room = codes.shape[1], 0
     for line in range(len(owner)):
         room += len(state.bundles) + (_SHORTENINGS + 2) * _count_changes(codes[line], state.base[owner[line]])

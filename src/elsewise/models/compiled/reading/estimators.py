@@ -86,7 +86,9 @@ def _read(model: Any, features: list[Feature], response: Response) -> list[Membe
     if kind in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
         return _thresholded(model, features, response)
     if kind == "TransformedTargetRegressor":
-        return [member.then(*_untransformed(model.transformer_)) for member in _read(model.regressor_, features, response)]
+        return [
+            member.then(*_untransformed(model.transformer_)) for member in _read(model.regressor_, features, response)
+        ]
     raise unreadable(model)
 
 
