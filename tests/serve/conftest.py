@@ -1,4 +1,5 @@
 import pytest
+from chromium import browser  # noqa: F401
 from fastapi.testclient import TestClient
 from serve.lending import DATA, explainer
 

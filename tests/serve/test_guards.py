@@ -55,7 +55,7 @@ def test_beyond_loopback_only_a_token_is_answered(app, locked):
 
 @pytest.mark.parametrize("prefix", ["", "/advice"])
 def test_with_a_token_all_data_needs_it(locked, prefix):
-    host = FastAPI()
+    host = FastAPI(openapi_url=None)
     host.mount(prefix, locked)
     client = TestClient(host)
     paths = client.get(f"{prefix}/openapi.json", headers=BEARER).json()["paths"]

@@ -1,30 +1,18 @@
 """The what-if page in Chromium, used as a case worker would use it."""
 
-import os
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from fastapi import FastAPI
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from serve.lending import DATA, explainer, running
 
 import elsewise as ew
 
-FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 TOKEN = "made-up-for-this-test"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS.split())
+expect.set_options(timeout=20_000)
 
 
 def wide_app():
@@ -120,9 +108,13 @@ def test_wishes_give_fresh_options_and_a_dead_end_offers_its_relaxation(page):
 
 def test_a_late_reply_never_overwrites_a_newer_one(page):
     open_case(page)
-    held = []
-    for route in ("what-if", "explain"):
-        page.route(f"**/api/{route}", lambda route: held.append(route), times=1)
+    held = {}
+
+    def hold_the_first(route):
+        if held.setdefault(route.request.url, route) is not route:
+            route.continue_()
+
+    page.route(re.compile("/api/(what-if|explain)$"), hold_the_first)
     box(page, "Monthly income").fill("5000")
     box(page, "Monthly income").fill("3500")
     expect(page.locator("#distance")).to_contain_text("38%")
@@ -131,7 +123,7 @@ def test_a_late_reply_never_overwrites_a_newer_one(page):
     options = page.locator("#options article")
     expect(options).to_have_text([re.compile("Raise monthly income")])
     assert len(held) == 2
-    for route in held:
+    for route in held.values():
         with page.expect_request_finished(lambda request, route=route: request == route.request):
             route.continue_()
     page.evaluate("fetch('healthz').then((reply) => reply.json())")  # by now the page has read them
@@ -166,7 +158,7 @@ def test_the_keyboard_alone_is_enough_on_a_phones_screen(page):
 
 
 def test_a_case_is_typed_in_under_a_prefix_and_a_token(page):
-    page.goto("/own/advice")
+    page.goto("/own/advice/")
     page.get_by_label("Access token").fill("wrong é")
     press(page, "Continue")
     expect(page.get_by_text("That token was not accepted.")).to_be_visible()

@@ -55,7 +55,8 @@ def request_types(cells: Cells, other_columns: Iterable[str]) -> dict[str, type[
 
 def _record(name: str, required: dict[str, Any], optional: dict[str, Any]) -> Any:
     """The type of a JSON object, whose keys can be any text."""
-    made: Any = TypedDict(name, required | {key: NotRequired[kind] for key, kind in optional.items()})  # type: ignore[operator]
+    define: Any = TypedDict  # mypy takes a direct call for a declaration, which needs literals
+    made = define(name, required | {key: NotRequired[kind] for key, kind in optional.items()})
     made.__pydantic_config__ = _STRICT
     return made
 

@@ -71,7 +71,7 @@ def _typical(cell: Cell, codes: Array) -> Any:
         return cell.write(np.quantile(codes, 0.5, method="lower"))
     counts = np.bincount(codes.astype(np.intp))
     is_id = cell.column.kind == "fixed" and cell.column.levels.inferred_type in ("string", "integer")
-    return None if is_id else cell.write(cell.column.value(counts.argmax()))
+    return None if is_id else cell.write(cell.column.value(int(counts.argmax())))
 
 
 def _group(service: Service, name: Hashable, dummies: Any) -> replies.OneHotGroup:

@@ -60,6 +60,7 @@ def _too_late() -> Reply:
 
 def _failure(cause: str, error: BaseException) -> Reply:
     """An error's own text may quote a row, so the log gets only its type and place, and the client gets neither."""
-    error = error.__cause__ or error
+    while error.__cause__:
+        error = error.__cause__
     _log.error("%s %s at:\n%s", cause, type(error).__name__, "".join(traceback.format_tb(error.__traceback__, -3)))
     return Reply({"detail": cause}, 500)

@@ -78,7 +78,7 @@ def _api(service: Service) -> APIRouter:
     def add(route: str, summary: str, queue: WorkQueue, work: Callable[..., Any], reply: Any) -> None:
         """`work` takes a deadline, and the body's fields by name."""
 
-        async def endpoint(body: bodies[route]) -> Response:  # type: ignore[name-defined]
+        async def endpoint(body: bodies[route]) -> Response:  # type: ignore[valid-type]
             return await queue.reply(partial(work, **dict(body)))
 
         router.post(f"/{route}", name=route, summary=summary, response_model=reply)(endpoint)

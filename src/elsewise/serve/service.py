@@ -68,7 +68,8 @@ class Service:
                 raise error._within(f"The constraints on {name!r}") from error
 
         spelling = Spelling(self.name, levels, lambda formula: formula)
-        return Constraints(**{name: DECLARATIONS[name].respelt(name, stated[name], spelling) for name in stated or {}})
+        fields = (stated or {}).items()
+        return Constraints(**{name: DECLARATIONS[name].respelt(name, entries, spelling) for name, entries in fields})
 
     def merged(self, requested: Constraints) -> Constraints:
         own = self.explainer._constraints

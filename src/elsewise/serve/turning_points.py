@@ -21,7 +21,7 @@ def turning_points(
     service: Service, deadline: float, row: Row, edited: Row | None, features: list[str]
 ) -> replies.Turns:
     problem, codes = edited_problem(service, deadline, row, edited)
-    probe = _Probe(problem.on_compiled_copy() if _is_covered(problem, codes) else problem, codes)
+    probe = _Probe(_fastest(problem, codes), codes)
     groups = {str(name): columns for name, columns in problem.constraints.spec.one_hot.items()}
     turns: dict[str, replies.Turn] = {}
     tried: dict[int, Array] = {}
@@ -47,9 +47,11 @@ def turning_points(
     return {"features": list(turns.values())}
 
 
-def _is_covered(problem: Problem, codes: Array) -> bool:
+def _fastest(problem: Problem, codes: Array) -> Problem:
+    """The problem on the model's compiled copy, where that can score both rows."""
     compiled = problem.reference.compiled
-    return compiled is not None and bool(compiled.covers(np.array([problem.rows[0], codes])).all())
+    is_covered = compiled is not None and compiled.covers(np.array([problem.rows[0], codes])).all()
+    return (problem.on_compiled_copy() if is_covered else None) or problem
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from elsewise.models.goal import Goal
 from elsewise.problem import Problem
 from elsewise.report.letter import letter as letter_page
 from elsewise.results.goals import outcome_phrases
-from elsewise.results.lines import RowLine
 from elsewise.results.tables import NOT_FOUND
 from elsewise.serve import replies, words
 from elsewise.serve.cells import Row, as_json
@@ -38,7 +37,7 @@ def with_derived(problem: Problem, codes: Array) -> Array:
     owner = np.zeros(len(codes), np.intp)
     for item in problem.constraints.derived:
         own, computed = problem.rows[owner, item.position], item.compute(codes, problem.rows[owner])
-        keep = np.isnan(own) | np.isnan(computed) | problem.bounds.agree(item.position, own, computed)
+        keep = np.isnan(own) | np.isnan(computed) | item.agrees(own, computed)
         codes[:, item.position] = np.where(keep, own, computed)
     return codes
 
@@ -56,7 +55,7 @@ def what_if(service: Service, deadline: float, row: Row, edited: Row | None, con
     is_edited = edited is not None
     laws = problem.laws.broken(ONLY_ROW, codes[None])[0] if is_edited else []
     return {
-        "goal": phrasing.goal(RowLine("", "", "", wanted, goal.before[0])),
+        "goal": phrasing.goal(wanted, goal.before[0]),
         "scale": _scale(service, before, after),
         "before": before,
         "after": after if is_edited else None,
