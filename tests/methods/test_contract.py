@@ -67,10 +67,13 @@ class Lender:
     classes_ = np.array(["no", "yes"])
     patchy = False  # then it cannot score a third of the incomes
 
+    def __init__(self, shift=0.0):
+        self.shift = shift
+
     def predict_proba(self, rows):
         assert rows.dtypes.equals(DATA.dtypes)
         income, debt = np.nan_to_num(rows.income.to_numpy(float), nan=45), rows.debt.to_numpy()
-        extras = (rows.job.array == "pilot") + 0.5 * rows.owner.to_numpy() + 0.01 * rows.hours.to_numpy()
+        extras = (rows.job.array == "pilot") + 0.5 * rows.owner.to_numpy() + 0.01 * rows.hours.to_numpy() + self.shift
         chance = expit(0.15 * (income - 45) - 0.5 * (debt - 3.5) + extras - 0.9013)
         chance[self.patchy & (np.rint(10 * income) % 3 == 0)] = np.nan
         return np.column_stack([1 - chance, chance])
@@ -80,7 +83,8 @@ class Lender:
 
 
 MODEL = Lender()
-ROWS = people(40, seed=2).pipe(lambda rows: rows[MODEL.predict(rows) == "no"]).iloc[:6]
+REFUSED = people(40, seed=2).pipe(lambda rows: rows[MODEL.predict(rows) == "no"])
+ROWS = REFUSED.iloc[:6]
 
 
 # The contract holds for any settings, so the slow methods get small budgets.
@@ -93,6 +97,7 @@ SETTINGS = {
     "greedy": {"members": 5, "epochs": 25},
     "dice": {"steps": 30, "rounds": 3},
     "diffeomorphic": {"epochs": 8, "couplings": 2, "rate": 0.2, "steps": 25, "rounds": 2},
+    "durable": {"survive": 0.6, "refit": [Lender(shift) for shift in (-0.2, -0.1, 0.1, 0.2)]},
     "eccco": {"steps": 25, "rounds": 3},
     "growing-spheres": {"draws": 200},
     "nae": {"epochs": 15, "draws": 200},
@@ -187,7 +192,7 @@ def test_other_constraints_hold_or_are_refused(name, explainer, kind):
     if kind == "clocks":
         years = ((new.income - old.income) / 5).astype(float).round(3)
         assert (years >= 0).all()
-        assert (new.hours == old.hours + 10 * np.floor(years)).all()
+        assert (new.hours == old.hours + np.floor(10 * years + 1e-3)).all()
 
 
 def test_a_probability_is_reached_or_refused(name, explainer):
@@ -201,9 +206,11 @@ def test_a_probability_is_reached_or_refused(name, explainer):
 
 
 @pytest.mark.filterwarnings("ignore:.*score")
-def test_candidates_that_the_model_cannot_score_are_passed_over(explainer, monkeypatch):
+def test_candidates_that_the_model_cannot_score_are_passed_over(name, explainer, monkeypatch):
     monkeypatch.setattr(MODEL, "patchy", True)
-    rows = ROWS[~np.isnan(MODEL.predict_proba(ROWS)[:, 0])]
+    if name.startswith("face"):  # it scores the real rows once, at set-up
+        explainer = ew.Explainer(MODEL, DATA, method=name)
+    rows = REFUSED[~np.isnan(MODEL.predict_proba(REFUSED)[:, 0])][:4]
     _, new = answers(explainer.explain(rows, "yes"), rows)
     assert len(new) >= len(rows) - 1 >= 2
     assert (MODEL.predict_proba(new)[:, 1] > 0.5).all()

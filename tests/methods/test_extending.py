@@ -15,7 +15,7 @@ import elsewise as ew
 X, Y = load_iris(return_X_y=True, as_frame=True)
 MODEL = LogisticRegression(max_iter=500).fit(X, Y)
 TORCH_FREE = {"codice", "codice-paper", "codice-l1", "nearest", "pareto", "growing-spheres", "causal-gp"}
-TORCH_FREE |= {"face", "face-kde", "face-epsilon"}
+TORCH_FREE |= {"face", "face-kde", "face-epsilon", "durable"}
 WITHOUT_TORCH = """
 import json, sys
 from dataclasses import replace
@@ -36,7 +36,7 @@ for name in ew.methods.names():
     method = ew.methods.get(name)
     method = replace(method, graph={3: [2]}) if name.startswith("causal") else method
     try:
-        said[name] = ew.Explainer(model, X, method=method).explain(X[-1:], 1).status.status[0]
+        said[name] = ew.Explainer(model, X, labels=y, method=method).explain(X[-1:], 1).status.status[0]
     except ew.InputError as error:
         said[name] = str(error)
 print(json.dumps(said))

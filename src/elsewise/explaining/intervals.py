@@ -50,7 +50,7 @@ def working_intervals(answers: Answers) -> Intervals:
     _scan(answers, scans)
 
     works = scans.works.reshape(2, -1)
-    found = Intervals(*np.full((2, *origin.shape), np.nan), np.zeros(origin.shape, bool))
+    found = Intervals(np.full(origin.shape, np.nan), np.full(origin.shape, np.nan), np.zeros(origin.shape, bool))
     found.low[line, column], found.high[line, column] = works
     found.open_ended[line, column] = ((works == edges) & ~backwards).any(axis=0) & bounds.free[cells]
     return found

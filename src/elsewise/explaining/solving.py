@@ -42,7 +42,7 @@ def verify_given(problem: Problem, rows: Array, proposals: Proposals, keeps_laws
     parts = []
     for block in blocks(len(rows), _GIVEN_AT_ONCE):
         own = np.flatnonzero((block.start <= proposals.owner) & (proposals.owner < block.stop))
-        details = None if proposals.details is None else [proposals.details[position] for position in own]
+        details = None if proposals.details is None else [proposals.details[position] for position in own.tolist()]
         said = {
             row - block.start: reason for row, reason in proposals.reasons.items() if block.start <= row < block.stop
         }

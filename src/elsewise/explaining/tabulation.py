@@ -72,7 +72,10 @@ class _Tables:
         table = {name: values[line] for name, values in self._keys.items()}
         table["feature"] = _feature_names(constraints)[column]
         for side, codes in (("old", origin), ("new", answers.codes)):
-            texts = [_text(constraints, position, codes[answer]) for position, answer in zip(column, line, strict=True)]
+            texts = [
+                _text(constraints, position, codes[answer])
+                for position, answer in zip(column.tolist(), line, strict=True)
+            ]
             table[side] = np.array(texts, dtype=object)
         for side, codes in (("old_number", origin), ("new_number", answers.codes)):
             table[side] = np.where(constraints.numeric[column], codes[line, column], np.nan)

@@ -76,7 +76,9 @@ def verify(method: Method, problem: Problem, proposals: Proposals, n: int) -> Ve
 
     best = np.flatnonzero(predictions.valid)
     best = best[best_per_owner(owner[best], count=n)]
-    details = [{} if proposals.details is None else proposals.details[position] for position in kept[best]]
+    details: list[Mapping[str, Any]] = [
+        {} if proposals.details is None else proposals.details[position] for position in kept[best].tolist()
+    ]
     answers = _described(Answers(method, problem, owner[best], codes[best]), predictions.value[best], details)
     missing = np.flatnonzero(np.bincount(answers.owner, minlength=len(problem.rows)) == 0)
     if not len(missing):
@@ -113,6 +115,11 @@ def _described(answers: Answers, after: Array, details: list[Mapping[str, Any]])
     if len(lines := np.flatnonzero(~answers.possible)):
         for line, laws in zip(lines, problem.laws.broken(owner[lines], codes[lines]), strict=True):
             details[line] = {**details[line], "broken_laws": list(laws)}
+    valid, lawful = answers.undoing
+    forced = valid & ~lawful  # the model does not need the change, but a law does
+    for line in np.flatnonzero(forced.any(axis=1)).tolist():
+        names = [str(constraints.feature_names[feature]) for feature in np.flatnonzero(forced[line]).tolist()]
+        details[line] = {**details[line], "for_laws": names}
     alone = effects(constraints, problem.goal, problem.rows, owner, codes, problem.outputs)
     return AnswerArrays(
         owner,
