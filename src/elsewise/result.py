@@ -60,8 +60,9 @@ class Result(ResultTables):
         - `"model"`: the model fails on this row.
     details : pandas.DataFrame
         One line per answer, with `row`, `rank` and what is particular to the method or the constraints. Examples are
-        `wait` in years under `clocks`, `broken_laws` where an answer is not possible, `survival` from `"durable"`,
-        `proof` and `lower_bound` from `"exact"`, and `action` from `Explainer.shared_actions`.
+        `wait` in years under `clocks`, `broken_laws` where an answer is not possible, `for_laws` for the features whose
+        change a law needs and the model does not, `survival` from `"durable"`, `proof` and `lower_bound` from
+        `"exact"`, and `action` from `Explainer.shared_actions`.
     rows : table
         The asked rows, with the data's columns and dtypes.
     outcomes : pandas.DataFrame

@@ -68,7 +68,7 @@ def test_the_same_call_gives_the_same_actions(explainer, shared):
 
 def test_the_actions_are_stored_with_the_result(shared, tmp_path):
     shared.result.save(tmp_path / "kept")
-    again = ew.Result.load(tmp_path / "kept")
+    again = ew.load(tmp_path / "kept")
     assert again.run["shared_actions"] == shared.result.run["shared_actions"]
     assert again.details["action"].tolist() == shared.result.details["action"].tolist()
 

@@ -176,7 +176,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.lines, self._parts, self._cell = [], [], [], None
-        self.feed(re.sub(r"<(style|script)( id=.*?)?>\n.*?\n</\1>", "", html, flags=re.DOTALL))  # the report's own
+        self.feed(re.sub(r"<(style|script)( id=.*?)?>\n.*?</\1>", "", html, flags=re.DOTALL))  # the report's own
         self.text = " ".join("".join(self._parts).split())
 
     def handle_starttag(self, tag, attributes):

@@ -42,7 +42,7 @@ OWN = "owning"
 """
 WORDS = ew.Glossary(**STATED)
 LIMITS = ew.Constraints(decrease=["dti"], allowed={"own": ["OWN", "RNT"]}, rules=["inc_m <= old.inc_m + 2000"])
-RAW = re.compile(r"inc_m|\bdti\b|RNT|OWN|class [01]\b|\bown\b(?! (effect|page|answers|limits))")
+RAW = re.compile(r"inc_m|\bdti\b|RNT|OWN|class [01]\b|(?<!s )\bown\b(?! (effect|page|answers|limits))")
 
 
 def explainer(glossary):

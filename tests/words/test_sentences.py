@@ -44,7 +44,7 @@ def with_details(run=None, **details):
         (
             "debt <= 12",
             (417, -18),
-            "lower debt from 30 to at most 12; it is optional to also raise income from 3,583 to 4,000.",
+            "lower debt from 30 to at most 12. It is optional to also raise income from 3,583 to 4,000.",
         ),
     ],
 )
@@ -70,10 +70,10 @@ def test_a_wait_is_one_step():
     data = pd.DataFrame({"age": RNG.integers(20, 60, 300), "months_at_job": RNG.integers(0, 100, 300)})
     clocks, row = {"age": 1, "months_at_job": 12}, {"age": 30, "months_at_job": 4}
     short = explained(lambda rows: rows["months_at_job"] >= 12, (0, 8), data, row, clocks=clocks)
-    assert advice(short) == "wait 8 months; as a result, months_at_job goes from 4 to 12."
+    assert advice(short) == "wait 8 months. As a result, months_at_job goes from 4 to 12."
     long = explained(lambda rows: rows["months_at_job"].between(18, 22), (1, 14), data, row, clocks=clocks)
     assert advice(long).startswith(
-        "wait 1 year and 2 months (but no longer than 1 year and 6 months); as a result, age"
+        "wait 1 year and 2 months (but no longer than 1 year and 6 months). As a result, age"
     )
     bars = ew.plot.changes(long, ax=Figure().subplots()).get_yticklabels()
     assert [bar.get_text() for bar in bars] == ["wait 1 year and 2 months", "All together"]
@@ -210,9 +210,9 @@ def test_categories_with_spaces_are_quoted():
 def test_what_follows_from_a_change_is_not_given_as_a_step():
     data, row = DATA.eval("net = income - debt"), ROW | {"net": 3553}
     result = explained(lambda rows: rows["net"] >= 4170, (617, 0, 617), data, row, derived={"net": "income - debt"})
-    assert advice(result) == "raise income from 3,583 to at least 4,200; as a result, net goes from 3,553 to 4,170."
+    assert advice(result) == "raise income from 3,583 to at least 4,200. As a result, net goes from 3,553 to 4,170."
     causal = with_details(effects=[{}, {"debt": 25}] * 3)
-    assert "at least 60; as a result, debt goes from 20 to 25." in causal.describe(row=0)
+    assert "at least 60. As a result, debt goes from 20 to 25 (which alone" in causal.describe(row=0)
 
 
 @pytest.mark.parametrize("row", [-1, 5, "ann", True, 1.0])

@@ -27,7 +27,7 @@ class FeatureUse(NamedTuple):
     name: str
     rows: int
     changes: int  # over all options
-    incoherent: int
+    incoherent: int  # but for those that a law forces, which hint at no fault
     moves: list[Move]  # the most common first
 
     @property
@@ -44,9 +44,10 @@ def change_counts(tables: ResultTables) -> pd.DataFrame:
 
 def feature_uses(tables: ResultTables, phrasing: Phrasing) -> list[FeatureUse]:
     """The feature that is changed for the most rows comes first."""
-    uses = []
+    uses, forced = [], _forced(tables)
     for feature, lines in tables.changes.groupby("feature", sort=False):
-        counts = lines["row"].nunique(), len(lines), int((~lines["coherent"]).sum())
+        incoherent = lines.loc[~lines["coherent"], ["row", "rank"]].itertuples(index=False)
+        counts = lines["row"].nunique(), len(lines), sum((*key, str(feature)) not in forced for key in incoherent)
         moves = sorted(_moves(phrasing, feature, lines), key=lambda move: -move.rows)
         uses.append(FeatureUse(phrasing.name(feature), *counts, moves))
     return sorted(uses, key=lambda use: -use.rows)
@@ -55,6 +56,14 @@ def feature_uses(tables: ResultTables, phrasing: Phrasing) -> list[FeatureUse]:
 def coherent_answers(tables: ResultTables) -> Array:
     """Per answer: whether none of its changes is incoherent."""
     return tables.summary["coherence"].to_numpy() == 1
+
+
+def _forced(tables: ResultTables) -> set[tuple[int, int, str]]:
+    """The row, rank and feature of each change that only a law needs."""
+    if "for_laws" not in tables.details:
+        return set()
+    lines = tables.details[["row", "rank", "for_laws"]].dropna().itertuples(index=False)
+    return {(row, rank, feature) for row, rank, features in lines for feature in features}
 
 
 def _moves(phrasing: Phrasing, feature: Hashable, lines: pd.DataFrame) -> list[Move]:

@@ -1,5 +1,6 @@
 """What the report, and the page for one person, say of each asked row."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,9 +13,13 @@ from elsewise.core.text import capitalised
 from elsewise.results import assurances
 from elsewise.results.lines import Answer, RowLine, answers, row_lines
 from elsewise.results.phrasing import Phrasing, row_name
-from elsewise.results.sentences import movement, no_answer, standing
-from elsewise.results.steps import ENSUING, OPTIONAL, Step, least_that_works, steps
+from elsewise.results.sentences import no_answer, notes, standing
+from elsewise.results.steps import ENSUING, FORCED, FORCED_OPENING, REQUIRED, Step, least_that_works, steps
 from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
+
+# The styles of a printed page, by the most lines of options that each fits on one sheet. A line is of the usual type.
+_DENSITIES = {"": 18, "compact": 32, "dense": 56, "densest": math.inf}
+_LINE, _MARGIN_NOTE = 95, 40  # in characters
 
 
 class Item(NamedTuple):
@@ -22,9 +27,9 @@ class Item(NamedTuple):
 
     text: str
     kind: str
-    least: str  # a smaller move that also works, if there is one
-    effect: str
-    objection: str  # empty for a coherent change
+    least: str = ""  # a smaller move that also works, if there is one
+    effect: str = ""
+    objection: str = ""  # empty for a coherent change
 
 
 class Option(NamedTuple):
@@ -53,8 +58,12 @@ class Card(NamedTuple):
         return any(option.warning for option in self.options)
 
     @property
-    def length(self) -> int:
-        return sum(len(option.items) for option in self.options)
+    def density(self) -> str:
+        """The largest type in which the row's own page should fit one sheet."""
+        lengths = [len(item.text) + _MARGIN_NOTE * bool(item.least) for option in self.options for item in option.items]
+        lengths += [len(text) for option in self.options for text in (option.warning, option.notes)]
+        lines = sum(math.ceil(length / _LINE) for length in lengths)
+        return next(name for name, most in _DENSITIES.items() if lines <= most)
 
 
 def cards(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[Card]:
@@ -80,21 +89,18 @@ def _aim(phrasing: Phrasing, now: RowLine, options: int) -> str:
 
 def _option(phrasing: Phrasing, answer: Answer, now: RowLine) -> Option:
     line, taken = answer.line, steps(phrasing, answer)
-    taken.sort(key=lambda step: (step.kind == ENSUING, step.kind == OPTIONAL))
-    notes = [movement(phrasing, line, phrasing.measure(now.goal))]
-    if sum(step.kind == OPTIONAL for step in taken) > 1:
-        notes.insert(0, "Any one optional step can be left out, but perhaps not several.")
-    notes += [assurances.survival(phrasing, line), assurances.proof(phrasing, line)]
     items = [_item(phrasing, step) for step in taken]
-    return Option(items, assurances.broken_laws(phrasing, line), " ".join(filter(None, notes)), bool(line.on_data))
+    if first := next((place for place, step in enumerate(taken) if step.kind == FORCED), 0):
+        items.insert(first, Item(f"{FORCED_OPENING}:", "opening"))
+    said = notes(phrasing, line, taken, phrasing.measure(now.goal))
+    return Option(items, assurances.broken_laws(phrasing, line), said, bool(line.on_data))
 
 
 def _item(phrasing: Phrasing, step: Step) -> Item:
     if step.kind == ENSUING:
-        return Item(f"As a result, {step.text}.", step.kind, "", "", step.objection)
-    text = f"Optional: {step.text}." if step.kind == OPTIONAL else f"{capitalised(step.text)}."
-    least = "" if step.is_wait else least_that_works(phrasing, step.change)
-    return Item(text, step.kind, least, phrasing.effect(step.change.effect), step.objection)
+        return Item(step.sentence, step.kind, objection=step.objection)
+    least = least_that_works(phrasing, step.change) if step.kind == REQUIRED and not step.is_wait else ""
+    return Item(step.sentence, step.kind, least, phrasing.effect(step.change.effect), step.objection)
 
 
 def _unrecorded(tables: ResultTables, phrasing: Phrasing, rows: slice) -> list[list[str]]:

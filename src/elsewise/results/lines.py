@@ -40,6 +40,7 @@ class AnswerLine(NamedTuple):
     on_data: bool
     possible: bool = True
     broken_laws: Any = ()
+    for_laws: Any = ()  # the features whose change only a law needs
     effects: Any = ()  # of a causal action, by feature
     wait: float = 0.0
     survival: float | None = None

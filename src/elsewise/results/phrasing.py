@@ -12,7 +12,7 @@ import pandas as pd
 from elsewise.core.targets import Change, Probability, Range
 from elsewise.core.text import capitalised, class_name, number, number_pair, prediction_range
 from elsewise.results.glossary import PREDICTION, Glossary, spelling
-from elsewise.results.lines import ChangeLine
+from elsewise.results.lines import AnswerLine, ChangeLine
 from elsewise.results.record import recorded_target
 from elsewise.results.units import Unit
 
@@ -177,13 +177,13 @@ class Phrasing:
         text = number(size, 3) if unit is None else unit.write(size, *_near(size, 0))
         return "none" if effect == 0 else ("+" if effect > 0 else "−") + text
 
-    def objection(self, change: ChangeLine) -> str:
-        """What is wrong with an incoherent change; empty for a coherent one."""
+    def objection(self, change: ChangeLine, answer: AnswerLine) -> str:
+        """What is wrong with an incoherent change; empty for a coherent one, and for one that a law forces."""
         if change.coherent:
             return ""
         if str(change.feature) in self.stated("directions"):
             return "goes against the expected direction"
-        return "alone points away from the target"
+        return "" if str(change.feature) in answer.for_laws else "alone points away from the target"
 
     # Text that was written without the glossary
 

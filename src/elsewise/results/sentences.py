@@ -3,16 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from itertools import groupby
 
 from elsewise.core import causes
-from elsewise.core.text import capitalised as capitalised
+from elsewise.core.text import capitalised
 from elsewise.results import assurances
-from elsewise.results.lines import EVERY_ROW, Answer, AnswerLine, ChangeLine, RowLine, answers, row_lines
+from elsewise.results.lines import EVERY_ROW, Answer, AnswerLine, RowLine, answers, row_lines
 from elsewise.results.phrasing import Phrasing
-from elsewise.results.steps import ENSUING, OPTIONAL, REQUIRED, listed, steps
+from elsewise.results.steps import ENSUING, FORCED, FORCED_OPENING, OPTIONAL, Step, listed, steps
 from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
 
+_MOST_IN_A_SENTENCE = 3  # steps; more are listed
+_OPENINGS = {FORCED: FORCED_OPENING, OPTIONAL: "It is optional to also", ENSUING: "As a result,"}
 _NO_ANSWER = {
     causes.IMPOSSIBLE: "No permitted change gives {}.",
     causes.DATA_LIMITS: "No permitted change gives {} within the values that the data holds.",
@@ -22,20 +24,12 @@ _NO_ANSWER = {
 }
 
 
-def shown_values(change: Any) -> tuple[str, str]:  # until cli/display.py takes Phrasing.shown
-    line = ChangeLine(*(getattr(change, name) for name in ChangeLine._fields[:9]))
-    return Phrasing({"target": None, "measure": "", "constraints": {}}).shown(line)
-
-
-Voice = Phrasing  # likewise
-
-
 def describe(tables: ResultTables, rows: slice = EVERY_ROW) -> Iterator[str]:
     """One paragraph per asked row."""
     phrasing, options = Phrasing(tables.run), defaultdict(list)
     measure = phrasing.measure() if tables.run["measure"] == "prediction" else tables.run["measure"]
     for answer in answers(tables, rows):
-        options[answer.line.row].append(_advice(phrasing, answer, measure))
+        options[answer.line.row].append(answer)
     for row, now in row_lines(tables, rows).items():
         start = f"{phrasing.row_title(tables.status.index, row)}: {standing(phrasing, now)}"
         aim = "To reach it" if phrasing.cut_off else f"For {phrasing.goal(now.goal, now.before)}"
@@ -44,9 +38,10 @@ def describe(tables: ResultTables, rows: slice = EVERY_ROW) -> Iterator[str]:
         elif now.status != FOUND:
             yield f"{start} {no_answer(phrasing, now)} {phrasing.translated(now.reason)}"
         elif len(options[row]) == 1:
-            yield f"{start} {aim}, {options[row][0]}"
+            yield f"{start} {aim}, {_advice(phrasing, options[row][0], measure, '  ')}"
         else:
-            numbered = (f"  {rank}. {capitalised(text)}" for rank, text in enumerate(options[row], 1))
+            texts = (_advice(phrasing, answer, measure, "     ") for answer in options[row])
+            numbered = (f"  {rank}. {capitalised(text)}" for rank, text in enumerate(texts, 1))
             yield "\n".join([f"{start} {aim}, any one of these will do:", *numbered])
 
 
@@ -54,7 +49,7 @@ def answer_sentences(tables: ResultTables) -> list[str]:
     """The advice of each line of `summary`, which can be read alone."""
     phrasing, now = Phrasing(tables.run), tables.outcomes["goal"].tolist()
     return [
-        capitalised(_advice(phrasing, answer, phrasing.measure(now[answer.line.row]))) for answer in answers(tables)
+        capitalised(_advice(phrasing, answer, phrasing.measure(now[answer.line.row]), "")) for answer in answers(tables)
     ]
 
 
@@ -79,26 +74,32 @@ def no_answer(phrasing: Phrasing, now: RowLine) -> str:
     return _NO_ANSWER.get(now.cause, "There is no answer for {}.").format(phrasing.goal(now.goal, now.before))
 
 
-def movement(phrasing: Phrasing, answer: AnswerLine, measure: str) -> str:
-    """What an answer does to the model's output; empty for a model that gives only labels."""
-    if not phrasing.has_values:
-        return ""
-    return "The {} goes from {} to {}.".format(measure, *phrasing.values(answer.before, answer.after))
-
-
-def _advice(phrasing: Phrasing, answer: Answer, measure: str) -> str:
-    """The steps, starting in lower case, and then what is known of them."""
-    said = defaultdict(list)
-    for step in steps(phrasing, answer):
-        said[step.kind].append(f"{step.text} (which {step.objection})" if step.objection else step.text)
-    required, optional = listed(said[REQUIRED]), listed(said[OPTIONAL])
+def notes(phrasing: Phrasing, answer: AnswerLine, taken: list[Step], measure: str) -> str:
+    """What is known of an answer as a whole."""
     # Each optional change was undone alone, so nothing is known of leaving out two.
-    if not required:
-        text = f"{optional} (any one of these is optional)" if len(said[OPTIONAL]) > 1 else optional
-    elif len(said[OPTIONAL]) > 1:
-        text = f"{required}; also {optional} (any one of these last is optional)"
-    else:
-        text = f"{required}; it is optional to also {optional}" if optional else required
-    text += f"; as a result, {listed(said[ENSUING])}." if said[ENSUING] else "."
-    notes = (note(phrasing, answer.line) for note in (assurances.broken_laws, assurances.survival, assurances.proof))
-    return " ".join(filter(None, [text, movement(phrasing, answer.line, measure), *notes]))
+    optional = sum(step.kind == OPTIONAL for step in taken)
+    which = "of these steps" if optional == len(taken) else "optional step"
+    said = [f"Any one {which} can be left out, but perhaps not several."] * (optional > 1)
+    if phrasing.has_values:
+        said.append("The {} goes from {} to {}.".format(measure, *phrasing.values(answer.before, answer.after)))
+    return " ".join(filter(None, [*said, assurances.survival(phrasing, answer), assurances.proof(phrasing, answer)]))
+
+
+def _advice(phrasing: Phrasing, answer: Answer, measure: str, indent: str) -> str:
+    """The steps, starting in lower case, and then what is known of them. Many steps get a line each."""
+    taken = steps(phrasing, answer)
+    taken = [step._replace(text=f"{step.text} (which {step.objection})") if step.objection else step for step in taken]
+    ending = [assurances.broken_laws(phrasing, answer.line), notes(phrasing, answer.line, taken, measure)]
+    if (count := sum(step.kind != ENSUING for step in taken)) <= _MOST_IN_A_SENTENCE:
+        return " ".join(filter(None, [*_in_sentences(taken), *ending]))
+    lines = [f"make these {count} changes:"]
+    for kind, group in groupby(taken, lambda step: step.kind):
+        lines += [f"{FORCED_OPENING}:"] * (kind == FORCED) + [f"- {step.sentence}" for step in group]
+    return f"\n{indent}".join(filter(None, [*lines, " ".join(filter(None, ending))]))
+
+
+def _in_sentences(taken: list[Step]) -> Iterator[str]:
+    """One for each kind of step."""
+    for place, (kind, group) in enumerate(groupby(taken, lambda step: step.kind)):
+        text = listed([step.text for step in group])
+        yield f"{_OPENINGS[kind]} {text}." if place else f"{text}."

@@ -5,43 +5,65 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elsewise.core.text import counted, joined
+from elsewise.core.text import capitalised, counted, joined
 from elsewise.results.lines import Answer, ChangeLine
 from elsewise.results.phrasing import Phrasing
 
-REQUIRED, OPTIONAL, ENSUING = "required", "optional", "ensuing"
+# The kinds of step, in the order in which they are told.
+REQUIRED = "required"
+FORCED = "forced"  # the model does not need it, but a law of the data does
+OPTIONAL = "optional"
+ENSUING = "ensuing"  # nobody makes it: it follows from the others
+KINDS = (REQUIRED, FORCED, OPTIONAL, ENSUING)
+FORCED_OPENING = "To keep the values consistent, also"
 _WHOLE = 1e-6  # a count of months, weeks or days this near to a whole number is one
 _MOST_DAYS = 100  # a longer wait is told in months
 
 
 class Step(NamedTuple):
-    kind: str  # an ensuing change is one that nobody makes: it follows from the others
+    kind: str
     text: str
     change: ChangeLine
     objection: str  # empty for a coherent change
     is_wait: bool = False
 
+    @property
+    def sentence(self) -> str:
+        """The step as an item of a list."""
+        opening = {OPTIONAL: "Optional: ", ENSUING: "As a result, "}.get(self.kind, "")
+        return capitalised(f"{opening}{self.text}.")
+
 
 def steps(phrasing: Phrasing, answer: Answer) -> list[Step]:
-    """A step for each change, in their order. A wait comes first, and the clocks' own changes ensue from it."""
+    """A step for each change, in the order of `KINDS`. A wait is one step, from which the clocks' changes ensue."""
     clocks = phrasing.stated("clocks") if answer.line.wait > 0 else {}
     following = {*phrasing.stated("derived"), *map(str, answer.line.effects), *clocks}
-    waits = [change for change in answer.changes if str(change.feature) in clocks][:1]
+    waits = [change for change in answer.changes if str(change.feature) in clocks]
     if not waits and all(str(change.feature) in following for change in answer.changes):
         following = set()
     found = [
-        Step(_kind(clock), _wait(phrasing, answer.line.wait, clock), clock, phrasing.objection(clock), True)
-        for clock in waits
+        Step(
+            _kind(answer, clock),
+            _wait(phrasing, answer.line.wait, waits),
+            clock,
+            phrasing.objection(clock, answer.line),
+            True,
+        )
+        for clock in waits[:1]
     ]
     for change in answer.changes:
-        kind, name = ENSUING if str(change.feature) in following else _kind(change), phrasing.name(change.feature)
+        kind = ENSUING if str(change.feature) in following else _kind(answer, change)
+        name = phrasing.name(change.feature)
         if kind != ENSUING and phrasing.is_amount(change):
-            text = _move(phrasing, change)
+            text = _move(phrasing, change, kind)
         else:
             old, new = _quoted(phrasing, change)
             text = f"{name} goes from {old} to {new}" if kind == ENSUING else f"change {name} from {old} to {new}"
-        found.append(Step(kind, text, change, "" if str(change.feature) in clocks else phrasing.objection(change)))
-    return found
+        objection = "" if str(change.feature) in clocks else phrasing.objection(change, answer.line)
+        found.append(Step(kind, text, change, objection))
+    if not any(step.kind == REQUIRED for step in found):  # the model needs some of them, though no single one
+        found = [step._replace(kind=REQUIRED) if step.kind == FORCED else step for step in found]
+    return sorted(found, key=lambda step: KINDS.index(step.kind))
 
 
 def listed(parts: list[str]) -> str:
@@ -72,8 +94,8 @@ def _is_whole(count: float) -> bool:
     return abs(count - round(count)) < _WHOLE
 
 
-def _kind(change: ChangeLine) -> str:
-    return REQUIRED if change.needed else OPTIONAL
+def _kind(answer: Answer, change: ChangeLine) -> str:
+    return FORCED if str(change.feature) in answer.line.for_laws else REQUIRED if change.needed else OPTIONAL
 
 
 def _quoted(phrasing: Phrasing, change: ChangeLine) -> tuple[str, str]:
@@ -82,16 +104,17 @@ def _quoted(phrasing: Phrasing, change: ChangeLine) -> tuple[str, str]:
     return (f"'{old}'", f"'{new}'") if " " in old + new and not phrasing.is_amount(change) else (old, new)
 
 
-def _wait(phrasing: Phrasing, years: float, clock: ChangeLine) -> str:
-    text = f"wait {duration(years)}"
-    if clock.open_ended or not math.isfinite(clock.works_to):
+def _wait(phrasing: Phrasing, years: float, clocks: list[ChangeLine]) -> str:
+    """Only the finest clock has room in its interval, since the others follow it."""
+    text, rates = f"wait {duration(years)}", phrasing.stated("clocks")
+    if any(clock.open_ended or not math.isfinite(clock.works_to) for clock in clocks):
         return text
-    longest = years + (clock.works_to - clock.new_number) / phrasing.stated("clocks")[str(clock.feature)]
+    longest = years + max((clock.works_to - clock.new_number) / rates[str(clock.feature)] for clock in clocks)
     whole_months = math.floor(longest * 12 + _WHOLE) / 12
     return f"{text} (but no longer{f' than {duration(whole_months)}' if whole_months > years + _WHOLE else ''})"
 
 
-def _move(phrasing: Phrasing, change: ChangeLine) -> str:
+def _move(phrasing: Phrasing, change: ChangeLine, kind: str) -> str:
     (old, new), rises = phrasing.shown(change), change.new_number > change.old_number
     start = f"{'raise' if rises else 'lower'} {phrasing.name(change.feature)} from {old} to"
     end = change.works_to if rises else change.works_from
@@ -103,7 +126,7 @@ def _move(phrasing: Phrasing, change: ChangeLine) -> str:
     if furthest := _end(phrasing, change, end):
         return f"{start} between {new} and {furthest}" if rises else f"{start} between {furthest} and {new}"
     if change.works_from == change.works_to:
-        return f"{start} exactly {new}"
+        return f"{start} {new}" if kind == FORCED else f"{start} exactly {new}"
     return f"{start} {new} (but no {'higher' if rises else 'lower'})"
 
 
