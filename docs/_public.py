@@ -25,5 +25,6 @@ def members(owner):
         for name, method in inspect.getmembers(owner, inspect.isroutine)
         if not name.startswith("_")
         and (getattr(method, "__module__", None) or "").startswith("elsewise")
+        and ":meta private:" not in (method.__doc__ or "")
         and not any(hasattr(base, name) for base in bases)
     }

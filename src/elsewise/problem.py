@@ -26,15 +26,39 @@ _DIGITS = 9  # a model's last bits vary with the batch, and must not steer a sea
 
 @dataclass(frozen=True)
 class Proposals:
-    """Candidates, best first for each row. Those that fail verification only show how close the method came."""
+    """Candidates, best first for each row. Those that fail verification only show how close the method came.
 
-    owner: Array  # the position in `Problem.rows` of the row that each one changes
+    Parameters
+    ----------
+    owner : ndarray of int
+        For each candidate, the position in `Problem.rows` of the row that it changes.
+    codes : ndarray of float
+        The candidates, one on each line.
+    details : list of dict, optional
+        For each candidate, the columns that `result.details` gets. JSON must be able to hold their values.
+    reasons : dict, optional
+        By the row's position, a sentence on why it has no answer.
+    repaired : bool, default False
+        If true, the candidates are verified as they are, and not rounded and repaired first.
+    causes : dict, optional
+        By the row's position, "impossible" or "data_limits" where the method has proved that it has no answer.
+    closest : dict, optional
+        By the row's position, the best value of the model that is proved to be within reach.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import numpy as np
+    >>> two_for_the_first_row = ew.methods.Proposals(np.array([0, 0]), np.array([[1.0, 5.0], [2.0, 5.0]]))
+    """
+
+    owner: Array
     codes: Array
-    details: Sequence[Mapping[str, Any]] | None = None  # one per candidate, of values that JSON can hold
-    reasons: Mapping[int, str] = field(default_factory=dict)  # by row: a sentence on why it has no answer
-    repaired: bool = False  # if True they are verified as they are, not rounded and repaired first
-    causes: Mapping[int, str] = field(default_factory=dict)  # by row: one of `core.causes`, if not SEARCH
-    closest: Mapping[int, float] = field(default_factory=dict)  # by row: the best value that is proved reachable
+    details: Sequence[Mapping[str, Any]] | None = None
+    reasons: Mapping[int, str] = field(default_factory=dict)
+    repaired: bool = False
+    causes: Mapping[int, str] = field(default_factory=dict)
+    closest: Mapping[int, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +67,26 @@ class Problem:
 
     Rows and candidates are *codes*: a float matrix with the data's columns, where a number is itself, a category is
     its position among the column's levels, and a blank is NaN. `owner[i]` is the row that candidate i changes.
+
+    Attributes
+    ----------
+    rows : ndarray of float
+        The codes of the rows.
+    reference : Reference
+        The model and the data, with whatever `Method.prepare` has fitted.
+    budget : EvaluationBudget
+        Counts the model's calls. Call its `check_time()` in long loops, so that a time limit holds.
+    constraints, goal, compiled
+        The constraints, each row's target, and the model's compiled copy while that is asked in its place. The
+        problem's own functions apply all three.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import numpy as np
+    >>> class Raise(ew.methods.Method):
+    ...     def propose(self, problem, n):
+    ...         return ew.methods.Proposals(np.arange(len(problem.rows)), problem.rows + problem.schema.scale)
     """
 
     reference: Reference
@@ -50,7 +94,7 @@ class Problem:
     rows: Array
     goal: Goal
     budget: EvaluationBudget
-    compiled: CompiledModel | None = None  # the model's compiled copy, while that is asked in its place
+    compiled: CompiledModel | None = None
 
     @property
     def schema(self) -> Schema:
@@ -86,7 +130,10 @@ class Problem:
         return waiting if self.compiled is None else waiting & self.compiled.covers(self.rows)
 
     def on_compiled_copy(self) -> "Problem | None":
-        """The same problem as the model's compiled copy sees it, if there is one."""
+        """The same problem as the model's compiled copy sees it, if there is one.
+
+        :meta private:
+        """
         if self.reference.compiled is None:
             return None
         goal = compiled_goal(self.reference, self.goal.target, self.rows)
@@ -102,25 +149,73 @@ class Problem:
         return np.array([int.from_bytes(blake2b(row.tobytes(), digest_size=7, key=salt).digest()) for row in plain])
 
     def rng(self, row: int, *stream: int) -> np.random.Generator:
-        """A new generator for one row. Different `stream` numbers give independent ones."""
+        """Make a random generator that is seeded by one row, so that the row's answer is the same in any batch.
+
+        Parameters
+        ----------
+        row : int
+            The row's position in `rows`.
+        *stream : int
+            Different numbers give independent generators.
+
+        Returns
+        -------
+        numpy.random.Generator
+            A new one on each call.
+
+        Examples
+        --------
+        >>> def noisy_copies(problem, row):
+        ...     return problem.rng(row).normal(problem.rows[row], problem.schema.scale, (100, problem.rows.shape[1]))
+        """
         return np.random.default_rng([int(self.seeds[row]), *stream])
 
     def take(self, rows: Array | slice) -> "Problem":
+        """The problem of some of the rows.
+
+        :meta private:
+        """
         return replace(self, rows=self.rows[rows], goal=self.goal.take(rows))
 
     def repair(self, owner: Array, codes: Array, priority: Array | None = None) -> Array:
-        """Candidates rounded, within bounds and `max_changes`, and with dependencies mended where they can be."""
+        """Round candidates, move them within the constraints, and mend their dependencies where that can be done.
+
+        Parameters
+        ----------
+        owner : ndarray of int
+            The position of each candidate's row.
+        codes : ndarray of float
+            The candidates.
+        priority : ndarray of float, optional
+            For each cell, how much its change matters. It decides which changes stay under `max_changes`.
+
+        Returns
+        -------
+        ndarray of float
+            The repaired candidates.
+
+        Examples
+        --------
+        >>> def towards_the_mean(problem, owner):
+        ...     return problem.repair(owner, (problem.rows[owner] + problem.schema.mean) / 2)
+        """
         return repair(self.bounds, owner, trim(self.bounds, owner, self.bounds.snap(owner, codes), priority))
 
     def outputs(self, codes: Array) -> Array:
-        """The model's probabilities, scores or predictions, as (candidates, classes) or (candidates, 1)."""
+        """The model's probabilities, scores or predictions, as (candidates, classes) or (candidates, 1).
+
+        :meta private:
+        """
         if self.compiled is None:
             return self.budget.outputs(self.reference.predictor, self.schema, codes)
         self.budget.check_time()
         return self.compiled.outputs(codes)
 
     def ask(self, owner: Array, codes: Array) -> tuple[Array, Array]:
-        """The model's outputs for candidates, and its own decisions as positions among its classes."""
+        """The model's outputs for candidates, and its own decisions as positions among its classes.
+
+        :meta private:
+        """
         if self.compiled is None:
             return self.reference.ask(codes, self.schema, self.budget)
         self.budget.check_time()
@@ -128,7 +223,25 @@ class Problem:
         return outputs, self.compiled.decisions(outputs)
 
     def assess(self, owner: Array, codes: Array) -> Predictions:
-        """What the model makes of candidates. One that meets the target only in its last bits is not valid."""
+        """Ask the model about candidates. One that meets the target only in its last bits is not valid.
+
+        Parameters
+        ----------
+        owner : ndarray of int
+            The position of each candidate's row.
+        codes : ndarray of float
+            The candidates.
+
+        Returns
+        -------
+        Predictions
+            Its `valid` marks the candidates that meet the target, and `miss` is their distance from it.
+
+        Examples
+        --------
+        >>> def those_that_work(problem, owner, codes):
+        ...     return codes[problem.assess(owner, codes).valid]
+        """
         if self.compiled is None:
             return assess(self.goal, self.schema, self.budget, owner, codes)
         return _clear_of_the_edge(self.goal, self.goal.predictions(owner, *self.ask(owner, codes)))

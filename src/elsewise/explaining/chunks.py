@@ -71,4 +71,4 @@ def _part(problem: Problem, rows: Array | slice) -> Problem:
 def _chunk_size(method: Method, problem: Problem) -> int:
     per_row = _TYPICAL_EVALUATIONS * problem.reference.seconds_per_evaluation
     by_memory, by_time = _CELLS_PER_CHUNK // problem.rows.shape[1], int(_CHUNK_SECONDS / max(per_row, 1e-9))
-    return min(method.rows_at_once, max(by_memory, 2), max(by_time, 100 if per_row < 0.2 else 8))
+    return min(method.chunk_rows(problem.reference), max(by_memory, 2), max(by_time, 100 if per_row < 0.2 else 8))

@@ -18,7 +18,7 @@ from elsewise.core.frames import Table, rows_to_pandas
 from elsewise.core.signals import Terminated
 from elsewise.core.targets import Target, is_number
 from elsewise.explaining.diagnosis import Diagnosis
-from elsewise.explaining.running import Search, search_rows
+from elsewise.explaining.running import Search, search_rows, warn_of_failures
 from elsewise.explaining.shared_actions import SharedActions, share_actions
 from elsewise.explaining.solving import Solved, verify_given
 from elsewise.explaining.tabulation import tabulate
@@ -165,9 +165,10 @@ class Explainer:
         if time_limit is not None and (not is_number(time_limit) or time_limit < 0):
             raise InputError(f"`time_limit` must be a number of seconds, not {time_limit!r}.")
         start = time.time()
-        problem, index = self._problem(rows, target, constraints, provisional=True)
+        problem, index = self._problem(rows, target, constraints, provisional=self._method.searches_the_copy)
         problem.budget.deadline = start + (np.inf if time_limit is None else time_limit)
         search = search_rows(self._method, problem, n, self._n_jobs, progress)
+        warn_of_failures(problem.budget)
         return self._result(_with_the_models_goal(problem, search.parts), index, search, n, start)
 
     def diagnose(self, rows: Any, target: Target = None, *, constraints: Constraints | None = None) -> pd.DataFrame:
@@ -246,7 +247,9 @@ class Explainer:
         """
         start = time.time()
         problem, index = self._problem(rows, target, constraints)
-        return share_actions(problem, k, lambda parts: self._result(problem, index, Search(parts), 1, start))
+        shared = share_actions(problem, k, lambda parts: self._result(problem, index, Search(parts), 1, start))
+        warn_of_failures(problem.budget)
+        return shared
 
     def laws(self) -> pd.DataFrame:
         """List the laws of the data: what its rows obey and chance would not, such as that every wife is married.

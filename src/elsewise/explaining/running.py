@@ -13,6 +13,7 @@ from elsewise.core.text import counted
 from elsewise.explaining.chunks import solve_all
 from elsewise.explaining.solving import Solved
 from elsewise.methods.base import Method
+from elsewise.models.budget import EvaluationBudget
 from elsewise.problem import Problem
 
 _STOPS = {"interrupt": "an interrupt", "terminate": "SIGTERM", "error": "an error"}
@@ -54,10 +55,13 @@ def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress:
             )
     for budget in {id(part.budget): part.budget for part in parts}.values():
         problem.budget.add(budget)
-    if problem.budget.failures:
+    return Search(parts, stopped, message)
+
+
+def warn_of_failures(budget: EvaluationBudget) -> None:
+    if budget.failures:
         warnings.warn(
-            f"The model could not score {counted(problem.budget.failures, 'row')} that it was asked about, "
-            f"which counted as invalid. {problem.budget.failure}",
+            f"The model could not score {counted(budget.failures, 'row')} that it was asked about, "
+            f"which counted as invalid. {budget.failure}",
             stacklevel=_CALLER,
         )
-    return Search(parts, stopped, message)

@@ -27,6 +27,9 @@ class Solved(NamedTuple):
 
 def solve(method: Method, problem: Problem, n: int, rows: Array) -> list[Solved]:
     """Answers a problem that is made of the asked `rows`, on the model's compiled copy wherever that serves."""
+    if not method.searches_the_copy:
+        compiled = problem.reference.compiled is not None
+        return [part._replace(compiled=compiled) for part in _on_the_model(method, problem, n, rows)]
     copied = problem if problem.compiled is not None else problem.on_compiled_copy()
     served = np.zeros(len(rows), bool) if copied is None else copied.waiting
     solved = []

@@ -66,12 +66,41 @@ _PRESETS: dict[str, Method] = {
 
 
 def names() -> list[str]:
-    """The names that `Explainer(method=...)` takes."""
+    """List the methods.
+
+    Returns
+    -------
+    list of str
+        The names that `Explainer(method=...)` takes.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> ew.methods.names()[0]
+    'codice'
+    """
     return list(_PRESETS)
 
 
 def get(name: str) -> Method:
-    """The settings behind a name, to read or to vary with `dataclasses.replace`."""
+    """Give the settings behind a method's name.
+
+    Parameters
+    ----------
+    name : str
+        One of `names()`.
+
+    Returns
+    -------
+    Method
+        The frozen settings, to read or to vary with `dataclasses.replace`.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> ew.methods.get("face-kde").graph
+    'kde'
+    """
     if not isinstance(name, str) or name not in _PRESETS:
         raise InputError(f"There is no method {name!r}.", suggestion(name, _PRESETS))
     return _PRESETS[name]

@@ -18,14 +18,33 @@ EVERYTHING = frozenset({"regression", "probability", *OPTIONAL_CONSTRAINTS})
 
 @dataclass(frozen=True)
 class Method:
-    """Subclass this to add a method. It only proposes: the explainer rounds, verifies and reports.
+    """The base of every method. A method only proposes: the explainer rounds, verifies and reports.
 
-    `serves` names what it handles beyond class targets and the constraints on single columns: any of "regression",
-    "probability", "weights", "together", "one_hot", "follows", "derived" and "rules". The rest is refused at once.
+    Subclass it as a frozen dataclass whose fields are the settings. This protocol is provisional.
+
+    Attributes
+    ----------
+    serves : frozenset of str
+        What the method handles beyond class targets and the constraints on single columns: any of "regression",
+        "probability", "weights", "together", "one_hot", "follows", "derived", "rules" and "clocks". The explainer
+        refuses the rest at once.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import numpy as np, pandas as pd
+    >>> class Double(ew.methods.Method):
+    ...     def propose(self, problem, n):
+    ...         return ew.methods.Proposals(np.arange(len(problem.rows)), 2 * problem.rows)
+    >>> data = pd.DataFrame({"income": range(1000, 6000, 100)})
+    >>> approve = ew.Model(lambda rows: rows["income"] >= 3000, output="label")
+    >>> ew.Explainer(approve, data, method=Double()).explain({"income": 2500}, True).counterfactuals["income"].item()
+    5000
     """
 
     serves: ClassVar[frozenset[str]] = frozenset()
     rows_at_once: ClassVar[int] = 128
+    searches_the_copy: ClassVar[bool] = True  # if False, `problem` asks the user's model even where it is compiled
 
     @property
     def name(self) -> str:
@@ -37,15 +56,60 @@ class Method:
         return False
 
     def prepare(self, reference: Reference) -> None:
-        """Runs once, when the explainer is made: refuse a model that will not do, and train with `reference.fitted`."""
+        """Refuse a model that will not do, and train what the method needs. It runs when the explainer is made.
+
+        Parameters
+        ----------
+        reference : Reference
+            The model and the data. `reference.fitted(key, fit)` calls `fit` once and keeps its result, which `propose`
+            finds by the same call on `problem.reference`. `reference.sample(count)` gives the codes of some rows.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> class FromTheMean(ew.methods.Method):
+        ...     def prepare(self, reference):
+        ...         reference.fitted("mean", lambda: reference.sample(1000).mean(axis=0))
+        """
 
     def propose(self, problem: Problem, n: int) -> Proposals:
-        """Candidates for each row, best first. The first `n` distinct ones that pass verification are returned."""
+        """Propose candidates for a batch of rows. Every method must define this.
+
+        Parameters
+        ----------
+        problem : Problem
+            The rows that miss their target, with the means to ask the model.
+        n : int
+            How many answers are wanted for each row.
+
+        Returns
+        -------
+        Proposals
+            Candidates for each row, best first. The first `n` distinct ones that pass verification are returned.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> import numpy as np
+        >>> class Halve(ew.methods.Method):
+        ...     def propose(self, problem, n):
+        ...         return ew.methods.Proposals(np.arange(len(problem.rows)), problem.rows / 2)
+        """
         raise NotImplementedError
 
     def accepts(self, problem: Problem, owner: Array, codes: Array) -> Array:
-        """Which candidates meet the target, with any margin that the method was asked for."""
+        """Which candidates meet the target, with any margin that the method was asked for.
+
+        :meta private:
+        """
         return problem.assess(owner, codes).valid
+
+    def chunk_rows(self, reference: Reference) -> int:
+        """The most rows to search together. A stop loses the unfinished chunk.
+
+        :meta private:
+        """
+        return self.rows_at_once
 
 
 def check_served(method: Method, reference: Reference, constraints: Constraints, target: Target = None) -> None:
