@@ -35,7 +35,8 @@ class Cluster:
             return json.loads(self.file.read_text())["address"]
 
     def start(self, module, *arguments):
-        settings = {"PYTHONPATH": str(Path(__file__).parents[1]), "PYTHONHASHSEED": "random", "OMP_NUM_THREADS": "1"}
+        path = os.pathsep.join([str(Path(__file__).parents[1]), str(Path(ew.__file__).parents[1])])
+        settings = {"PYTHONPATH": path, "PYTHONHASHSEED": "random", "OMP_NUM_THREADS": "1"}
         command = [sys.executable, "-m", module, *map(str, arguments)]
         process = subprocess.Popen(command, cwd=self.folder, env=os.environ | settings)
         self.stack.callback(process.wait)

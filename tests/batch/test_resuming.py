@@ -4,7 +4,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -69,12 +69,13 @@ def test_unseen_categories_tell_sources_apart(tmp_path):
         run(tmp_path, applicants(12, 1).assign(city="Chur"))
 
 
-def test_an_interrupted_chunk_is_not_stored_and_only_the_rest_is_resumed(tmp_path):
+def test_only_the_rows_after_an_interrupt_are_resumed(tmp_path):
     rows, out = marked_rows(), tmp_path / "out"
     (tmp_path / "interrupt").touch()
     with pytest.raises(KeyboardInterrupt):
         ew.batch.explain(explainer(tmp_path), rows, out, 1, chunk_size=10)
-    assert ew.batch.load(out).read("status")["row"].tolist() == list(range(40))
+    searched = 40 + (approve(rows[40:])[:, 1] <= 0.5).argmax()  # those before it already meet the target
+    assert ew.batch.load(out).read("status")["row"].tolist() == list(range(searched))
     (tmp_path / "interrupt").unlink()
     before = len(noted(tmp_path, "chunk"))
     assert_same(ew.batch.explain(explainer(tmp_path), rows, out, 1, chunk_size=33), explainer().explain(rows, 1))
@@ -168,7 +169,7 @@ class Remarking(Borrow):
     def propose(self, problem, n):
         found = super().propose(problem, n)
         kinds = [{}, {"survival": 0.5}, {"proof": 3.5, "route": [["é", 1]]}]
-        return found._replace(details=[kinds[int(debts) // 10] for debts in problem.rows[found.owner, 1]])
+        return replace(found, details=[kinds[int(debts) // 10] for debts in problem.rows[found.owner, 1]])
 
 
 def test_any_details_and_the_glossary_are_stored(tmp_path):

@@ -97,7 +97,8 @@ def test_parts_share_a_schema_whatever_they_hold(tmp_path):
     assert answers["row"].min() == 5 and answers["owner"].isna().any() and (answers["city"] == "Unseen").any()
     for table in TABLES:
         lazy = dd.read_parquet(f"{job.folder}/parts/*/{table}.parquet")
-        assert cells(lazy.compute()) == cells(pd.read_parquet(job.files(table))) == cells(job.read(table))
+        whole, read = pd.read_parquet(job.files(table)), job.read(table)
+        assert cells(lazy.compute()) == cells(whole) and cells(whole[read.columns]) == cells(read)
 
 
 def test_users_columns_may_bear_our_names(tmp_path):
@@ -110,7 +111,7 @@ def test_users_columns_may_bear_our_names(tmp_path):
     job = ew.batch.explain(renamed, rows, tmp_path, 1, id_column="status")
     assert_same(job, renamed.explain(rows, 1))
     assert list(job.read("counterfactuals")) == ["source_status", "_row", "_rank", "row", "rank", "city", "owner"]
-    assert list(job.read("status")) == ["source_status", "row", "status", "reason"]
+    assert list(job.read("status")) == ["source_status", "row", "status", "reason", "cause"]
 
 
 @pytest.mark.parametrize("in_file", [False, True])
@@ -175,7 +176,7 @@ def test_an_array_is_matched_by_position(tmp_path):
 def test_no_rows_give_empty_tables(tmp_path):
     job = ew.batch.explain(explainer(), applicants(0, 1).assign(case=0), tmp_path, 1, id_column="case")
     assert job.finished and job.rows == 0
-    assert job.read("status").shape == (0, 4)
+    assert job.read("status").shape == (0, 5)
 
 
 def test_n_jobs_shares_the_chunks_and_sends_the_explainer_once(tmp_path):

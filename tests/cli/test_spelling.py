@@ -35,28 +35,35 @@ def fit(levels, reading, unknown="ignore", header="plan"):
     ("levels", "reading", "more"),
     [
         (["basic", "full", "None"], AS_TEXT, {}),
-        (["None", "N/A", "full"], {}, {}),
+        (["None", "N/A", "basic", "full"], {}, {}),
         (["NA", "basic", "full"], {}, {"unknown": "error"}),
         ([" basic", " plus", " full"], {}, {}),
         ([" ?", " plus", " full"], {}, {"unknown": "error", "header": " plan"}),
         (["001", "002", "007"], {}, {}),
         (["001", "002", "007"], AS_TEXT, {}),
         (["1", "?", "3"], {}, {}),
-        (["true", "false"], AS_TEXT, {"unknown": "error"}),
         (["1 yr", "-2 yrs", "+10 yrs"], {}, {}),
     ],
     ids=str,
 )
 def test_the_users_model_accepts_the_answers_as_the_user_reads_them(levels, reading, more, run, no_report):
     model = fit(levels, reading, **more)
-    said = run(LINE)
-    answers = pd.read_csv("out/counterfactuals.csv", **reading)
-    asked = pd.read_csv("data.csv", **reading).iloc[answers["row"]]
-    assert model.predict(answers).tolist() == [1, 1, 1]
+    said, data = run(f"{LINE} --limit 8"), pd.read_csv("data.csv", **reading)
+    answers = pd.read_csv("out/counterfactuals.csv", **reading | {"dtype": data.dtypes.to_dict()})
+    plans = data.iloc[pd.read_csv("out/status.csv")["row"], 1]
+    asked = data.iloc[answers["row"]]
+    assert model.predict(answers).tolist() == [1] * plans.count() != []  # a blank stays, so its row has no answer
     summary = pd.read_csv("out/summary.csv")
     assert summary["before"].to_numpy() == pytest.approx(model.predict_proba(asked)[:, 1])
     assert summary["after"].to_numpy() == pytest.approx(model.predict_proba(answers)[:, 1])
-    assert ("read_csv alters" in said.err) == (reading == AS_TEXT)
+    assert ("read_csv alters" in said.err) == (reading == AS_TEXT or levels[1] == "?")
+
+
+def test_true_and_false_that_were_learnt_as_text_need_a_flag(run, no_report):
+    model = fit(["true", "false"], AS_TEXT, unknown="error")
+    assert "name those columns with --text" in run(LINE, 2).err
+    run(f"{LINE} --text plan")
+    assert model.predict(pd.read_csv("out/counterfactuals.csv", **AS_TEXT)).tolist() == [1, 1, 1]
 
 
 def test_a_word_that_the_model_knows_as_a_blank_is_one(run, no_report):

@@ -89,8 +89,9 @@ def test_a_signal_waits_until_the_tables_are_written(run, bank, read, monkeypatc
 
 
 def test_compare_keeps_the_finished_methods(run, bank, read):
-    bank.finished, bank.trouble = -4, once(signal.SIGTERM)  # A method explains one row, and then all five.
+    bank.finished, bank.trouble = -5, once(signal.SIGTERM)  # A method explains one row, and then all five.
     run(LINE.replace("explain", "compare") + " --method nearest --method codice --metric sparsity", 143)
+    assert read("out/comparison.csv")["method"].tolist() == ["nearest"]
     assert json.loads(Path("out/comparison.json").read_text())["stopped"] == "terminate"
 
 
@@ -106,12 +107,12 @@ def test_a_cluster_job_says_what_stopped_it_and_resumes(run, loans, address, mon
 
     with monkeypatch.context() as patch:
         patch.setattr(chunks, "solve", failing)
-        assert "service is down" in run(f"{line} --method exact", 3).err
+        assert "service is down" in run(line, 3).err
     assert json.loads(Path("out/run.json").read_text())["stopped"] == "error"
     assert len(ew.batch.load("out/batch").read("status")) == 25
-    run(f"{line} --method exact")
+    run(line)
     assert json.loads(Path("out/run.json").read_text())["stopped"] is None
-    assert ew.batch.load("out/batch").read("details")["proof"].tolist() == ["optimal"] * 26
+    assert ew.batch.load("out/batch").read("status")["status"].tolist() == ["found"] * 26
 
 
 def test_a_full_disk_is_refused_before_the_work(run, bank, monkeypatch):

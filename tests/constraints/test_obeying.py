@@ -63,7 +63,7 @@ def test_a_tight_rule_that_the_rows_break_still_gets_answers(rule):
 
 def test_a_degree_takes_time():
     answers, rows = answers_under(
-        order={"degree": DEGREES}, follows={"age": "degree"}, weights={"age": 5, "degree": 0.1}
+        "nearest", order={"degree": DEGREES}, follows={"age": "degree"}, weights={"age": 5, "degree": 0.1}
     )
     studied = answers["degree"].map(DEGREES.index) > rows["degree"].map(DEGREES.index)
     assert studied.any()

@@ -26,9 +26,17 @@ def test_the_closest_prediction_is_reported_and_the_batch_goes_on():
     assert result.summary["row"].tolist() == [1]
 
 
-def test_impossible_only_once_everything_was_tried():
-    explainer = ew.Explainer(total, DATA, constraints=ew.Constraints(immutable=["a", "d"]))
-    assert explainer.explain(ROW, ew.Range(400, None)).status["reason"][0].startswith("Impossible")
+@pytest.mark.parametrize(
+    ("ranges", "cause", "words"),
+    [
+        ({"b": (0, 100), "c": (0, 100)}, "impossible", "Impossible"),
+        ({"b": (0, 100)}, "data_limits", "'c' stays within"),
+    ],
+)
+def test_impossible_only_under_limits_that_were_stated(ranges, cause, words):
+    explainer = ew.Explainer(total, DATA, constraints=ew.Constraints(immutable=["a", "d"], ranges=ranges))
+    status = explainer.explain(ROW, ew.Range(400, None)).status
+    assert status["cause"][0] == cause and words in status["reason"][0]
 
 
 @pytest.mark.parametrize(

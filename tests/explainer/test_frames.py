@@ -24,6 +24,7 @@ def test_the_tables_have_the_promised_columns():
         "diffusion",
         "coherence",
         "on_data",
+        "possible",
     ]
     assert list(result.changes) == [
         "row",
@@ -35,8 +36,12 @@ def test_the_tables_have_the_promised_columns():
         "new_number",
         "effect",
         "coherent",
+        "needed",
+        "works_from",
+        "works_to",
+        "open_ended",
     ]
-    assert list(result.status) == ["status", "reason"]
+    assert list(result.status) == ["status", "reason", "cause"]
     assert result.counterfactuals.index.tolist() == rows.index.repeat(2).tolist()
     asked, answers = rows.iloc[result.summary["row"]], result.counterfactuals
     numbers = ["income", "loan", "age", "term"]
@@ -44,8 +49,9 @@ def test_the_tables_have_the_promised_columns():
     np.testing.assert_allclose(result.summary["distance"], distance + (answers != asked)[["degree", "sex"]].sum(axis=1))
     np.testing.assert_allclose(result.summary["after"], model.predict_proba(answers)[:, 1])
     np.testing.assert_array_equal(result.summary["changed"], (answers != asked).sum(axis=1))
+    text = result.describe().replace(",", "").replace("at least ", "").replace("at most ", "")
     for change in result.changes.itertuples():
-        assert f"{change.feature} from {change.old} to {change.new}" in result.describe()
+        assert f"{change.feature} from {change.old} to {change.new}" in text
 
 
 def test_the_model_only_ever_sees_the_datas_dtypes():
@@ -153,8 +159,9 @@ def test_blanks_that_the_model_cannot_take():
     model, data, rows = loan_model(2)
     explainer = ew.Explainer(model, data.assign(loan=data["loan"].where(data.index % 9 > 0)))
     assert len(explainer.explain(rows).counterfactuals) == 2
-    with pytest.raises(ew.InputError, match="'loan' has blanks"):
-        explainer.explain(rows.assign(loan=np.nan))
+    with pytest.warns(UserWarning, match="could not score"):
+        status = explainer.explain(rows.assign(loan=np.nan)).status
+    assert status["cause"].tolist() == ["model"] * 2 and "'loan' has blanks" in status["reason"].iloc[0]
 
 
 def test_an_imputed_mean_does_not_make_a_column_finer():

@@ -91,7 +91,8 @@ def _constraint_functions(explainer: Explainer) -> dict[str, Any] | None:
     if not functions:
         return None
     rows = _probe(explainer._reference)
-    answers = [rule.gap(rows) for rule in constraints.rules] + [item.compute(rows) for item in constraints.derived]
+    answers = [rule.gap(rows, rows) for rule in constraints.rules]
+    answers += [item.compute(rows, rows) for item in constraints.derived]
     return {"digest": _digest(np.array(answers, dtype=float), [_numbers(function) for function in functions])}
 
 

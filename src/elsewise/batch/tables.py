@@ -106,7 +106,7 @@ def _fits(values: pd.Series, kind: pa.DataType) -> bool:
 
 def unpacked_details(stored: pd.DataFrame) -> pd.DataFrame:
     """The details as a result has them: a column for each one that any answer gives."""
-    entries = [json.loads(text) if isinstance(text, str) else {} for text in stored[_OTHER_DETAILS]]
+    entries: list[dict[str, Any]] = [json.loads(text) for text in stored[_OTHER_DETAILS].fillna("{}")]
     details = stored.drop(columns=[_OTHER_DETAILS, *(name for name in _DETAILS if stored[name].isna().all())])
     for name in dict.fromkeys(name for entry in entries for name in entry):
         typed = details.get(name, [None] * len(entries))

@@ -45,7 +45,7 @@ class Job:
     categorical: list[str]
     labels: pd.Series | None
     reference: Reference
-    graph: dict[str, list[str]] | None
+    graph: settings.Graph | None
     glossary: Glossary | None  # also of the columns that the model does not take
 
     def explainer(self, method: str | None = None) -> Explainer:
@@ -57,7 +57,7 @@ class Job:
             self.table,
             method=settings.method_with_settings(method or settings.method_names(options)[0], options, self.graph),
             n_jobs=options.jobs,
-            **({"glossary": words} if words else {}),
+            glossary=words,
             **self.settings,
         )
 

@@ -59,7 +59,7 @@ def _respelt(model: Any, features: list[str], data: Data, options: Options) -> D
     text = [column("--text", name, data.frame) for name in options.text or ()]
     categorical = [column("--categorical", name, data.frame) for name in options.categorical or ()]
     table = as_the_model_knows(data.table, features, model, text, categorical)
-    return table and replace(data, table=table)
+    return None if table is None else replace(data, table=table)
 
 
 def _loaded(source: str | Path, data: Data, options: Options) -> tuple[Any, list[str]]:

@@ -1,7 +1,7 @@
 """The method, the glossary and the limits on single columns, as the flags and their files state them."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 from warnings import warn
@@ -16,6 +16,8 @@ from elsewise.core.settings_file import read_settings
 from elsewise.io.names import Spellings, fold, fold_header
 from elsewise.methods.base import Method
 from elsewise.results.glossary import PREDICTION, Glossary
+
+Graph = dict[Hashable, list[str]]
 
 
 def method_names(options: Options) -> list[str]:
@@ -36,11 +38,11 @@ def method_names(options: Options) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def read_graph(options: Options, features: Collection[str]) -> dict[str, list[str]] | None:
+def read_graph(options: Options, features: Collection[str]) -> Graph | None:
     """Each child's parents, spelt as the data spells them."""
     if options.graph is None:
         return None
-    where, graph = str(options.graph), {}
+    where, graph = str(options.graph), Graph()
     for child, given in read_settings(dict, options.graph, "graph").items():
         parents = [given] if isinstance(given, str) else given
         if not isinstance(parents, list):
@@ -59,7 +61,7 @@ def read_graph(options: Options, features: Collection[str]) -> dict[str, list[st
     return graph
 
 
-def method_with_settings(name: str, options: Options, graph: dict[str, list[str]] | None) -> str | Method:
+def method_with_settings(name: str, options: Options, graph: Graph | None) -> str | Method:
     method: Any = methods.get(name)
     if graph is not None and isinstance(method, methods.Causal):
         return replace(method, graph=graph)
@@ -99,7 +101,8 @@ def with_flags(constraints: Constraints, options: Options, columns: Collection[s
             except ValueError as error:
                 raise InputError(f"{flag} cannot read {entry!r}.", f"Write it like {flag} {example}.") from error
             named.add(name := column(flag, typed, columns))
-            constraints = replace(constraints, **{field: {**getattr(constraints, field), name: value}})
+            stated: dict[str, Any] = {field: {**getattr(constraints, field), name: value}}
+            constraints = replace(constraints, **stated)
     return constraints, named
 
 

@@ -38,11 +38,6 @@ class RowBounds:
         if constraints.clocks:
             constraints.clocks.bind(self.cells)
 
-    @cached_property
-    def kernel_arguments(self) -> tuple[Array, Array, Array]:
-        domain = self.constraints.domain
-        return np.dstack([self.rows, self.low, self.high, self.free, self.stays]), domain.layout, domain.grid.table
-
     def of_row(self, row: int) -> "RowBounds":
         return RowBounds(self.constraints, self.rows[[row]])
 
@@ -98,7 +93,8 @@ class RowBounds:
         return [self._open_combinations(group) for group in self.constraints.groups]
 
     def holds(self, owner: Array, codes: Array) -> Array:
-        return ~np.concatenate([found.breaks for found in self._violations(owner, codes)], axis=1).any(axis=1)
+        breaks = np.concatenate([found.breaks for found in self._violations(owner, codes)], axis=1)
+        return np.logical_not(breaks.any(axis=1))
 
     def holds_once_snapped(self, owner: Array, codes: Array) -> Array:
         """`holds`, for candidates that have been snapped, skipping what snapping makes sure of."""

@@ -70,7 +70,7 @@ class Clocks:
         is_finest = np.arange(len(positions)) == finest[:, None]
         cells.low[:, positions], cells.high[:, positions] = low, high
         cells.free[:, positions] = is_finest & can_wait[:, None]
-        cells.stays[:, positions] = np.where(can_wait[:, None], ~is_finest | stays.all(axis=1)[:, None], stays)
+        cells.stays[:, positions] = np.where(can_wait[:, None], ~is_finest | stays.all(axis=1, keepdims=True), stays)
 
     def _slack(self, own: Array) -> Array:
         dust = np.array([self._domain.schema.columns[position].dust for position in self.positions])

@@ -153,12 +153,6 @@ class Domain:
             np.where(np.isnan(self.high) & schema.numeric, high, np.inf),
         )
 
-    @cached_property
-    def layout(self) -> Array:
-        """The positional form of `grid`, which the genetic search still reads."""
-        grid, power = self.grid, np.where(self.step < 1, self.grid.unit / self.grid.multiple, self.step)
-        return np.column_stack([grid.is_category, -np.log10(self.step), power, grid.single, grid.start, grid.stop])
-
     def on_grid(self, column: Array, values: Array, way: Array | int) -> Array:
         """Numbers at their columns' precision: rounded up where `way` is 1, down where -1, else to the nearest."""
         shape = np.broadcast(column, values, way).shape

@@ -33,7 +33,6 @@ _COMPARISONS: dict[type, np.ufunc] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
-TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`([^`]*)`|[^\W\d]\w*""")
 KEYWORDS = {"and", "or", "not", "True", "False"}
 _PART = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\.?\d[\w.]*|(?P<old>old\.)?(?:`(?P<quoted>[^`]*)`|(?P<word>[^\W\d]\w*))"""

@@ -147,7 +147,7 @@ def _or_unanswerable(truth: Compute, schema: Schema, sample: Array) -> Compute:
         for position in np.flatnonzero(unknown.any(axis=0)).tolist():
             for code in np.unique(codes[unknown[:, position], position]).tolist():
                 if spoils(position, None if np.isnan(code) else code):
-                    holds |= unknown[:, position] & ~differs(codes[:, position], np.float64(code))
+                    holds |= unknown[:, position] & ~differs(codes[:, position], np.array(code))
         return holds
 
     return lenient

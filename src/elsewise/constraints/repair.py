@@ -89,7 +89,7 @@ def _keep_follows(bounds: RowBounds, owner: Array, codes: Array) -> None:
         lagging = rises(constraints, leader, rows, codes) & ~rises(constraints, follower, rows, codes)
         lagging &= ~np.isnan(constraints.schema.amounts(rows)[:, follower])
         columns, steps = _raised(bounds, follower)
-        mendable = ~np.isnan(steps).all(axis=1)[owner]
+        mendable = np.logical_not(np.isnan(steps).all(axis=1))[owner]
         raised, undone = np.flatnonzero(lagging & mendable), np.flatnonzero(lagging & ~mendable)
         cells = np.ix_(raised, columns)
         codes[cells] = np.where(np.isnan(steps[owner[raised]]), codes[cells], steps[owner[raised]])

@@ -3,6 +3,8 @@
 import math
 import re
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,12 +51,12 @@ def warn_of_unstated_codes(schema: Schema, spec: Constraints, data: Array) -> No
         )
 
 
-def _codes(column: Column, values: tuple[object, ...]) -> list[float]:
+def _codes(column: Column, values: Sequence[Any]) -> list[float]:
     if column.kind == "fixed" and values:
         raise InputError(f"{column.name!r} is a date or an ID, which never changes.", "Drop the entry.")
     if column.kind == "category":
         return [float(column.code(value)) for value in values]
-    if not all(is_number(value) and abs(value) < math.inf for value in values):  # type: ignore[arg-type]
+    if not all(is_number(value) and abs(value) < math.inf for value in values):
         raise InputError(f"{column.name!r} holds numbers, and is given {listing(values)}.", "Give finite numbers.")
     return column.encode(pd.Series(values, dtype=object), "special_codes")[1].tolist()
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.formulas import Derived
@@ -42,8 +43,8 @@ def rises(constraints: CompiledConstraints, position: int, rows: Array, codes: A
     return height(position, codes[:, position]) > height(position, rows[:, position])
 
 
-def _one(field: str, subject: Any, breaks: Array) -> Violations:
-    return Violations(field, [subject], breaks[:, None])
+def _one(field: str, subject: Any, breaks: ArrayLike) -> Violations:
+    return Violations(field, [subject], np.asarray(breaks)[:, None])
 
 
 def _of_columns(constraints: CompiledConstraints, rows: Array, codes: Array, changed: Array) -> Iterator[Violations]:
