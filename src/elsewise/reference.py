@@ -102,7 +102,7 @@ class Reference:
     def _set_aside_blanks(self) -> None:
         """Leaves out the data's incomplete rows if the model cannot take them."""
         blank = np.isnan(self.codes)
-        complete = ~blank.any(axis=1)
+        complete: Array = ~np.any(blank, axis=1)
         if complete.all() or not complete.any():
             return
         one_for_each_column = self.codes[np.unique(blank.argmax(axis=0)[blank.any(axis=0)])]

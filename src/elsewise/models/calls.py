@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from elsewise.core.arrays import Array
@@ -61,9 +62,10 @@ def ask(call: Call, rows: Table) -> Array:
 def as_array(given: Any, count: int) -> Array:
     try:
         answer = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+        answer = _unboxed(answer) if answer.dtype == object and answer.size else answer
     except (TypeError, ValueError, RuntimeError) as error:
         raise ModelError(
-            f"The model gives a {type(given).__name__}, which is not one array.",
+            f"The model gives a {type(given).__name__}, which is not one array of numbers or labels.",
             "Give a function that returns the output to explain.",
         ) from error
     if count == 1 and answer.ndim < 2 and answer.shape != (1,):  # a model that squeezes its output
@@ -75,14 +77,25 @@ def as_array(given: Any, count: int) -> Array:
     return answer
 
 
+def _unboxed(objects: Array) -> Array:
+    """Fractions come as objects from a frame with text in it, or if None is among them. So does a column of lists."""
+    if objects.ndim == 1 and isinstance(objects[0], list | np.ndarray):
+        return np.array(objects.tolist())
+    if not isinstance(objects.flat[0], Hashable):
+        raise TypeError
+    if pd.api.types.infer_dtype(objects.ravel()) in ("floating", "mixed-integer-float", "decimal"):
+        return np.where(pd.isna(objects), np.nan, objects).astype(float)
+    return objects
+
+
 def as_numbers(answer: Array) -> Array:
     """A new matrix of floats, in which a row with any NaN or infinite value is NaN throughout."""
     try:
         numbers = answer.astype(float).reshape(len(answer), -1)
     except (TypeError, ValueError) as error:
         raise ModelError(
-            f"The model gives {listing(answer.ravel()[:2])} where numbers are needed.",
-            'If these are labels, pass ew.Model(model, output="label").',
+            "The model gives text where numbers are needed.",
+            'If it gives only labels, pass ew.Model(model, output="label").',
         ) from error
     finite = np.isfinite(numbers)
     if not finite.all():

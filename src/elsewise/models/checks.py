@@ -33,6 +33,7 @@ def check_answers(predictor: Predictor, codes: Array, outputs: Array) -> None:
             "The model's answer for a row depends on the other rows that it is given, so no answer could be verified.",
             "Fit its scaling, encoding and filling of blanks once, on the training rows, and turn off any randomness.",
         )
+    predictor.decide(schema.decode(predictor.scored))  # so that a `predict` that never works gets its own message
     decisions = budget.decisions(predictor, schema, codes, outputs)
     # An adapter has matched its own decisions to its classes, and may leave a row undecided.
     if (decisions == OTHER_LABEL).any() and not (predictor.adapter and predictor.own_decision):

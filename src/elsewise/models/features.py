@@ -55,7 +55,7 @@ def features_if_present(names: Sequence[str] | None, columns: Iterable[Hashable]
 def feature_names(estimator: Any) -> list[str] | None:
     """The names that an estimator was fitted with, as scikit-learn or CatBoost keeps them."""
     stored = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", None))
-    return None if stored is None else [str(name) for name in stored]
+    return [str(name) for name in stored] if isinstance(stored, Iterable) else None
 
 
 def category_text(value: object) -> str:

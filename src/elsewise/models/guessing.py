@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from elsewise.core.arrays import Array
+from elsewise.core.errors import ModelError, listing
 from elsewise.models.adapter import Output
 
 _ROUNDING = 1e-6
@@ -37,6 +38,19 @@ def guess_output(model: Any, answer: Array, has_classes: bool) -> Output:
     return "proba" if has_classes or sigmoid_layer else "value"
 
 
+def class_names(given: Any, answer: Array) -> tuple[Hashable, ...]:
+    """The header of a frame that has a column for each class."""
+    if answer.size == len(answer):
+        return ()
+    header = plain(getattr(given, "columns", ()))
+    if len({np.asarray(given[name]).dtype.kind in "iub" for name in header}) > 1:
+        raise ModelError(
+            f"The model gives the columns {listing(header)}, of which some hold labels and some numbers.",
+            "Give a function that returns the labels alone, or one probability for each class.",
+        )
+    return header
+
+
 def guess_classes(answer: Array, output: Output) -> tuple[Hashable, ...]:
     if output != "label":
         return tuple(range(max(answer.size // len(answer), 2)))
@@ -51,7 +65,7 @@ def own_classes(model: Any) -> tuple[Any, ...]:
     if estimator_type(model) == "outlier_detector" and not hasattr(model, "classes_"):
         return (-1, 1)
     stored = getattr(model, "classes_", None)
-    return () if stored is None else plain(stored)
+    return plain(stored) if isinstance(stored, Iterable) else ()
 
 
 def estimator_type(model: Any) -> str | None:

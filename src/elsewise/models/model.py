@@ -1,6 +1,6 @@
 """What the user says about a model whose output cannot be guessed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
@@ -51,6 +51,9 @@ class Model:
             raise InputError(f"`compile` must be True or False, not {self.compile!r}.")
         if self.classes is None:
             return
+        if isinstance(self.classes, str) or not isinstance(self.classes, Iterable):
+            raise InputError(f"`classes` must be a list of the classes' names, not {self.classes!r}.")
+        object.__setattr__(self, "classes", tuple(self.classes))
         if self.output == "value":
             raise InputError('A model with output="value" has no classes.', "Leave `classes` out.")
         if len(set(self.classes)) < max(len(self.classes), 2):

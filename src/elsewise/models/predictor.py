@@ -108,7 +108,8 @@ class Predictor:
 def _positions(classes: Sequence[Hashable], labels: Array) -> Array:
     if labels.size != len(labels):
         raise ModelError(
-            f"The model's labels have shape {labels.shape}.", "Give a function that returns one label per row."
+            f"The model gives {labels.size // len(labels)} labels for each row.",
+            "Give a function that returns the one to explain.",
         )
     # By spelling too, because CatBoost's `predict` gives "True" for the class True.
     known = {key: position for position, label in enumerate(classes) for key in (str(label), label)}

@@ -54,7 +54,7 @@ def recognise(given: Any, schema: Schema, codes: Array, *, check: bool = True) -
     if output == "proba" and calls.decide and not stated.output and not guessing.are_probabilities(answer):
         output = "score"  # XGBoost's `predict_proba` gives raw scores under some objectives
 
-    header = guessing.plain(getattr(given_back, "columns", ())) if answer.size > len(answer) else ()
+    header = guessing.class_names(given_back, answer)
     classes = _classes(stated, own, header) or guessing.guess_classes(answer, output)
     numbered = not stated.classes and not own and bool(header)
     one_number = answer.size == len(answer) and output in ("proba", "logits")

@@ -26,7 +26,7 @@ class RefitGoals:
 
     def __init__(self, problem: Problem, refits: Sequence[Refit]) -> None:
         self.refits, self._schema, self._budget = refits, problem.schema, problem.budget
-        self._scorers = [refit.compiled and refit.compiled.around(problem.rows) for refit in refits]
+        self._scorers = [None if refit.compiled is None else refit.compiled.around(problem.rows) for refit in refits]
         goal, rows = problem.goal, np.arange(len(problem.rows))
         self._goals = []
         for position, refit in enumerate(refits):

@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -86,7 +87,7 @@ def save_model(model: Any, path: str | Path) -> None:
 
 def _format(path: Path) -> str:
     with path.open("rb") as file:
-        start = file.read(64)
+        start = file.read(64).removeprefix(BOM_UTF8)
     suffixes = [suffix.lower() for suffix in path.suffixes]
     if {".pt", ".pth"} & set(suffixes[-1:]):
         raise InputError(
@@ -146,7 +147,7 @@ def _first_to_see_rows(model: Any) -> Any:
 def _lightgbm(path: Path, data: pd.DataFrame) -> Adapter:
     import lightgbm
 
-    text = path.read_text(encoding="utf-8")
+    text = path.read_text(encoding="utf-8-sig")
     if "\nend of trees" not in text:  # LightGBM would end the process on reading past the end.
         raise InputError("The LightGBM model is cut off.", "Save it again.")
     booster = lightgbm.Booster(model_str=text)

@@ -70,8 +70,8 @@ class Onnx(Adapter):
             self.classes = tuple(answer[0])
         scores = self._as_array(answer)
         # A classifier of scikit-learn's that has no probabilities gives its decision function, which is no logit.
-        unscaled = "score" if self.session.get_modelmeta().producer_name == "skl2onnx" and self.label else "logits"
-        self.output = "proba" if are_probabilities(scores) else unscaled
+        scikit_learns = self.session.get_modelmeta().producer_name == "skl2onnx" and self.label
+        self.output = "proba" if are_probabilities(scores) else "score" if scikit_learns else "logits"
         if self.label is None:
             self.output = self.output if scores.ndim == 2 else "value"
             return
@@ -110,7 +110,9 @@ class Onnx(Adapter):
         feed = {tensor.name: _tensor(part, tensor) for tensor, part in zip(inputs, parts, strict=True)}
         size = inputs[0].shape[0] if inputs[0].shape else None
         if not isinstance(size, int):
-            return self.session.run([output], feed)[0]
+            answer = self.session.run([output], feed)[0]
+            # Some converters lay their labels out in one line.
+            return answer.T if len(frame) > 1 and getattr(answer, "shape", ()) == (1, len(frame)) else answer
         # Exported for batches of one size, so the last is filled up with its own rows.
         batches = (np.resize(np.arange(block.start, block.stop), size) for block in blocks(len(frame), size))
         answers = [self.session.run([output], {name: feed[name][batch] for name in feed})[0] for batch in batches]

@@ -1,6 +1,7 @@
 """An XGBoost model from its own file, which leaves open some of how its owner asks it."""
 
 import json
+from codecs import BOM_UTF8
 from pathlib import Path
 from warnings import warn
 
@@ -26,7 +27,13 @@ class XGBoost(xgboost_adapter.XGBoost):
     def __init__(self, path: Path, data: pd.DataFrame) -> None:
         import xgboost
 
-        booster = xgboost.Booster(model_file=bytearray(path.read_bytes()))
+        try:
+            booster = xgboost.Booster(model_file=bytearray(path.read_bytes().removeprefix(BOM_UTF8)))
+        except xgboost.core.XGBoostError as error:
+            raise InputError(
+                "This is not a whole XGBoost model, which is the only kind that is read from JSON.",
+                "Save it again with `save_model`: as text for LightGBM, and as cbm for CatBoost.",
+            ) from error
         super().__init__(booster, data, match_features(booster.feature_names, data))
         saved = json.loads(booster.attr("scikit_learn") or "{}")
         if saved.get("_estimator_type") == "classifier" and self.learner["objective"]["name"] == "reg:logistic":

@@ -31,6 +31,8 @@ class XGBoost(Adapter):
     def __init__(self, booster: Any, data: pd.DataFrame, features: tuple[Hashable, ...] | None) -> None:
         super().__init__(booster, data, features, booster.num_features())
         self.learner = json.loads(booster.save_config())["learner"]
+        if int(self.learner["learner_model_param"].get("num_target", 1)) > 1:
+            raise InputError("The model has several outputs.", "Give a function that returns the one to explain.")
         self.output = _OUTPUTS.get(self.learner["objective"]["name"], "value")
         columns = self.taken(data)
         coded = [position for position, kind in enumerate(booster.feature_types or []) if kind == "c"]
