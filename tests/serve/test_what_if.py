@@ -50,6 +50,36 @@ def test_turning_points_are_exact_at_the_columns_precision(client):
     assert turns(client, ROW, ["income"], ROW | {"degree": "BSc"})["income"][0][0] == 3201
 
 
+def test_turning_points_come_with_what_is_ruled_out(client):
+    asked = {"row": ROW | {"degree": "BSc"}, "constraints": {"moves": {"income": [0, "10%"]}}}
+    income, degree = post(client, "turning-points", **asked, features=["income", "degree"])["features"]
+    assert (income["least"], income["most"], degree["closed"]) == (3000, pytest.approx(3300), ["none"])
+
+
+def test_turning_points_move_every_clock():
+    data = pd.DataFrame({"age": range(20, 70), "months": np.arange(50) * 7 % 120})
+    stated = ew.Constraints(clocks={"age": 1, "months": 12})
+    made = ew.Explainer(lambda rows: rows["months"].to_numpy(float), data, constraints=stated)
+    client = TestClient(ew.serve.app(made, ew.Range(40, None)))
+    assert turns(client, {"age": 30, "months": 10}, ["age"]) == {"age": [[33, 69]]}
+
+
+@pytest.mark.parametrize(
+    ("moves", "sentence"),
+    [
+        ({"income": [0, 500]}, "Monthly income can only rise, by at most $500."),
+        ({"income": ["-20%", 0]}, "Monthly income can only fall, by at most 20%."),
+        ({"income": [None, 0]}, "Monthly income can only fall."),
+        ({"income": [0, 0]}, "Monthly income cannot change."),
+        ({"income": [-100, "5%"]}, "Monthly income can fall by at most $100 and rise by at most 5%."),
+        ({"degree": [0, 1]}, "Degree can only rise, by at most 1 level."),
+    ],
+)
+def test_moves_are_worded(client, moves, sentence):
+    edited = ROW | {"income": 5000, "degree": "MSc"}
+    assert post(client, "what-if", row=ROW, edited=edited, constraints={"moves": moves})["broken"] == [sentence]
+
+
 def test_broken_constraints_are_worded(client):
     row, wishes = ROW | {"degree": "BSc"}, {"ranges": {"income": [None, 3500]}, "rules": ["loan <= 2 * income"]}
     reply = post(client, "what-if", row=row, edited=ROW | {"age": 50, "income": 4000}, constraints=wishes)

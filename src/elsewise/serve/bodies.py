@@ -43,7 +43,7 @@ def request_types(cells: Cells, other_columns: Iterable[str]) -> dict[str, type[
         "explain": rows(limits.ROWS_TO_EXPLAIN) | {"n": (int, Field(1, ge=1, le=limits.ANSWERS))} | constraints,
         "diagnose": rows(limits.ROWS_TO_EXPLAIN) | constraints,
         "what-if": edited | constraints,
-        "turning-points": edited | {"features": (list[str], Field(max_length=limits.FEATURES))},
+        "turning-points": edited | constraints | {"features": (list[str], Field(max_length=limits.FEATURES))},
         "letter": edited | constraints | {"title": (text | None, None)},
         "find": {"id": (text, ...)},
     }

@@ -34,7 +34,7 @@ def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.Fea
     notes = (words.limit(phrasing, name, field, entry) for field, entry in stated.items())
     return {
         "name": str(name),
-        "label": capitalised(phrasing.name(name).replace("_", " ").strip()) or str(name),
+        "label": capitalised(words.label(phrasing, name)),
         "constraints": plain(stated),
         "notes": [note for note in notes if note],
         "level_names": [phrasing.level(name, level) for level in levels],

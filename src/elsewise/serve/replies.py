@@ -95,13 +95,19 @@ class WhatIf(TypedDict):
 
 
 class Turn(TypedDict):
-    """Where one feature meets the target: a number's `zones` between `low` and `high`, or a category's `levels`."""
+    """Where one feature meets the target: a number's `zones` between `low` and `high`, or a category's `levels`.
+
+    The constraints keep a number from `least` to `most`, where null is an open end, and rule out the `closed` levels.
+    """
 
     name: str
     low: float | None
     high: float | None
     zones: list[list[float]]
     levels: list[Value]
+    least: float | None
+    most: float | None
+    closed: list[Value]
 
 
 class Turns(TypedDict):

@@ -1,6 +1,8 @@
 """For each feature of an edited row, the values at which the target is met while the other features stay."""
 
 from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.errors import InputError, suggestion
 from elsewise.problem import Problem
 from elsewise.serve import replies
-from elsewise.serve.cells import Row
+from elsewise.serve.cells import Row, as_json
 from elsewise.serve.service import Service
 from elsewise.serve.what_if import edited_problem, with_derived
 
@@ -18,15 +20,24 @@ _ROUNDS = 4  # which reaches a four-millionth of the range, finer than any colum
 
 
 def turning_points(
-    service: Service, deadline: float, row: Row, edited: Row | None, features: list[str]
+    service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any, features: list[str]
 ) -> replies.Turns:
-    problem, codes = edited_problem(service, deadline, row, edited)
+    problem, codes = edited_problem(service, deadline, row, edited, service.merged(service.requested(constraints)))
     probe = _Probe(_fastest(problem, codes), codes)
     groups = {str(name): columns for name, columns in problem.constraints.spec.one_hot.items()}
     turns: dict[str, replies.Turn] = {}
     tried: dict[int, Array] = {}
     for key in features:
-        turns[key] = {"name": key, "low": None, "high": None, "zones": [], "levels": []}
+        turns[key] = {
+            "name": key,
+            "low": None,
+            "high": None,
+            "zones": [],
+            "levels": [],
+            "least": None,
+            "most": None,
+            "closed": [],
+        }
         if key in groups:
             turns[key]["levels"] = _meeting_choices(probe, [problem.schema.position(name, "") for name in groups[key]])
         elif key in service.cells.by_key:
@@ -39,8 +50,13 @@ def turning_points(
     for position, (values, met) in _refined(probe, tried).items():
         cell, column = service.cells.each[position], problem.schema.columns[position]
         if column.kind != "number":
-            turns[cell.key]["levels"] = [cell.write(column.value(code)) for code in values[met]]
+            if len(values):
+                closed = ~problem.bounds.open_levels(position)[0] & (values != problem.rows[0, position])
+                turns[cell.key]["levels"] = [cell.write(column.value(code)) for code in values[met]]
+                turns[cell.key]["closed"] = [cell.write(column.value(code)) for code in values[closed]]
             continue
+        least, most = (as_json(float(ends[0, position])) for ends in problem.bounds.stated_bounds)
+        turns[cell.key] |= {"least": least, "most": most}
         ends = np.flatnonzero(np.diff(met, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
         zones = [[cell.write(values[start]), cell.write(values[stop])] for start, stop in ends]
         turns[cell.key] |= {"low": cell.write(values[0]), "high": cell.write(values[-1]), "zones": zones}
@@ -75,8 +91,19 @@ class _Probe:
         for block in memory_blocks(len(values), len(self.codes)):
             candidates = np.tile(self.codes, (len(values[block]), 1))
             candidates[np.arange(len(candidates)), column[block]] = values[block]
+            self._move_clocks(candidates, column[block])
             met[block] = self.meets(candidates)
         return dict(zip(tried, np.split(met, np.cumsum(sizes, dtype=int))[:-1], strict=True))
+
+    def _move_clocks(self, candidates: Array, column: Array) -> None:
+        """Where the varied `column` is a clock, the other clocks move with it, as they do on the page."""
+        schema, own = self.problem.schema, self.problem.rows[0]
+        rates = {schema.position(name, ""): rate for name, rate in self.problem.constraints.spec.clocks.items()}
+        for varied, other in permutations(rates, 2):
+            lines = (column == varied) & ~np.isnan(own[varied])
+            rise = (candidates[lines, varied] - own[varied]) / rates[varied] * rates[other]
+            step = 10.0 ** -schema.columns[other].decimals
+            candidates[lines, other] = own[other] + np.floor(np.round(rise / step, 9)) * step
 
 
 def _meeting_choices(probe: _Probe, dummies: list[int]) -> list[replies.Value]:

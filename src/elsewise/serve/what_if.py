@@ -13,6 +13,7 @@ from elsewise.models.goal import Goal
 from elsewise.problem import Problem
 from elsewise.report.letter import letter as letter_page
 from elsewise.results.goals import outcome_phrases
+from elsewise.results.laws import law_phrase
 from elsewise.results.tables import NOT_FOUND
 from elsewise.serve import replies, words
 from elsewise.serve.cells import Row, as_json
@@ -61,9 +62,7 @@ def what_if(service: Service, deadline: float, row: Row, edited: Row | None, con
         "after": after if is_edited else None,
         "row": service.cells.row(problem.schema, codes),
         "broken": words.broken_constraints(phrasing, problem.bounds, codes) if is_edited else [],
-        "unlikely": [
-            f"This may not be possible. Real cases keep to “{phrasing.translated(law, formula=True)}”." for law in laws
-        ],
+        "unlikely": [f"This may not be possible: in real cases, {law_phrase(phrasing, law)}." for law in laws],
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.text import capitalised, joined, number, number_pair
+from elsewise.core.text import capitalised, counted, joined, number, number_pair
 from elsewise.results.phrasing import Phrasing
 
 _MOST_LISTED = 5  # allowed values
@@ -54,17 +54,45 @@ def limit(phrasing: Phrasing, name: Hashable, field: str, entry: Any) -> str:
         listed = "; ".join(phrasing.cell(name, value) for value in entry)
         return f"can only change to {listed if len(entry) <= _MOST_LISTED else 'certain values'}"
     if field == "steps":
-        return f"must be a multiple of {phrasing.cell(name, entry)}"
+        return "must be a whole number" if entry == 1 else f"must be a multiple of {phrasing.cell(name, entry)}"
     if field == "moves":
-        down, up = (_move(phrasing, name, end) for end in entry)
-        return f"can move by {down} to {up}" if down and up else f"can move by {down or up} at most"
+        return _moves(phrasing, name, *entry)
     return _OF_A_COLUMN.get(field, "")
 
 
-def _move(phrasing: Phrasing, name: Hashable, end: Any) -> str:
-    if end is None or isinstance(end, str):
-        return end or ""
-    return ("+" if end > 0 else "") + phrasing.cell(name, end)
+def _moves(phrasing: Phrasing, name: Hashable, down: Any, up: Any) -> str:
+    """An end is an amount, a percentage as text, or None."""
+
+    def amount(end: Any, if_open: float) -> float:
+        return if_open if end is None else float(str(end).strip().removesuffix("%"))
+
+    def size(end: Any) -> str:
+        if isinstance(end, str):
+            return end.strip().lstrip("+-")
+        return (
+            counted(int(abs(end)), "level") if str(name) in phrasing.stated("order") else phrasing.cell(name, abs(end))
+        )
+
+    low, high = amount(down, -math.inf), amount(up, math.inf)
+    if low == high == 0:
+        return _OF_A_COLUMN["immutable"]
+    if low >= 0 or high <= 0:
+        verb, (near, far) = ("rise", ((down, low), (up, high))) if low >= 0 else ("fall", ((up, high), (down, low)))
+        sizes = [
+            f"at {word} {size(end)}" for word, (end, by) in (("least", near), ("most", far)) if 0 < abs(by) < math.inf
+        ]
+        return f"can only {verb}" + (f", by {joined(sizes)}" if sizes else "")
+    ways = [
+        f"{verb} by at most {size(end)}"
+        for verb, end, by in (("fall", down, low), ("rise", up, high))
+        if math.isfinite(by)
+    ]
+    return f"can {joined(ways)}" if ways else ""
+
+
+def label(phrasing: Phrasing, name: Hashable) -> str:
+    """A feature's name as the page shows it."""
+    return phrasing.name(name).replace("_", " ").strip() or str(name)
 
 
 def broken_constraints(phrasing: Phrasing, bounds: RowBounds, codes: Array) -> list[str]:
@@ -77,16 +105,16 @@ def broken_constraints(phrasing: Phrasing, bounds: RowBounds, codes: Array) -> l
             continue
         field, _, subject = constraint.partition(": ")
         name = groups.get(subject, names.get(subject, subject))
-        label = phrasing.name(name) if subject in names else phrasing.translated(subject, formula=True)
+        named = label(phrasing, name) if subject in names else phrasing.translated(subject, formula=True)
         if field == "max_changes":
             sentences.append(f"A plan can change at most {spec.max_changes} of the details.")
         elif field == "the data's range":
             sentences.append("A value lies beyond those that the model learnt from.")
         elif field in _OF_A_PLAN:
-            sentences.append(capitalised(_OF_A_PLAN[field].format(label)))
+            sentences.append(capitalised(_OF_A_PLAN[field].format(named)))
         elif field in _OF_A_COLUMN or field in constraints_on(spec, name):
             sentences.append(
-                f"{capitalised(label)} {limit(phrasing, name, field, constraints_on(spec, name).get(field))}."
+                f"{capitalised(named)} {limit(phrasing, name, field, constraints_on(spec, name).get(field))}."
             )
         else:
             sentences.append(f"This breaks the limit “{constraint}”.")

@@ -10,7 +10,7 @@ let count = 0;
 
 export function control(feature, takesWeights) {
   const id = `feature-${count++}`, label = element("label", { for: id }, feature.label);
-  const notes = feature.notes.map((text) => element("span", { class: "tag" }, text));
+  const notes = feature.notes.length > 0 && element("p", { class: "tag" }, `It ${feature.notes.join("; it ")}.`);
   if (feature.constraints.derived) return computed(feature, id, label, notes);
 
   const complaint = element("p", { class: "complaint", role: "alert" }), complain = (text) => fill(complaint, text);
@@ -18,7 +18,7 @@ export function control(feature, takesWeights) {
   const was = element("span", { class: "was" }), turning = element("p", { class: "turn", id: `${id}-turn` });
   const wishes = feature.movable ? wishButtons(feature, takesWeights, complain) : null;
   const root = element("div", { class: "feature" },
-    element("div", { class: "head" }, element("span", {}, label, notes, was), input.box),
+    element("div", { class: "head" }, element("span", {}, label, was), input.box), notes,
     feature.movable && input.below, complaint,
     wishes && element("div", { class: "foot" }, turning, wishes.buttons), wishes?.limits);
 
@@ -36,7 +36,6 @@ export function control(feature, takesWeights) {
   function showTurn(turn) {
     input.show(turn);
     fill(turning, (feature.kind === "number" ? numberTurn : levelTurn)(feature, turn), label.control);
-    turning.classList.toggle("met", turn.zones.length + turn.levels.length > 0);
   }
 
   return { root, show, showTurn, focus: () => label.control.focus() };
@@ -44,12 +43,12 @@ export function control(feature, takesWeights) {
 
 function computed(feature, id, label, notes) {
   const output = element("output", { id, "aria-live": "off" });
-  const root = element("div", { class: "feature" }, element("div", { class: "head" }, element("span", {}, label, notes), output));
+  const root = element("div", { class: "feature" }, element("div", { class: "head" }, element("span", {}, label), output), notes);
   const showComputed = (row) => (output.value = feature.text(feature.get(row)));
   return { root, showComputed, show: () => state.entering && (output.value = "") };
 }
 
-function numberTurn(feature, { zones, low, high }) {
+function numberTurn(feature, { zones, low, high, least, most }) {
   if (!zones.length) return "This alone does not reach the target.";
   const words = ([from, to]) =>
     from === low && to === high ? "at any value"
@@ -59,17 +58,28 @@ function numberTurn(feature, { zones, low, high }) {
     : `from ${feature.text(from)} to ${feature.text(to)}`;
   const now = feature.get(state.plan) ?? low, away = (value) => Math.abs(value - now);
   const nearest = ([from, to]) => Math.min(Math.max(now, from), to);
-  const close = zones.toSorted((a, b) => away(nearest(a)) - away(nearest(b))).slice(0, MOST_LISTED), edge = nearest(close[0]);
+  const close = zones.toSorted((a, b) => away(nearest(a)) - away(nearest(b))).slice(0, MOST_LISTED);
+  const listed = zones.filter((zone) => close.includes(zone)).map(words).join("; ") + (zones.length > close.length ? "; and elsewhere" : "");
+  const permitted = (value) => value === now || (isOpen(feature) && value >= (least ?? -Infinity) && value <= (most ?? Infinity));
+  const edge = close.map(nearest).find(permitted);
+  if (edge === undefined) return `Alone, it would meet the target ${listed}, which is ruled out.`;
   const use = button(`Try ${feature.text(edge)}`, () => setValue(feature, edge, null), { class: "quiet" });
-  const listed = zones.filter((zone) => close.includes(zone)).map(words).join("; ");
-  return [`Meets the target ${listed}${zones.length > close.length ? "; and elsewhere" : ""}. `, edge !== now && use];
+  return [element("span", { class: "met" }, `Meets the target ${listed}. `), edge !== now && use];
 }
 
-function levelTurn(feature, { levels }) {
+// No plan fills in a blank or replaces a special code.
+function isOpen(feature) {
+  const own = feature.get(state.row);
+  return !wishOf(feature).locked && own !== null && !feature.levels.includes(own);
+}
+
+function levelTurn(feature, { levels, closed }) {
   if (!levels.length) return "This alone does not reach the target.";
-  if (levels.length >= feature.levels.length) return "Meets the target with any choice.";
-  const rest = levels.length - MOST_LISTED;
-  return `Meets the target with ${levels.slice(0, MOST_LISTED).map(feature.text).join("; ")}${rest > 0 ? `; and ${rest} more` : ""}.`;
+  const open = levels.filter((level) => !closed.includes(level)), shown = open.length ? open : levels, rest = shown.length - MOST_LISTED;
+  const listed = shown.length >= feature.levels.length ? "any choice"
+    : shown.slice(0, MOST_LISTED).map((level) => `“${feature.text(level)}”`).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+  return open.length ? element("span", { class: "met" }, `Meets the target with ${listed}.`)
+    : `Alone, it would meet the target with ${listed}, which is ruled out.`;
 }
 
 function wishButtons(feature, takesWeights, complain) {

@@ -26,7 +26,7 @@ export function numberInput(feature, id, complain) {
   const track = element("span", { class: "track", "aria-hidden": "true" });
   const ends = element("span", { class: "ends", "aria-hidden": "true" });
   const stops = feature.values, step = feature.constraints.steps ?? feature.step;
-  let low, high, zones = [];
+  let low, high, zones = [], least = null, most = null;
 
   const nearestStop = (value) => stops.reduce((a, b) => (Math.abs(b - value) < Math.abs(a - value) ? b : a));
   const snapped = (value) => (stops ? nearestStop(value) : tidy(Math.round(value / step) * step));
@@ -52,13 +52,16 @@ export function numberInput(feature, id, complain) {
     const value = feature.get(state.plan), own = feature.get(state.row);
     const amounts = [own, value].filter((amount) => amount !== null && !feature.levels.includes(amount));
     [low, high] = [Math.min(feature.low, ...amounts), Math.max(feature.high, ...amounts)];
-    if (turn) zones = turn.zones;
+    if (turn) ({ zones, least, most } = turn);
     else write(value);
     Object.assign(slider, { min: low, max: high, value: value ?? low });
+    slider.classList.toggle("blank", value === null || feature.levels.includes(value));
     slider.setAttribute("aria-valuetext", feature.text(value));
     const share = (amount) => (amount - low) / (high - low || 1);
     fill(track, !state.entering && [
-      ...zones.map(([from, to]) => stretch("zone", share(from), share(to))), amounts.includes(own) && stretch("dot was", share(own)),
+      ...zones.map(([from, to]) => stretch("zone", share(from), share(to))),
+      least !== null && stretch("barred", 0, share(least)), most !== null && stretch("barred", share(most), 1),
+      amounts.includes(own) && stretch("dot was", share(own)),
     ]);
     fill(ends, [low, high].map((end) => element("span", {}, feature.text(end))));
   }
@@ -73,7 +76,7 @@ export function choiceInput(feature, id) {
 
   function show(turn) {
     const value = feature.get(state.plan);
-    meeting = turn?.levels ?? meeting;
+    meeting = turn?.levels.filter((level) => !turn.closed.includes(level)) ?? meeting;
     levels = [...new Set([...feature.levels, ...(feature.has_blanks ? [null] : []), feature.get(state.row), value])];
     if (select.length !== levels.length) select.replaceChildren(...levels.map(() => element("option")));
     levels.forEach((level, place) => {

@@ -4,16 +4,16 @@ import { call, repeated } from "./api.js";
 import { control } from "./control.js";
 import { the } from "./dom.js";
 import { changed, featureOf, features } from "./features.js";
-import { isEdited, listen, state } from "./state.js";
+import { constraints, isEdited, listen, state } from "./state.js";
 
 const SHORT_LIST = 24; // features; this many are all shown
-const FIRST_OF_MANY = 4;
+const FIRST_OF_MANY = 8; // shown when no option brings any into play
 const controls = new Map();
 let schema, inPlay = new Set(), listed = [], length = 0, computedRow = null;
 
 const turns = repeated(async () => {
   const names = listed.filter((feature) => feature.movable).map((feature) => feature.name), found = [];
-  const question = { row: state.row, edited: isEdited() ? state.plan : null };
+  const question = { row: state.row, edited: isEdited() ? state.plan : null, constraints: constraints() };
   while (names.length) {
     const reply = await call("turning-points", { ...question, features: names.splice(0, schema.limits.features) });
     found.push(...reply.features);
@@ -46,7 +46,10 @@ function layOut() {
 
 export function bringIntoPlay(some) {
   for (const feature of some) inPlay.add(feature);
-  if (some.some((feature) => !listed.includes(feature))) layOut();
+  if (!inPlay.size && !length) {
+    length = FIRST_OF_MANY;
+    layOut();
+  } else if (some.some((feature) => !listed.includes(feature))) layOut();
 }
 
 export function showComputed(row) {
@@ -75,7 +78,7 @@ export function startList(described) {
       turns.forget();
       controls.clear();
       [inPlay, listed, computedRow, the("filter").value] = [new Set(), [], null, ""];
-      length = features.length <= SHORT_LIST || state.entering ? SHORT_LIST : FIRST_OF_MANY;
+      length = features.length <= SHORT_LIST || state.entering ? SHORT_LIST : 0;
     }
     if (!state.row || !isNew("row", "plan", "wishes", "entering")) return;
     for (const feature of [...changed(state.row, state.plan), ...state.wishes.keys()]) inPlay.add(feature);

@@ -23,12 +23,11 @@ function say(text, parts = [], busy = false) {
 const search = repeated(() => call("explain", { ...question(), n: OPTIONS }), (reply, error) => {
   const found = reply?.rows[0];
   answers = found?.answers ?? [];
+  bringIntoPlay(answers.flatMap(featuresIn));
   if (error) say(error.message, button("Search again", searchAgain));
   else if (found.status === "already_met") say("This case meets the target as it is. Change a detail to see how safe that is.");
-  else if (answers.length) {
-    say(answers.length > 1 ? `Any one of these ${answers.length} meets the target.` : "This option meets the target.", cards());
-    bringIntoPlay(answers.flatMap(featuresIn));
-  } else if (found.cause === "model" || found.cause === "stopped") say(found.reason, button("Search again", searchAgain));
+  else if (answers.length) say(answers.length > 1 ? `Any one of these ${answers.length} meets the target.` : "This option meets the target.", cards());
+  else if (found.cause === "model" || found.cause === "stopped") say(found.reason, button("Search again", searchAgain));
   else {
     say("No option was found. Looking for what stands in the way…", [], true);
     diagnosis.send();
@@ -56,17 +55,28 @@ function nameOf(answer) {
   return `Option ${letters.get(key)}`;
 }
 
+// The library gives each of many steps a line that starts with a dash.
+function advice(text) {
+  const parts = [];
+  for (const line of text.split("\n")) {
+    if (!line.startsWith("- ")) parts.push(element("p", {}, line));
+    else if (parts.at(-1)?.tagName === "UL") parts.at(-1).append(element("li", {}, line.slice(2)));
+    else parts.push(element("ul", {}, element("li", {}, line.slice(2))));
+  }
+  return element("div", {}, parts);
+}
+
 const cards = () => answers.map((answer) => {
   const name = nameOf(answer), applied = !changed(answer.row, state.plan).length;
-  const lock = (feature) => button(feature.label, () => wish(feature, { locked: true }), { class: "chip", "aria-label": `Cannot change ${feature.label}` });
+  const lock = (feature) => button(feature.label, () => wish(feature, { locked: true }), { class: "chip", "aria-label": `Without changing ${feature.label}` });
   const lockable = featuresIn(answer).filter((feature) => feature.movable).slice(0, MOST_LOCK_BUTTONS);
   const apply = () => change({ plan: applied ? state.row : answer.row });
   return element("article", { class: applied ? "card applied" : "card", "aria-label": name },
     element("div", { class: "head" }, element("h4", {}, name), element("span", { class: "buttons" },
       button("Try it", apply, { class: "primary", "data-key": `try ${name}`, "aria-label": `Try it: ${name}`, "aria-pressed": String(applied) }),
       compareButton(name, answer.row))),
-    element("p", {}, answer.text),
-    element("p", { class: "buttons hint" }, "Cannot change:", lockable.map(lock)));
+    advice(answer.text),
+    element("p", { class: "buttons hint" }, "Do it without changing:", lockable.map(lock)));
 });
 
 // The least loosening of the wishes under which `row` is an option, each part with its words.
