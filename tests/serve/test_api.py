@@ -1,5 +1,7 @@
 """The API gives what the library and the model give."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -172,7 +174,7 @@ def test_cases_are_found_by_id(client):
 
 
 def test_without_rows_no_row_of_the_data_can_be_found(strict):
-    assert strict.post("/api/find", json={"id": "A0"}).json() == {"title": None, "row": None, "ids": []}
+    assert strict.post("/api/find", json={"id": "A0"}).json() == {"id": None, "title": None, "row": None, "ids": []}
 
 
 def test_every_kind_of_column_goes_there_and_back():
@@ -206,6 +208,19 @@ def test_every_kind_of_column_goes_there_and_back():
     for asked in (row, unseen):
         assert answers_of(explained(client, [asked])) == [asked | {"rate": 0.9}]
     assert str(2**60) not in client.get("/api/schema").text + client.get("/openapi.json").text
+
+
+def test_the_package_loads_without_the_extra():
+    program = """
+import pydoc, sys
+sys.modules.update(fastapi=None, starlette=None, pydantic=None, uvicorn=None)
+from elsewise import *
+import elsewise as ew
+assert "serve" in dir(ew) and "ASGI" in pydoc.render_doc(serve)
+serve.app(Explainer.__new__(Explainer))
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "InputError: Serving needs FastAPI and uvicorn. Install the extra `serve`" in ran.stderr
 
 
 def test_an_arrays_columns_are_named_by_their_numbers():

@@ -34,6 +34,16 @@ def test_a_near_miss_is_not_rounded_onto_the_target(client):
     assert (after["meets_target"], after["value_text"]) == (False, "49.99%")
 
 
+def test_among_several_classes_the_distance_is_from_the_likeliest_other():
+    def shares(rows):
+        first = rows["income"].to_numpy(float) / (2 * DATA.income.max())
+        return np.column_stack([first, 0.75 * (1 - first), 0.25 * (1 - first)])
+
+    made = ew.Explainer(ew.Model(shares, output="proba", classes=["a", "b", "c"]), DATA)
+    reply = post(TestClient(ew.serve.app(made, "a")), "what-if", row=ROW | {"income": 0.4 * DATA.income.max()})
+    assert reply["before"]["distance"].endswith("is 20%: 40 points below the 60% of the likeliest other outcome.")
+
+
 def test_an_edit_does_not_move_a_target_that_depends_on_the_row():
     client = TestClient(ew.serve.app(explainer()))
     reply = post(client, "what-if", row=ROW, edited=ROW | {"income": 5000})
@@ -145,8 +155,8 @@ def test_a_limit_of_the_server_is_named_when_nothing_else_helps():
 
 
 def test_only_a_plan_that_works_is_printed(client):
-    page = post(client, "letter", row=ROW, edited=ROW | {"income": 4750}, title="<i>Ms A</i>")["html"]
+    page = post(client, "letter", row=ROW, edited=ROW | {"income": 4750}, id="<i>A7</i>")["html"]
     assert "$4,750" in page
-    assert "&lt;i&gt;Ms A" in page
+    assert "Applicant <bdi>&lt;i&gt;A7" in page
     for edited in (ROW | {"income": 4000}, ROW | {"income": 4750, "age": 41}):
         assert client.post("/api/letter", json={"row": ROW, "edited": edited}).status_code == 422

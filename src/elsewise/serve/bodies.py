@@ -13,7 +13,7 @@ from elsewise.serve import limits
 from elsewise.serve.cells import Cells
 
 _STRICT = ConfigDict(strict=True, extra="forbid")
-_LONGEST_TEXT = 200  # characters of an ID or a title
+_LONGEST_TEXT = 200  # characters of an ID
 _MOST_FAULTS = 3  # in one reply
 _ENTRIES: dict[str, Any] = {
     "column": str | int,
@@ -44,7 +44,7 @@ def request_types(cells: Cells, other_columns: Iterable[str]) -> dict[str, type[
         "diagnose": rows(limits.ROWS_TO_EXPLAIN) | constraints,
         "what-if": edited | constraints,
         "turning-points": edited | constraints | {"features": (list[str], Field(max_length=limits.FEATURES))},
-        "letter": edited | constraints | {"title": (text | None, None)},
+        "letter": edited | constraints | {"id": (text | None, None)},
         "find": {"id": (text, ...)},
     }
     return {

@@ -32,9 +32,10 @@ class Cases:
         name = id if id in self._positions else next((name for name in alike if name.casefold() == wanted), None)
         service = self._service
         if name is None or service.cases is None:
-            return {"title": None, "row": None, "ids": alike if wanted else self._examples}
+            return {"id": None, "title": None, "row": None, "ids": alike if wanted else self._examples}
         row = service.cases.iloc[[self._positions[name]]]
         return {
+            "id": name,
             "title": f"{service.phrasing.row_noun(row.index)} {name}",
             "row": service.cells.row(service.schema, service.schema.encode(row, "rows")[1][0]),
             "ids": alike,

@@ -31,7 +31,9 @@ def describe(service: Service) -> replies.Description:
 
 def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.Feature:
     phrasing, stated = service.phrasing, words.constraints_on(service.explainer._constraints, name)
-    notes = (words.limit(phrasing, name, field, entry) for field, entry in stated.items())
+    notes = (
+        words.limit(phrasing, name, field, entry) for field, entry in stated.items() if (field, entry) != ("steps", 1)
+    )
     return {
         "name": str(name),
         "label": capitalised(words.label(phrasing, name)),

@@ -121,6 +121,7 @@ class Letter(TypedDict):
 class Found(TypedDict):
     """The case with that ID, if there is one, and some IDs that start like it."""
 
+    id: str | None
     title: str | None
     row: Row | None
     ids: list[str]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from elsewise.constraints.spec import Constraints
@@ -70,6 +71,7 @@ def _standing(service: Service, goal: Goal, wanted: str, outputs: Array, decisio
     phrasing, judged = service.phrasing, goal.predictions(ONLY_ROW, outputs, decisions)
     value, meets_target = float(judged.value[0]), bool(judged.valid[0])
     low, high = _target_interval(goal, outputs[0], value, float(judged.score[0]))
+    has_rival = goal.by_decision and goal.predictor.gives_probabilities and outputs.shape[1] > 2
     if goal.by_decision:
         decided = outcome_phrases(Goal.of(goal.target, goal.predictor, goal.profile, outputs, decisions))["decision"]
         outcome = phrasing.outcome(decided[0]).strip("'")
@@ -83,7 +85,7 @@ def _standing(service: Service, goal: Goal, wanted: str, outputs: Array, decisio
         "high": as_json(high),
         "outcome": outcome,
         "value_text": "" if goal.predictor.is_regressor else words.value_text(phrasing, value, low),
-        "distance": words.distance(phrasing, phrasing.measure(wanted), value, low, high, meets_target),
+        "distance": words.distance(phrasing, phrasing.measure(wanted), value, low, high, meets_target, has_rival),
     }
 
 
@@ -111,13 +113,15 @@ def _scale(service: Service, *standings: replies.Standing) -> list[float] | None
 
 
 def letter(
-    service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any, title: str | None
+    service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any, id: str | None
 ) -> replies.Letter:
     """The edited row is verified as any answer is, so no page promises what the model would refuse."""
     spec = service.merged(service.requested(constraints))
     problem, codes = edited_problem(service, deadline, row, edited, spec)
     asked, plan = (problem.schema.to_pandas(lines) for lines in (problem.rows, codes[None]))
+    noun = "Case" if id is None or service.cases is None else service.cases.index.name
+    asked.index = plan.index = pd.Index(["entered by hand" if id is None else id], name=noun)
     result = service.explainer._result_of(asked, plan, service.target, spec)
     if result.status["status"].iloc[0] == NOT_FOUND:
         raise InputError("The edited row misses the target or breaks a constraint, so it is no plan to print.")
-    return {"html": letter_page(result, 0, title)}
+    return {"html": letter_page(result, 0)}

@@ -130,8 +130,10 @@ def value_text(phrasing: Phrasing, value: float, edge: float) -> str:
     return f"{number_pair(100 * value, 100 * edge, 2)[0]}%"
 
 
-def distance(phrasing: Phrasing, measure: str, value: float, low: float, high: float, meets_target: bool) -> str:
-    """How far a value is from the nearer end of the target."""
+def distance(
+    phrasing: Phrasing, measure: str, value: float, low: float, high: float, meets_target: bool, has_rival: bool
+) -> str:
+    """How far a value is from the nearer end of the target, which among several classes is its rival's probability."""
     if not phrasing.has_values:
         return "The model gives only a decision, so how close it is cannot be told."
     edge = min((low, high), key=lambda end: abs(end - value))
@@ -143,5 +145,5 @@ def distance(phrasing: Phrasing, measure: str, value: float, low: float, high: f
         size, end = f"{number(100 * gap, 2)} points", f"{number(100 * edge, 3)}%"
     else:
         size, end = phrasing.effect(gap).lstrip("+"), phrasing.value(edge)
-    aim = "needed" if edge == low else "allowed"
+    aim = "of the likeliest other outcome" if has_rival else "needed" if edge == low else "allowed"
     return f"{start}, exactly the {end} {aim}." if gap == 0 else f"{start}: {size} {side} the {end} {aim}."

@@ -15,7 +15,7 @@ const lookUp = repeated(() => call("find", { id: wanted }), (reply, error) => {
   report("case", error?.message ?? (reply.row ? null : `No case has the ID “${wanted}”.${near}`));
   if (!reply?.row) return;
   the("query").value = "";
-  open(reply.title, reply.row);
+  open({ title: reply.title, id: reply.id }, reply.row);
 });
 
 function find(id) {
@@ -44,7 +44,7 @@ export async function startCases(schema) {
     event.preventDefault();
     find(the("query").value.trim());
   };
-  the("new").onclick = () => enter("New case", { ...typical }, true);
+  the("new").onclick = () => enter({ title: "New case", id: null }, { ...typical }, true);
   the("correct").onclick = () => enter(state.name, state.row, false);
   the("entered").onclick = entry.send;
   the("cancel").onclick = () => set(state.entering.earlier);
@@ -60,7 +60,7 @@ export async function startCases(schema) {
     the("case").classList.toggle("entering", entering);
     the("entry").hidden = !entering;
     for (const id of ["verdict", "advice", "correct", "legend", "to-options"]) the(id).hidden = entering;
-    the("name").textContent = state.name;
+    the("name").textContent = state.name?.title;
     the("entry-help").textContent = state.entering?.isNew
       ? "Enter the person's details as they are today. Each starts at a typical value."
       : "Correct the person's details as they are today. The stored record stays as it is.";

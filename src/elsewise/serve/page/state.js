@@ -5,7 +5,7 @@ import { changed, featureOf } from "./features.js";
 const HARD = 5; // a hard feature counts as this many times its usual cost
 
 export const state = {
-  name: null,
+  name: null, // { title, id }, where a case that was typed in has no id
   row: null, // the person as they are
   plan: null, // the same row with the changes that are being tried
   wishes: new Map(), // by feature: { locked, hard, low, high, allowed }

@@ -51,7 +51,7 @@ async function print() {
   if (obstacle) return;
   const { plan, name } = state;
   try {
-    const { html } = await call("letter", { ...question(), title: name });
+    const { html } = await call("letter", { ...question(), id: name.id });
     if (plan !== state.plan) return;
     the("sheet").srcdoc = html;
     the("letter").showModal();
