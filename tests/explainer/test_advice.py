@@ -102,3 +102,16 @@ def test_on_trees_every_value_in_an_interval_works_and_the_next_does_not(final):
         inside = (data[change.feature].min() <= values) & (values <= data[change.feature].max())
         assert accepted[1:-1].all()
         assert not (accepted & inside)[[0, -1]].any()
+
+
+def test_every_clock_shares_the_interval_of_the_wait():
+    data = pd.DataFrame({"age": np.arange(20, 60), "months": np.arange(40) * 7 % 40 * 6})
+    clocks = ew.Constraints(clocks={"age": 1, "months": 12})
+    for oldest, open_ended in ((33, False), (99, True)):
+        model = ew.Model(lambda rows, oldest=oldest: rows["age"].between(30, oldest), output="label")
+        changes = ew.Explainer(model, data, constraints=clocks).explain({"age": 28, "months": 3}, True).changes
+        age, months = changes.itertuples()
+        assert (age.works_from, months.works_from) == (30, 27)
+        assert age.works_to == 28 + (months.works_to - 3) // 12
+        assert (age.works_to == 33) != open_ended
+        assert age.open_ended == months.open_ended == open_ended

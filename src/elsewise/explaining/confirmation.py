@@ -44,6 +44,6 @@ def _agree(goal: Goal, own: Array, copied: Array) -> Array:
 
 def _interval_ends(method: Method, problem: Problem, answers: AnswerArrays) -> tuple[Array, Array]:
     ends = np.stack([answers.works_from, answers.works_to])
-    side, line, column = np.nonzero(~np.isnan(ends) & (ends != answers.codes))
+    side, line, column = np.nonzero(~np.isnan(ends) & (ends != answers.codes) & problem.bounds.free[answers.owner])
     codes = Answers(method, problem, answers.owner, answers.codes).with_value(line, column, ends[side, line, column])
     return answers.owner[line], codes

@@ -53,7 +53,18 @@ def working_intervals(answers: Answers) -> Intervals:
     found = Intervals(np.full(origin.shape, np.nan), np.full(origin.shape, np.nan), np.zeros(origin.shape, bool))
     found.low[line, column], found.high[line, column] = works
     found.open_ended[line, column] = ((works == edges) & ~backwards).any(axis=0) & bounds.free[cells]
+    if constraints.is_clock.any():
+        _follow_the_wait(answers, found)
     return found
+
+
+def _follow_the_wait(answers: Answers, found: Intervals) -> None:
+    """Only a row's finest clock is scanned. The others get the values that they have at the ends of its interval."""
+    listed = answers.problem.constraints.is_clock & ~np.isnan(found.low)
+    line, column = np.nonzero(listed & answers.problem.bounds.free[answers.owner])
+    for ends in (found.low, found.high):
+        ends[line] = np.where(listed[line], answers.with_value(line, column, ends[line, column]), ends[line])
+    found.open_ended[line] |= listed[line] & found.open_ended[line, column][:, None]
 
 
 def _scan(answers: Answers, scans: _Scans) -> None:

@@ -17,6 +17,7 @@ from elsewise.models.budget import EvaluationBudget
 from elsewise.problem import Problem
 
 _STOPS = {"interrupt": "an interrupt", "terminate": "SIGTERM", "error": "an error"}
+_SEE_THE_RECORD = ' result.run["error"] says why.'  # the message may quote a row, and warnings end up in logs
 _CALLER = 3  # the warnings' stack level: whoever called the explainer
 
 
@@ -50,7 +51,7 @@ def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress:
                 message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             warnings.warn(
                 f"Interrupted with {counted(int(waiting.sum()), 'row')} to go, by {_STOPS[stopped]}. "
-                f"The finished ones are kept. {message or ''}".strip(),
+                "The finished ones are kept." + (_SEE_THE_RECORD if message else ""),
                 stacklevel=_CALLER,
             )
     for budget in {id(part.budget): part.budget for part in parts}.values():
