@@ -30,6 +30,7 @@ COLUMNS = {
     "noise": "Survives noise",
     "retraining": "Survives retraining",
 }
+FIRST_TO_LOAD = {"codice", "face", "growing-spheres", "revise", "diffeomorphic"}
 HIGHER_IS_BETTER = {"validity", "coherence", "noise", "retraining"}
 MEASURED = ["sparsity", "l1_std", "l0_categorical", "coherence", "lof", "diffusion_plausibility", "unfaithfulness"]
 
@@ -45,10 +46,11 @@ def entrants(run: Run, made: Task) -> dict[str, ew.methods.Method]:
     for key, method in methods.items():
         if isinstance(method, ew.methods.Causal):
             methods[key] = replace(method, graph=GRAPHS[made.name])
-    return methods | {
+    methods |= {
         "codice + noise": ew.methods.Codice(noise=0.1),
         "codice + models": ew.methods.Codice(also_valid_for=retrained(made, run.size(4, 1), seed=1)),
     }
+    return {key: methods[key] for key in run.chosen(methods, ["codice"])}
 
 
 def warm_up(contest: Contest, methods: Sequence[ew.methods.Method]) -> None:
@@ -98,7 +100,7 @@ def boards(run: Run) -> None:
         made = task(run.data, name)
         contest, methods = Contest(made, made.test.head(run.size(100, 6))), entrants(run, made)
         if position == 0 and not run.quick:
-            warm_up(contest, [methods[key] for key in ("codice", "face", "growing-spheres", "revise", "diffeomorphic")])
+            warm_up(contest, [method for key, method in methods.items() if key in FIRST_TO_LOAD])
         entries = {key: run.piece(f"{name} {key}", enter, contest, method) for key, method in methods.items()}
         scores = run.piece(f"{name} scores", judge, contest, entries, run.size(5, 1))
         run.table(name.replace("/", "-"), f"{name}; ★ beats `codice`", board(entries, scores))

@@ -37,6 +37,9 @@ html_theme = "furo"
 html_title = f"elsewise {release}"
 html_show_copyright = False
 html_copy_source = False
+html_static_path = ["_static"]
+html_css_files = ["site.css"]
+html_show_search_summary = False  # A site that is opened from disk may not fetch its other pages.
 
 
 def toctree(pages, caption):
