@@ -44,7 +44,7 @@ def real(folder: Path, quick: bool) -> Iterator[Line]:
 
 def scaling(folder: Path, quick: bool) -> Iterator[Line]:
     """Half of the columns are numbers and half are categories. In the related tables all follow one hidden number."""
-    sizes = [(10_000, 20), (100_000, 20), (1_000_000, 20), (10_000, 100), (10_000, 1_000), (100_000, 1_000)]
+    sizes = [(10_000, 20), (100_000, 20), (1_000_000, 20), (10_000, 100), (10_000, 1_000)]
     _seconds(500, 4, 0.0)  # loads the kernels
     for rows, columns in [(500, 4)] if quick else sizes:
         unrelated, related = (_seconds(rows, columns, noise) for noise in (1e3, 0.1))
