@@ -1,7 +1,8 @@
 """One chunk of rows, from the method's proposals to verified answers, searched again wherever that was misled."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,13 +47,21 @@ def verify_given(problem: Problem, rows: Array, proposals: Proposals, keeps_laws
     for block in blocks(len(rows), _GIVEN_AT_ONCE):
         own = np.flatnonzero((block.start <= proposals.owner) & (proposals.owner < block.stop))
         details = None if proposals.details is None else [proposals.details[position] for position in own.tolist()]
-        said = {
-            row - block.start: reason for row, reason in proposals.reasons.items() if block.start <= row < block.stop
-        }
-        part = Proposals(proposals.owner[own] - block.start, proposals.codes[own], details, said, proposals.repaired)
+        part = replace(
+            proposals,
+            owner=proposals.owner[own] - block.start,
+            codes=proposals.codes[own],
+            details=details,
+            reasons=_within(block, proposals.reasons),
+            closest=_within(block, proposals.closest),
+        )
         verified = verify(_Given(keeps_laws), problem.take(rows[block]), part, 1)
         parts.append(Solved(rows[block], verified, problem.budget, compiled=problem.reference.compiled is not None))
     return parts
+
+
+def _within(block: slice, by_row: Mapping[int, Any]) -> dict[int, Any]:
+    return {row - block.start: by_row[row] for row in range(block.start, block.stop) if row in by_row}
 
 
 @dataclass(frozen=True)
