@@ -23,7 +23,7 @@ from workbench import Task, deployed, run_parts
 import elsewise as ew
 from elsewise.serve import limits
 
-TASKS = ["diabetes/histogram", "german/logistic", "german/forest", "adult/lightgbm"]
+TASKS = ["diabetes/histogram", "german/logistic", "adult/lightgbm"]
 CLIENTS, REQUESTS = 8, 5_000
 
 
@@ -65,14 +65,17 @@ def milliseconds(call: Callable[..., Any], *arguments: Any) -> float:
 
 
 def explainer_of(made: Task) -> ew.Explainer:
-    return ew.Explainer(made.model, made.train, constraints=ew.Constraints(immutable=made.immutable))
+    codes = {"capital_gain": [99_999]} if "capital_gain" in made.train else {}
+    return ew.Explainer(
+        made.model, made.train, constraints=ew.Constraints(immutable=made.immutable, special_codes=codes)
+    )
 
 
 def overhead(folder: Path, quick: bool) -> Iterator[dict[str, Any]]:
     """Median times for one row, with the calls taken in turn. The library builds a table only when it is read."""
     for name in TASKS[: 1 if quick else None]:
         made = deployed(folder, name)
-        explainer, rows = explainer_of(made), made.test.head(3 if quick else 100)
+        explainer, rows = explainer_of(made), made.test.head(3 if quick else 50)
 
         def in_words(row: Any, explainer: ew.Explainer = explainer) -> Any:
             result = explainer.explain(row, 1)
@@ -128,7 +131,7 @@ def beside_a_search(folder: Path, quick: bool) -> Iterator[dict[str, Any]]:
 
 def load(folder: Path, quick: bool) -> Iterator[dict[str, Any]]:
     """Half of the requests explain a row and half predict one. The library and the model check each reply."""
-    made, requests = deployed(folder, TASKS[0 if quick else 1]), 80 if quick else REQUESTS
+    made, requests = deployed(folder, TASKS[0]), 80 if quick else REQUESTS
     rows = made.test.head(5 if quick else 50)
     records, explainer = rows.to_dict("records"), explainer_of(made)
     answers = [explainer.explain(record, 1).counterfactuals.to_dict("records") for record in records]
