@@ -4,10 +4,12 @@ python benchmarks/guarantee.py DATA_FOLDER [cases brute-force tight surface] [--
 """
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import workbench
+from joblib import Parallel, delayed
 from scipy.spatial import KDTree
 from sklearn.datasets import make_s_curve, make_swiss_roll
 from sklearn.svm import SVC
@@ -19,6 +21,19 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from cases import run_case
 from discrete import shares
 
+TABLES, ROWS_PER_CALL = 400, (1, 1, 3, 5, 40, 80, 120)
+COUNTED = {
+    "tables": "tables and models",
+    "calls": "calls, each under its own constraints",
+    "rows": "cases",
+    "compiled": "cases on a compiled model",
+    "failing": "cases on a model that fails on some rows",
+    "answers": "answers checked",
+    "impossible": 'rows with the cause "impossible"',
+    "data_limits": 'rows with the cause "data_limits"',
+    "listed": "of both, checked against every candidate",
+    "sampled": "of both, checked against a sample",
+}
 PROTECTED = {
     "german": {"immutable": ["personal_status_sex", "foreign_worker"], "increase": ["age"]},
     "adult": {"immutable": ["sex", "race", "native_country"], "increase": ["age", "education_num", "education"]},
@@ -26,10 +41,12 @@ PROTECTED = {
 
 
 def cases(folder, quick):
-    """A case is one call, on three rows, under its own constraints. Any fault raises."""
-    schemas, variations = (1, 2) if quick else (500, 20)
-    answers = sum(run_case(seed, variations) for seed in tqdm(range(1000, 1000 + schemas), disable=None))
-    return [{"schemas and models": schemas, "cases": schemas * variations, "answers checked": answers}]
+    """A case is one asked row, with a random table, model, target and set of constraints. Any fault raises."""
+    tables, sizes = (1, ROWS_PER_CALL[:3]) if quick else (TABLES, ROWS_PER_CALL)
+    work = (delayed(run_case)(seed, sizes) for seed in range(1000, 1000 + tables))
+    done = Parallel(1 if quick else -1, return_as="generator_unordered")(work)
+    counts = sum(tqdm(done, total=tables, disable=None), Counter(tables=tables))
+    return [{"what": what, "count": f"{counts[key]:,}"} for key, what in COUNTED.items()]
 
 
 def brute_force(folder, quick):

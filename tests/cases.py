@@ -1,20 +1,39 @@
-"""Random explanation problems, and a check of the guarantee that shares no code with the library."""
+"""Random explanation problems, on which `checker` and `proofs` test the guarantee."""
 
-from dataclasses import dataclass, field
+import warnings
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from checker import (
+    LEVELLED,
+    LEVELS,
+    Case,
+    check_guarantee,
+    check_nothing_needless,
+    column_values,
+    computed,
+    is_number,
+    kind,
+    values_of,
+)
+from proofs import check_proofs
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
 
-LEVELS = ["low", "mid", "high", "top"]
+METHODS = 8 * ["codice"] + 5 * ["nearest"] + ["codice-paper", "codice-l1", "pareto"]
+CODES = [-8, -7, 999]
 NUMBER_KINDS = {
     "float": lambda rng, n: rng.normal(rng.uniform(-50, 50), 10 ** rng.uniform(-3, 3), n),
     "cents": lambda rng, n: rng.gamma(2, 300, n).round(2),
@@ -24,6 +43,7 @@ NUMBER_KINDS = {
     "nullable": lambda rng, n: pd.array(np.where(rng.random(n) < 0.1, None, rng.integers(18, 80, n)), dtype="Int64"),
     "gappy": lambda rng, n: np.where(rng.random(n) < 0.15, np.nan, rng.normal(size=n).round(3)),
     "term": lambda rng, n: rng.choice([60, 180, 360], n),
+    "coded": lambda rng, n: np.where(rng.random(n) < 0.15, rng.choice(CODES, n), rng.integers(0, 60, n)),
     "constant": lambda rng, n: np.full(n, 7.0),
 }
 OTHER_KINDS = {
@@ -34,59 +54,51 @@ OTHER_KINDS = {
     "date": lambda rng, n: pd.to_datetime("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, n), "D"),
 }
 
-
-@dataclass
-class Case:
-    data: pd.DataFrame
-    model: object
-    target: object = None
-    stated: dict = field(default_factory=dict)
-    predict: object = None
-
-
-def kind(name):
-    return name.split("_")[0]
+_WHOLE = ("count", "small", "nullable", "coded")
+_STEPS = {"cents": 50, "single": 0.5, "gappy": 0.25, "count": 2, "small": 10, "nullable": 5, "coded": 7, "term": 60}
 
 
 def random_table(rng, size=160):
+    """One table in five has a cell that is far larger than the rest."""
     kinds = rng.choice([*NUMBER_KINDS, *OTHER_KINDS], rng.integers(1, 8))
     kinds = [*kinds, "count"] if set(kinds) <= {"date", "constant"} else kinds
-    return pd.DataFrame({f"{k}_{i}": (NUMBER_KINDS | OTHER_KINDS)[k](rng, size) for i, k in enumerate(kinds)})
-
-
-def as_floats(frame):
-    return frame.astype("float64")
-
-
-def as_text(frame):
-    return pd.DataFrame(frame.to_numpy(object, na_value="blank").astype(str), frame.index, frame.columns, object)
+    data = pd.DataFrame({f"{k}_{i}": (NUMBER_KINDS | OTHER_KINDS)[k](rng, size) for i, k in enumerate(kinds)})
+    if rng.random() < 0.2 and (wide := [c for c in data if kind(c) in ("float", "cents", "gappy", "nullable")]):
+        data.loc[0, rng.choice(wide)] = rng.choice([99_999_999, 10**12])
+    return data
 
 
 class Encode(TransformerMixin, BaseEstimator):
-    """Scaled numbers with blanks at the mean, and dummies. ColumnTransformer would take most of the tests' time."""
+    """Scaled numbers with blanks at the median, and dummies. It is quick, and the library cannot compile it."""
 
     def fit(self, data, labels=None):
-        numbers = as_floats(data[[c for c in data if kind(c) in NUMBER_KINDS]])
-        self.moments_ = {name: (values.mean(), values.std() or 1) for name, values in numbers.items()}
+        numbers = {name: values for name, values in values_of(data).items() if is_number(name)}
+        quartiles = {name: np.nanquantile(values, [0.25, 0.5, 0.75]) for name, values in numbers.items()}
+        self.moments_ = {name: (middle, high - low or 1) for name, (low, middle, high) in quartiles.items()}
         return self
 
     def transform(self, rows):
         parts = []
-        for name, values in rows.items():
+        for name, column in rows.items():
             if name in self.moments_:
-                mean, spread = self.moments_[name]
-                parts.append((values.to_numpy(float, na_value=mean) - mean) / spread)
+                middle, spread = self.moments_[name]
+                parts.append(np.clip((column.to_numpy(float, na_value=middle) - middle) / spread, -1e3, 1e3))
             elif kind(name) == "flag":
-                parts.append(values.to_numpy(float))
+                parts.append(column.to_numpy(float))
             elif kind(name) != "date":
-                parts.append(values.to_numpy(object, na_value="")[:, None] == np.array(LEVELS, object))
+                parts.append(column.to_numpy(object, na_value="")[:, None] == np.array(LEVELS, object))
         return np.column_stack(parts).astype(float)
 
 
-def random_model(rng, data):
+def compilable_encoder(data):
+    numbers = make_pipeline(SimpleImputer(), StandardScaler()), [c for c in data if is_number(c)]
+    levels = OneHotEncoder(handle_unknown="ignore"), [c for c in data if kind(c) in ("text", "graded", "flag")]
+    return make_column_transformer(numbers, levels, sparse_threshold=0)
+
+
+def random_model(rng, data, encode=None):
     """A fitted model, a target for it, and what to ask for the decision."""
-    encode = Encode()
-    points = encode.fit_transform(data)
+    points, encode = Encode().fit_transform(data).clip(-5, 5), encode or Encode()
     signal = points @ rng.normal(size=points.shape[1]) + np.sin(2 * points[:, 0]) + 0.3 * rng.normal(size=len(data))
     choice = rng.integers(9)
     if choice >= 7:
@@ -114,38 +126,21 @@ def random_model(rng, data):
     return model, None if len(names) == 2 and rng.random() < 0.4 else label, model.predict
 
 
-def random_constraints(rng, data):
-    stated = {name: [] for name in ("immutable", "increase", "decrease", "together", "rules")}
-    stated |= {name: {} for name in ("ranges", "allowed", "order", "weights", "directions", "follows", "derived")}
-    numbers = [c for c in data if kind(c) in NUMBER_KINDS and kind(c) != "constant"]
-    levelled = [c for c in data if kind(c) in ("text", "string", "graded")]
-    stated["order"] = {c: LEVELS for c in levelled if kind(c) != "graded"}
-    for name in numbers + levelled:
-        if (draw := rng.random()) < 0.35:
-            stated[("immutable", "increase", "decrease")[int(draw / 0.12)]].append(name)
-        values = data[name].dropna().to_numpy()
-        if (draw := rng.random()) < 0.2 and name in numbers:
-            stated["ranges"][name] = tuple(np.quantile(values.astype(float), [0.1, 0.9], method="nearest").tolist())
-        elif draw > 0.85:
-            stated["allowed"][name] = np.array(rng.choice(values, 3).tolist()).tolist()
-        if rng.random() < 0.1:
-            stated["weights"][name] = float(rng.choice([0.0, 0.5, 3.0]))
-        if rng.random() < 0.1:
-            stated["directions"][name] = str(rng.choice(["up", "down"]))
-    if rng.random() < 0.4:
-        stated["max_changes"] = int(rng.integers(1, 4))
-    if len(numbers + levelled) > 1:
-        first, second = rng.choice(numbers + levelled, 2, replace=False).tolist()
-        if (draw := rng.random()) < 0.15:
-            stated["together"].append([first, second])
-        elif draw < 0.3:
-            stated["follows"][first] = second
-    if len(numbers) > 1 and rng.random() < 0.3:
-        first, second = rng.choice(numbers, 2, replace=False).tolist()
-        limit = float((data[first].astype(float) - data[second].astype(float)).quantile(0.7)) + 1e-4
-        text = f"{first} - {second} <= {limit!r}"
-        stated["rules"].append(text if rng.random() < 0.6 else lambda rows: as_floats(rows[[first, second]]).eval(text))
-    return stated
+def with_failures(rng, case):
+    """The model as a function that raises, or gives NaN, where one column is high. None of its answers may be there."""
+    name = rng.choice([c for c in case.data if kind(c) not in ("date", "constant")])
+    edge, raises = np.nanquantile(case.known[name], 0.85), rng.random() < 0.5
+    is_value = isinstance(case.target, ew.Range | ew.Change)
+
+    def model(rows):
+        fails = column_values(name, rows[name]) > edge
+        if raises and fails.any():
+            raise ValueError("out of range")
+        return np.where(fails, np.nan if is_value else None, case.predict(rows))
+
+    classes = None if is_value else case.predict.__self__.classes_.tolist()
+    failing = ew.Model(model, "value" if is_value else "label", classes=classes)
+    return replace(case, model=failing, fails=lambda values: values[name] > edge)
 
 
 def random_case(seed):
@@ -153,132 +148,128 @@ def random_case(seed):
     data = random_table(rng)
     sources = [c for c in data if kind(c) in ("cents", "count", "term")]
     derived = {"float_derived": f"{sources[0]} / (1 + {sources[-1]} * 2)"} if sources and rng.random() < 0.25 else {}
-    plain = list(data)
     for name, formula in derived.items():
-        data[name] = data[sources].eval(formula)
+        data[name] = computed(formula, {}, values_of(data))
     dummies = {"job": ["count_a", "count_b", "count_c"]} if rng.random() < 0.2 else {}
     for names in dummies.values():
         data[names] = np.eye(3, dtype=int)[rng.integers(3, size=len(data))]
-    model, target, predict = random_model(rng, data)
-    return Case(
-        data, model, target, random_constraints(rng, data[plain]) | {"derived": derived, "one_hot": dummies}, predict
-    )
+    compilable = rng.random() < 0.5 and any(is_number(c) for c in data)
+    model, target, predict = random_model(rng, data, compilable_encoder(data) if compilable else None)
+    codes = {name: CODES for name in data if kind(name) == "coded"}
+    case = Case(data, model, target, {"derived": derived, "one_hot": dummies, "special_codes": codes}, predict)
+    if not compilable and not isinstance(target, ew.Probability) and rng.random() < 0.25:
+        case = with_failures(rng, case)
+    return vary(case, rng)
 
 
 def vary(case, seed):
-    """The same model and data under other constraints."""
-    dummies = [name for names in case.stated["one_hot"].values() for name in names]
-    plain = case.data.drop(columns=[*case.stated["derived"], *dummies])
-    fresh = random_constraints(np.random.default_rng(seed), plain)
-    stated = fresh | {"derived": case.stated["derived"], "one_hot": case.stated["one_hot"]}
-    return Case(case.data, case.model, case.target, stated, case.predict)
+    """The same model and data under other constraints. A third of the sets leave so little that proofs are common."""
+    rng = np.random.default_rng(seed)
+    stated = {name: case.stated[name] for name in ("derived", "one_hot", "special_codes")}
+    taken = [*stated["derived"], *(name for names in stated["one_hot"].values() for name in names)]
+    names = [c for c in case.data if c not in taken and kind(c) not in ("constant", "flag", "date")]
+    stated |= {name: [] for name in ("immutable", "increase", "decrease", "together", "rules")}
+    stated |= {name: {} for name in ("ranges", "allowed", "weights", "directions", "follows", "moves", "steps")}
+    stated["order"] = {c: LEVELS for c in names if kind(c) in ("text", "string")}
+    whole = [c for c in names if kind(c) in _WHOLE]
+    stated["clocks"] = {c: float(rng.choice([0.5, 1, 12])) for c in whole[:2]} if rng.random() < 0.2 else {}
+    tight = rng.random() < 1 / 3
+    for name in names:
+        _limit_column(rng, case, stated, name, tight)
+    if tight:
+        stated["immutable"] += [c for c in case.data if kind(c) == "constant"]
+    _tie_columns(rng, case, stated, names)
+    return replace(case, stated=stated)
 
 
-def meets(case, rows, answers):
-    target = case.target
-    if isinstance(target, ew.Probability):
-        return case.model.predict_proba(answers)[:, list(case.model.classes_).index(target.label)] >= target.at_least
-    now, then = case.predict(rows), case.predict(answers)
-    if isinstance(target, ew.Range | ew.Change):
-        base, unit = (now, np.abs(now)) if isinstance(target, ew.Change) else (0, 1)
-        high = np.inf if target.high is None else base + target.high * unit
-        return (base + target.low * unit <= then) & (then <= high)
-    return then != now if target is None else then == target
+def _limit_column(rng, case, stated, name, tight):
+    values, is_clock = case.amounts(name, case.known[name]), name in stated["clocks"]
+    values = values[~np.isnan(values)]
+    low, lower, upper, high = np.quantile(values, [0.1, 0.4, 0.6, 0.9], method="nearest").tolist()
+    if not is_clock and (draw := rng.random()) < 0.6:
+        way = "immutable" if tight or draw < 0.12 else "increase" if draw < 0.24 else "decrease" if draw < 0.36 else ""
+        stated.get(way, []).append(name)
+    if (draw := rng.random()) < 0.2 and is_number(name):
+        stated["ranges"][name] = [(low, high), (low, high), (None, high), (low, np.inf)][rng.integers(4)]
+    elif draw > 0.85 and not is_clock:
+        drawn = rng.choice(values, 3).tolist()
+        stated["allowed"][name] = drawn if is_number(name) else [LEVELS[int(place)] for place in drawn]
+    if rng.random() < (0.7 if tight else 0.2):
+        far = upper - lower if is_number(name) else 1
+        moves = [(-far, far), (0, far), (-far, None), (0, 0), (far, 2 * far), ("-20%", "10%"), ("-50%", 0)]
+        stated["moves"][name] = moves[rng.integers(7 if is_number(name) else 5)]
+    if kind(name) in _STEPS and rng.random() < (0.6 if tight else 0.2):
+        stated["steps"][name] = _STEPS[kind(name)]
+    if rng.random() < 0.1:
+        stated["weights"][name] = float(rng.choice([0.0, 0.5, 3.0]))
+    if rng.random() < 0.1:
+        stated["directions"][name] = str(rng.choice(["up", "down"]))
 
 
-def faults(case, rows, answers):
-    """Each constraint, with the answers that break it. `rows` holds one row per answer."""
-    rows, answers, stated, data = rows.reset_index(drop=True), answers.reset_index(drop=True), case.stated, case.data
-    moved = as_text(rows) != as_text(answers)
-
-    def height(frame, name):
-        levels = frame[name].astype(object).map({level: i for i, level in enumerate(LEVELS)})
-        return (frame[name] if kind(name) in NUMBER_KINDS else levels).astype("float64")
-
-    def rise(name):
-        return height(answers, name) - height(rows, name)
-
-    found = {"blanks": (rows.isna() != answers.isna()).any(axis=1)}
-    for name in data:
-        if name in stated.get("immutable", ()) or kind(name) == "date":
-            found["immutable", name] = moved[name]
-        if name in stated.get("increase", ()) or name in stated.get("decrease", ()):
-            found["one way", name] = rise(name) * (1 if name in stated.get("increase", ()) else -1) < 0
-        if name in stated.get("allowed", {}):
-            found["allowed", name] = moved[name] & ~answers[name].isin(stated["allowed"][name])
-        elif kind(name) == "term" and name not in stated.get("ranges", {}):
-            found["few values", name] = ~answers[name].isin(data[name])
-        if kind(name) in NUMBER_KINDS:
-            value, own, known = height(answers, name), height(rows, name), height(data, name)
-            low, high = stated.get("ranges", {}).get(name, (np.fmin(known.min(), own), np.fmax(known.max(), own)))
-            found["range", name] = (value < low) | (value > high)
-        if kind(name) == "cents":
-            found["precision", name] = answers[name].round(2) != answers[name]
-    features = moved.copy()
-    for group, names in stated.get("one_hot", {}).items():
-        found["one_hot", group] = answers[names].sum(axis=1) != 1
-        features = features.drop(columns=names).assign(**{group: moved[names].any(axis=1)})
-    found["max_changes"] = features.sum(axis=1) > stated.get("max_changes", np.inf)
-    for names in stated.get("together", ()):
-        seen = set(map(tuple, as_text(data[names]).to_numpy()))
-        unseen = np.array([tuple(pair) not in seen for pair in as_text(answers[names]).to_numpy()])
-        found["together"] = moved[names].any(axis=1) & unseen
-    for follower, leader in stated.get("follows", {}).items():
-        found["follows"] = (rise(leader) > 0) & ~(rise(follower) > 0)
-    numbers = as_floats(answers[[c for c in data if kind(c) in NUMBER_KINDS]])
-    for name, formula in stated.get("derived", {}).items():
-        found["derived"] = ~np.isclose(answers[name], numbers.eval(formula), rtol=1e-9)
-    for rule in stated.get("rules", ()):
-        found["rules"] = ~(numbers.eval(rule) if isinstance(rule, str) else rule(answers))
-    return pd.DataFrame({str(name): np.asarray(breaks, dtype=bool) for name, breaks in found.items()})
+def _tie_columns(rng, case, stated, names):
+    numbers = [name for name in names if is_number(name)]
+    if rng.random() < 0.4:
+        stated["max_changes"] = int(rng.integers(1, 4))
+    if len(names) > 1:
+        first, second = rng.choice(names, 2, replace=False).tolist()
+        if (draw := rng.random()) < 0.15 and not {first, second} & set(stated["clocks"]):
+            stated["together"].append([first, second])
+        elif draw < 0.3:
+            stated["follows"][first] = second
+    if len(numbers) > 1 and rng.random() < 0.3:
+        first, second = rng.choice(numbers, 2, replace=False).tolist()
+        limit = float(np.nanquantile(case.known[first] - case.known[second], 0.7)) + 1e-4
+        text = f"{first} - {second} <= {limit!r}"
+        as_function = rng.random() < 0.4 and not {first, second} & set(stated["special_codes"])
+        stated["rules"].append(_Function(text) if as_function else text)
+    if numbers and rng.random() < 0.15:
+        stated["rules"].append("{0} <= 1.25 * old.{0} + 0.0001".format(rng.choice(numbers)))
 
 
-def check_guarantee(case, rows, result):
-    """Raises unless every answer is valid, permitted and of the data's dtypes. Returns the number of answers."""
-    answers, asked = result.counterfactuals, rows.iloc[result.summary["row"]]
-    pd.testing.assert_series_equal(answers.dtypes, case.data.dtypes)
-    assert answers.index.equals(asked.index)
-    assert ((result.status["status"] == "already_met").to_numpy() == meets(case, rows, rows)).all()
-    assert set(np.flatnonzero(result.status["status"] == "found")) == set(result.summary["row"])
-    assert (result.status["reason"][result.status["status"] == "not_found"] != "").all()
-    if len(answers):
-        assert meets(case, asked, answers).all()
-        broken = faults(case, asked, answers)
-        assert not broken.any(axis=None), list(broken.columns[broken.any()])
-    return len(answers)
+class _Function:
+    def __init__(self, text):
+        self.text = text
+
+    def __call__(self, rows):
+        return computed(self.text, {}, {name: column_values(name, rows[name]) for name in self.text.split()[:3:2]})
 
 
-def check_nothing_needless(case, rows, result):
-    """Raises if putting back any one changed column leaves an answer valid, permitted and no farther."""
-    answers, asked = result.counterfactuals, rows.iloc[result.summary["row"]]
-    undone, origins, whole = [], [], []
-    for name in case.data.columns.difference(list(case.stated.get("derived", {}))):
-        moved = (as_text(asked[[name]]) != as_text(answers[[name]]))[name].to_numpy()
-        undone.append(answers[moved].assign(**{name: asked[name].array[moved]}))
-        origins.append(asked[moved])
-        whole.append(answers[moved])
-    undone, origins, whole = (pd.concat(parts, ignore_index=True) for parts in (undone, origins, whole))
-    no_farther = np.ones(len(undone), bool)
-    for name, formula in case.stated.get("derived", {}).items():  # undoing a change may move one of these more
-        undone[name] = undone.select_dtypes("number").eval(formula)
-        no_farther &= (undone[name] - origins[name]).abs() <= (whole[name] - origins[name]).abs()
-    if len(undone):
-        assert not (no_farther & meets(case, origins, undone) & ~faults(case, origins, undone).any(axis=1)).any()
+def random_rows(rng, case, count):
+    """Rows of the data. In half of the calls, some get a blank or a value far outside the data's range."""
+    rows = case.data.iloc[rng.choice(len(case.data), count, replace=False)].copy()
+    plain = [c for c in rows if kind(c) in ("float", "cents", "single", "gappy", "nullable", *LEVELLED)]
+    plain = [c for c in plain if c not in case.stated["derived"]]
+    for name in rng.choice(plain, 2) if plain and rng.random() < 0.5 else ():
+        extremes = [-1000, 10**6, 10**7 if kind(name) == "single" else 10**13] if is_number(name) else []
+        value = [None, *extremes][rng.integers(1 + len(extremes))]
+        rows.loc[rows.index[rng.integers(count)], name] = value
+    for name, formula in case.stated["derived"].items():
+        rows[name] = computed(formula, {}, values_of(rows))
+    return rows
 
 
-def run_case(seed, variations=4, rows_each=3):
-    """Checks one random schema and model under several sets of constraints. Returns the number of answers."""
-    case, rng = random_case(seed), np.random.default_rng([seed, 1])
-    method = str(rng.choice(["codice", "codice", "nearest", "nearest", "codice-paper", "codice-l1", "pareto"]))
-    explainer = ew.Explainer(case.model, case.data, method=method, constraints=ew.Constraints(**case.stated))
-    answers = 0
-    for variation in range(variations):
-        varied = vary(case, [seed, variation]) if variation else case
-        rows = case.data.iloc[rng.choice(len(case.data), rows_each)]
-        n = int(rng.choice([1, 1, 3]))
-        result = explainer.explain(rows, case.target, n=n, constraints=ew.Constraints(**varied.stated))
-        answers += check_guarantee(varied, rows, result)
-        assert result.summary["rank"].le(n).all()
-        if method == "nearest":
-            check_nothing_needless(varied, rows, result)
-    return answers
+def run_case(seed, sizes):
+    """Checks one random table and model, in a call of each size under its own constraints. Counts what it checked."""
+    case, rng, counts = random_case(seed), np.random.default_rng([seed, 1]), Counter()
+    method = str(rng.choice(METHODS))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The model could not score|Set aside|.*may hold special codes")
+        explainer = ew.Explainer(case.model, case.data, method=method, constraints=ew.Constraints(**case.stated))
+        for variation, size in enumerate(sizes):
+            varied = vary(case, [seed, variation]) if variation else case
+            rows, n = random_rows(rng, case, size), int(rng.choice([1, 1, 3]))
+            try:
+                result = explainer.explain(rows, case.target, n=n, constraints=ew.Constraints(**varied.stated))
+                assert not result.run["stopped"], result.run["error"]
+                counts["answers"] += check_guarantee(varied, rows, result)
+                counts += check_proofs(varied, rows, result)
+                assert result.summary["rank"].le(n).all()
+                if method == "nearest":
+                    check_nothing_needless(varied, rows, result)
+            except Exception as error:
+                stated = {name: entries for name, entries in varied.stated.items() if entries}
+                error.add_note(f"Seed {seed}, variation {variation}, {method}, target {case.target}, {stated}")
+                raise
+            counts.update(calls=1, rows=len(rows), compiled=len(rows) * result.run["compiled"])
+            counts.update(failing=len(rows) * (case.fails is not None))
+    return counts

@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases import NUMBER_KINDS, OTHER_KINDS, Case, check_guarantee, random_model
+from cases import NUMBER_KINDS, OTHER_KINDS, random_model
+from checker import Case, check_guarantee
 from loans import loan_model, loans, pipeline
 
 import elsewise as ew
