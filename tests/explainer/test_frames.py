@@ -72,6 +72,7 @@ def test_the_model_only_ever_sees_the_datas_dtypes():
     pd.testing.assert_frame_equal(answers[["date", "zoned"]], data.loc[answers.index, ["date", "zoned"]])
 
 
+@pytest.mark.filterwarnings("ignore:.*may hold special codes")
 def test_eighty_mixed_columns():
     rng = np.random.default_rng(1)
     kinds = list((NUMBER_KINDS | OTHER_KINDS).items()) * 6

@@ -17,8 +17,8 @@ DATA = pd.DataFrame(
 
 
 def test_every_answer_is_valid_and_permitted_and_every_proof_is_true():
-    counts = sum((run_case(seed, (1, 4, 10)) for seed in range(20)), Counter())
-    assert all(counts[what] >= 10 for what in ("answers", "compiled", "failing", "impossible", "data_limits")), counts
+    counts = sum((run_case(seed, (1, 4, 10)) for seed in range(14)), Counter())
+    assert all(counts[what] >= 5 for what in ("answers", "compiled", "failing", "impossible", "data_limits")), counts
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,57 @@ def _declare(*shape: Any, **traits: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Constraints:
-    """What may change, and how. Every field is optional, and no returned row ever breaks one.
+    """What may change, and how. Every field is optional, and no answer ever breaks one.
 
-    >>> rules = Constraints(immutable=["sex"], increase=["age"], ranges={"hours": (20, 60)}, max_changes=3)
+    Parameters
+    ----------
+    immutable : list of column names
+        Columns that come back identical.
+    increase, decrease : list of column names
+        Columns that move one way only. A category moves along its `order`.
+    ranges : dict of column name to (low, high)
+        Bounds on the answer, even for a row that starts outside them. A bound of None is the data's own.
+    allowed : dict of column name to list
+        The values that a changed column may take.
+    order : dict of column name to list
+        Every level of a category, lowest first. An ordered dtype needs no entry.
+    max_changes : int, optional
+        The most features that may change. A `one_hot` group is one feature, and so are all the `clocks`.
+    weights : dict of column name to float
+        How many times as much a change to the column costs.
+    directions : dict of column name to "up" or "down"
+        The direction that you expect to help. It replaces the model's in coherence, and forbids nothing.
+    together : list of lists of column names
+        Each group of columns changes only to combinations that occur in the data.
+    one_hot : dict of name to list of column names
+        Dummy columns that are one feature. The group's name works in `immutable`, `allowed` and `weights`.
+    follows : dict of column name to column name
+        When the second column rises, the first must rise too.
+    derived : dict of column name to str or callable
+        Columns that are recomputed from others, by a formula or by a function of rows.
+    rules : list of str or callable
+        Conditions that must hold, as formulas or as functions from rows to booleans. In a formula, `old.name` is the
+        asked row's value. A rule holds for a row that has a blank or a special code in one of its columns.
+    moves : dict of column name to (low, high)
+        How far a column may move from the row's own value. An end is an amount, a percentage of the value's size such
+        as "-20%", or None for no limit. An ordered category moves in levels.
+    steps : dict of column name to float
+        A changed value is a multiple of this. It replaces the precision that is inferred from the data.
+    special_codes : dict of column name to list
+        Values that are codes, not amounts. A code stays, no value becomes one, and they count in no range or scale.
+    clocks : dict of column name to float
+        Columns that only time moves, with their rise per year. Waiting raises all of them at once, as one change.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"income": range(1000, 6000, 10)})
+    >>> approve = ew.Model(lambda rows: rows["income"] >= 3100, output="label")
+    >>> limits = ew.Constraints(moves={"income": (0, "20%")}, steps={"income": 250})
+    >>> result = ew.Explainer(approve, data, constraints=limits).explain(data[150:200:40], True)
+    >>> result.rows["income"].tolist(), result.status["cause"].tolist(), result.counterfactuals["income"].tolist()
+    ([2500, 2900], ['impossible', ''], [3250])
     """
 
     immutable: Sequence[Hashable] = _declare(
@@ -140,7 +188,26 @@ class Constraints:
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Constraints":
-        """Read a TOML or JSON file whose keys are this class's fields. The file can never run code."""
+        """Read constraints from a file, which can never run code.
+
+        Parameters
+        ----------
+        path : str or Path
+            A TOML or JSON file of up to 10 MB, in UTF-8, whose keys are this class's fields.
+
+        Returns
+        -------
+        Constraints
+            What the file states.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> from pathlib import Path
+        >>> _ = Path("limits.toml").write_text('moves = { loan = ["-20%", 0] }')
+        >>> ew.Constraints.from_file("limits.toml").moves
+        {'loan': ('-20%', 0)}
+        """
         return read_settings(cls, path, "constraints")
 
     def _merged(self, added: "Constraints") -> "Constraints":
