@@ -111,7 +111,8 @@ def settings(name):
     return replace(ew.methods.get(name), **SETTINGS.get(name, {}))
 
 
-@pytest.fixture(scope="module", params=ew.methods.names())
+# The exact method needs a model whose structure it can read, and is held to brute force in its own tests.
+@pytest.fixture(scope="module", params=[name for name in ew.methods.names() if name != "exact"])
 def name(request):
     return request.param
 

@@ -8,6 +8,7 @@ from elsewise.methods.codice import Codice, Pareto
 from elsewise.methods.dice import Dice
 from elsewise.methods.durable import Durable
 from elsewise.methods.eccco import Eccco
+from elsewise.methods.exact import Exact
 from elsewise.methods.face import Face
 from elsewise.methods.gradient import ClaPROAR, Generic, Wachter
 from elsewise.methods.greedy import Greedy
@@ -25,6 +26,7 @@ __all__ = [
     "Diffeomorphic",
     "Durable",
     "Eccco",
+    "Exact",
     "Face",
     "Generic",
     "Greedy",
@@ -45,6 +47,7 @@ _PRESETS: dict[str, Method] = {
     **_GENETIC,
     "pareto": Pareto(),
     "durable": Durable(),
+    "exact": Exact(),
     "generic": Generic(),
     "wachter": Wachter(),
     "dice": Dice(),

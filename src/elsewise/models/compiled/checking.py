@@ -23,7 +23,7 @@ def compile_model(predictor: Predictor, schema: Schema, codes: Array, rows: int 
         raise NotCompiled("It was turned off with ew.Model(compile=False).")
     blank = np.isnan(codes)
     try:
-        structure = read_structure(predictor, schema, blank.any(axis=0))
+        structure = read_structure(predictor, schema, np.asarray(blank.any(axis=0)))
     except NotCompiled:
         raise
     except Exception as error:  # Another release of a library may store a model differently. Calling it still works.

@@ -6,9 +6,9 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.breakpoints import mark_splits
-from elsewise.models.compiled.scoring import NO_MODEL, NO_ROW, ScoringArrays, score_candidates
+from elsewise.models.compiled.scoring import NO_MODEL, NO_ROW, ScoringArrays, child_of, score_candidates
 from elsewise.models.compiled.stages import as_program, outputs_of_scores
-from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Structure
+from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Structure, cell_of
 
 
 class CompiledModel:
@@ -26,6 +26,10 @@ class CompiledModel:
         By column, whether the outputs are constant between its `thresholds`.
     additive : bool
         Whether the outputs follow one score, which is a sum of one term for each column.
+    cell_ends : array
+        The greatest code in each cell.
+    largest_tree_sum : float
+        A bound on the size of what the trees add to a raw score.
     """
 
     def __init__(self, structure: Structure, numeric: Array, width: int) -> None:
@@ -39,9 +43,12 @@ class CompiledModel:
         self._largest_tree = int(np.diff(trees.roots, append=len(tested)).max(initial=0))
         terms = np.column_stack([structure.offsets, structure.slopes, structure.declined])
         self._term_ends = np.append((terms[1:] != terms[:-1]).any(axis=1), True)
+        self.cell_ends = np.concatenate([part for cuts in structure.cuts for part in ([np.nan], cuts, [np.inf])])
+        sizes = np.abs(trees.leaves).max(axis=1) * (tested == LEAF)
+        self.largest_tree_sum = float(np.maximum.reduceat(sizes, trees.roots).sum()) if len(sizes) else 0.0
         program, parameters, self._widest = as_program(structure.heads)
         self._arrays = NO_MODEL._replace(
-            cuts=np.concatenate([part for cuts in structure.cuts for part in ([np.nan], cuts, [np.inf])]),
+            cuts=self.cell_ends,
             cell_start=start.astype(np.int64),
             declined=structure.declined,
             intercept=structure.intercept,
@@ -60,6 +67,20 @@ class CompiledModel:
     def outputs(self, codes: Array) -> Array:
         """Like `Predictor.outputs`. A candidate that the copy does not cover gets a line of NaN."""
         return self.around(codes).outputs(np.arange(len(codes)), codes)
+
+    def scores(self, codes: Array) -> Array:
+        """The raw scores of one candidate."""
+        structure, trees = self.structure, self.structure.trees
+        cells = np.array([cell_of(cuts, code) for cuts, code in zip(structure.cuts, codes, strict=True)])
+        lines = structure.cell_start[:-1] + cells
+        scores = (
+            structure.intercept + structure.offsets[lines].sum(axis=0) + np.nan_to_num(codes) @ structure.slopes[lines]
+        )
+        for node, first in zip(trees.roots, trees.first_score, strict=True):
+            while (column := trees.nodes[node, COLUMN]) != LEAF:
+                node = child_of(trees.nodes, trees.sets, node, cells[column])
+            scores[first : first + trees.leaves.shape[1]] += trees.leaves[node]
+        return scores
 
     def outputs_of_scores(self, scores: Array) -> Array:
         """The outputs for each line of raw scores."""
@@ -89,7 +110,7 @@ class CompiledModel:
 
         Returns each one's i, and the threshold itself.
         """
-        cell_start, columns = self.structure.cell_start, np.require(columns, np.int64, "CW")
+        cell_start, columns = self.structure.cell_start, np.require(columns, np.int64, ["C", "W"])
         counts = np.diff(cell_start)[columns]
         start = np.cumsum(counts) - counts
         marks, stack = np.zeros(counts.sum(), bool), np.empty(self._largest_tree, np.int64)
@@ -124,11 +145,11 @@ class IncrementalScorer:
 
     def outputs(self, owner: Array, codes: Array) -> Array:
         """The outputs of candidates, where candidate i changes the row at `owner[i]`."""
-        outputs, owner = np.empty((len(codes), self.width)), np.require(owner, np.int64, "CW")
+        outputs, owner = np.empty((len(codes), self.width)), np.require(owner, np.int64, ["C", "W"])
         score_candidates(self.arrays, np.argsort(owner, kind="stable"), owner, _plain(codes), outputs)
         return outputs
 
 
 def _plain(matrix: Array) -> Array:
     """In the one layout for which the kernels are compiled."""
-    return np.require(matrix, float, "CW")
+    return np.require(matrix, float, ["C", "W"])

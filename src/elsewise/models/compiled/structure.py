@@ -86,6 +86,7 @@ class Structure:
     heads: tuple[Head, ...]
     decision: Decision
     single_precision: bool  # the model itself adds up its scores in float32
+    has_hidden_layers: bool
 
     @cached_property
     def cell_start(self) -> Array:
@@ -93,14 +94,6 @@ class Structure:
 
     def cells(self, column: int) -> slice:
         return slice(self.cell_start[column], self.cell_start[column + 1])
-
-    @property
-    def has_hidden_layers(self) -> bool:
-        return any(head.stop - head.start > 1 and _has_layer(head.stages) for head in self.heads)
-
-
-def _has_layer(stages: tuple[Stage, ...]) -> bool:
-    return any(stage.operation == Operation.AFFINE for stage in stages)
 
 
 def cell_starts(cuts: tuple[Array, ...]) -> Array:

@@ -64,6 +64,7 @@ def assemble(members: list[Member], has_blanks: Array) -> Structure:
         tuple(Head(int(score_start[at]), int(score_start[at + 1]), member.stages) for at, member in enumerate(members)),
         members[0].decision,
         any(member.single_precision for member in members),
+        any(member.has_hidden_layers for member in members),
     )
 
 

@@ -44,6 +44,7 @@ class Member:
     trees: FeatureTrees | None = None
     takes_blanks: bool = False
     single_precision: bool = False
+    has_hidden_layers: bool = False
     decision: Decision = field(default_factory=Decision)
 
     def then(self, *stages: Stage) -> "Member":

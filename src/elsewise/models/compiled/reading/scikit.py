@@ -1,6 +1,7 @@
 """Reads scikit-learn's linear models, networks, trees, forests and boosters."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,8 @@ def _network(model: Any, features: list[Feature], response: Response) -> Member:
     for weights, bias in zip(model.coefs_[1:], model.intercepts_[1:], strict=True):
         stages += [*_ACTIVATIONS[model.activation], affine(weights, bias)]
     stages += _ACTIVATIONS[model.out_activation_]
-    return _weighted_sum(features, model.coefs_[0], model.intercepts_[0], tuple(stages))
+    member = _weighted_sum(features, model.coefs_[0], model.intercepts_[0], tuple(stages))
+    return replace(member, has_hidden_layers=len(model.coefs_) > 1)
 
 
 def _weighted_sum(features: list[Feature], weights: Array, intercept: Array, stages: tuple[Stage, ...]) -> Member:

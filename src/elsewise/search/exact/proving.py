@@ -1,0 +1,217 @@
+"""Proves one row's cheapest answers, or that it has none, by solving its program until the model agrees."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from elsewise.core.arrays import Array
+from elsewise.models.compiled.structure import cell_of
+from elsewise.problem import Problem
+from elsewise.search.exact.formulation import Exclusion, Formulation, Options, feature_weights
+from elsewise.search.exact.judging import Candidate, judged
+from elsewise.search.exact.program import ZERO, minus, total
+from elsewise.search.exact.space import stated_space
+from elsewise.search.exact.target import Conditions, nearness_to
+from elsewise.search.exact.trees import alike_cells
+
+TOLERANCE = 1e-6  # of an answer's cost: how far above its bound it may be and still count as optimal
+LEAST_GAP = 1e-9  # what is asked of the solvers
+_COST_SCALE = 1_000.0  # the solver's tolerances are absolute, and must be small beside the costs
+_MOST_REFUSALS = 12  # of single candidates; a fine grid has too many doubtful ones to list
+_DEEPENINGS = 4  # ceilings that are tried, each twice the last, while no answer is known
+
+
+class Answer(NamedTuple):
+    candidate: Candidate | None
+    bound: float  # no answer costs less; infinite if it is proved that there is none
+
+    def is_within(self, gap: float) -> bool:
+        return self.candidate is not None and self.bound >= self.candidate.cost * (1 - gap - TOLERANCE)
+
+
+class CopyIsWrong(Exception):
+    """The model and its copy differ on a candidate, so the program says nothing about the model."""
+
+
+@dataclass
+class Prover:
+    problem: Problem
+    options: Options
+    target: Conditions
+    gap: float
+    deadline: float
+    seen: list[Candidate] = field(default_factory=list)  # every answer that is known
+    _exclusions: list[Exclusion] = field(default_factory=list)
+
+    def cheapest(self, earlier: Sequence[Array] = (), bound: float = 0.0) -> Answer:
+        """The cheapest answer that leaves out a feature of each of the `earlier` sets. None costs less than `bound`."""
+        refusals, ceilings = 0, self._ceilings(bound)
+        while not (answer := self._best(earlier, bound)).is_within(self.gap) and bound < math.inf and self._seconds > 0:
+            best = answer.candidate
+            ceiling = ceilings[0] if best is None else best.cost * (1 - max(self.gap, LEAST_GAP))
+            formulation, stated = self._formulation(earlier, ceiling)
+            scale = _COST_SCALE / (ceiling if ceiling < math.inf else 1.0)
+            objective = total([(scale, formulation.cost)])
+            values, proved, finished = formulation.program.minimise(objective, self._seconds, max(self.gap, LEAST_GAP))
+            bound = max(bound, min(proved / scale, ceiling))
+            found = None if values is None else self._tried(formulation, values)
+            if not finished or self._best(earlier, bound).is_within(self.gap):
+                break
+            if found is None or values is None:
+                ceilings.pop(0)
+                continue
+            if (best is None and not refusals % 4) or refusals == 1:
+                self._step_back(earlier, ceiling, scale)
+            refusals += self._learn(formulation, values, found)
+            if refusals > _MOST_REFUSALS or not stated:
+                self._step_back(earlier, ceiling, scale)
+                break
+        return self._best(earlier, bound)
+
+    def closest(self) -> tuple[Candidate | None, bool]:
+        """For a row with no answer, the permitted candidate that comes closest, and whether that is proved."""
+        structure, best = self.options.space.model.structure, None
+        nearness = nearness_to(self.problem.goal, self.options.row, structure, self.target)
+        exclusions: list[Exclusion] = []
+        for _ in range(4 * _MOST_REFUSALS):
+            formulation = Formulation(self.options, nearness)
+            program, margin = formulation.program, formulation.program.variable(math.inf, low=-math.inf)
+            for other in formulation.margins:
+                program.require(minus(other, margin), low=0)
+            if not formulation.exclude(exclusions):
+                break
+            values, bound, finished = program.minimise(total([(-_COST_SCALE, margin)]), self._seconds, LEAST_GAP)
+            if values is None:
+                return best, finished
+            found = self._tried(formulation, values)
+            misread = self._misread(formulation, values, found)
+            if found.permitted and (best is None or nearness.softmax_of is None or found.value > best.value):
+                best = found
+            scores = self.options.space.model.scores(found.codes)
+            if not finished:
+                break
+            if misread is not None:
+                exclusions.append(misread)
+            elif (
+                nearness.softmax_of is None or nearness.softmax_of.margin(scores) >= -bound / _COST_SCALE - self._doubt
+            ):
+                return best, True
+            else:
+                nearness = nearness.with_tangent(scores)
+        return best, False
+
+    def is_impossible(self) -> bool:
+        """For a row with no answer, whether it is proved to have none without the limits from the data too."""
+        space = stated_space(self.problem.bounds.of_row(self.options.row), self.options.space.model)
+        if space is None:
+            return False
+        formulation = Formulation(Options(space, 0), self.target)
+        formulation.meet_target()
+        formulation.exclude(exclusion for exclusion in self._exclusions if not exclusion.values)
+        return formulation.program.minimise(ZERO, self._seconds).bound == math.inf
+
+    @property
+    def _seconds(self) -> float:
+        return self.deadline - time.time()
+
+    @property
+    def _doubt(self) -> float:
+        return TOLERANCE + 4 * self.options.rounding
+
+    def _best(self, earlier: Sequence[Array], bound: float) -> Answer:
+        changed, own = self.problem.constraints.changed, self.problem.rows[[self.options.row]]
+        fitting = [
+            candidate
+            for candidate in self.seen
+            if not any(changed(own, candidate.codes[None])[0, features].all() for features in earlier)
+        ]
+        best = min(fitting, key=lambda candidate: candidate.cost, default=None)
+        return Answer(best, bound if best is None else min(bound, best.cost))
+
+    def _ceilings(self, bound: float) -> list[float]:
+        """A low ceiling leaves little of the trees, and so makes a quick program."""
+        first = max(1.5 * bound, float(np.median(feature_weights(self.problem.constraints))))
+        has_trees = len(self.options.space.model.structure.trees.roots)
+        dearest = np.zeros(self.problem.rows.shape[1])
+        np.maximum.at(dearest, self.options.segments.column, self.options.costs[0])
+        ceilings = [first * 2**step for step in range(_DEEPENINGS)] if has_trees and first else []
+        return [*(ceiling for ceiling in ceilings if ceiling < dearest.sum() / 2), math.inf]
+
+    def _formulation(
+        self, earlier: Sequence[Array], ceiling: float, cautious: bool = False
+    ) -> tuple[Formulation, bool]:
+        """Also returns whether it could leave out all that was refused."""
+        formulation = Formulation(self.options, self.target, ceiling, cautious)
+        if formulation.program.contradicted:
+            return formulation, True
+        formulation.meet_target()
+        formulation.program.require(formulation.cost, high=ceiling)
+        for features in earlier:
+            formulation.avoid(features)
+        return formulation, formulation.exclude(self._exclusions)
+
+    def _step_back(self, earlier: Sequence[Array], ceiling: float, scale: float) -> None:
+        """Looks for an answer that is clear of every edge."""
+        formulation, _ = self._formulation(earlier, ceiling, cautious=True)
+        objective = total([(scale, formulation.cost)])
+        if (
+            values := formulation.program.minimise(objective, self._seconds, max(self.gap, LEAST_GAP)).values
+        ) is not None:
+            self._tried(formulation, values)
+
+    def _tried(self, formulation: Formulation, values: Array) -> Candidate:
+        """The candidate of a solution. A column whose steps count as continuous is tried a step further too."""
+        segments, steps = formulation.solution(values)
+        roundings = np.unique([np.rint(steps), np.maximum(np.rint(steps), np.ceil(steps - 1e-4))], axis=0)
+        codes = np.array([self.options.candidate(segments, rounded) for rounded in roundings])
+        found = judged(self.problem, np.full(len(codes), self.options.row), codes)
+        self.seen += [candidate for candidate in found if candidate.valid]
+        if any(candidate.permitted and not candidate.copied for candidate in found):
+            raise CopyIsWrong
+        return found[0]
+
+    def _learn(self, formulation: Formulation, values: Array, found: Candidate) -> bool:
+        """Rules out a solution that was no answer, or a dearer one. Returns whether only one candidate went."""
+        model, softmax = self.options.space.model, self.target.softmax_of
+        exclusion = self._misread(formulation, values, found)
+        if exclusion is None and not found.valid:
+            if (
+                softmax is not None
+                and softmax.margin(scores := model.scores(found.codes)) < -1e-8 - 4 * self.options.rounding
+            ):
+                self.target = self.target.with_tangent(scores)
+                return False
+            alike = alike_cells(model.structure, found.codes)
+            own = {at: cell_of(model.structure.cuts[at], found.codes[at]) for at in alike}
+            sloped = [column for column in alike if not alike[column][own[column]]]
+            flat = {column: cells for column, cells in alike.items() if column not in sloped}
+            exclusion = Exclusion(self._values(found, sloped), flat)
+        self._exclusions.append(exclusion or Exclusion(self._values(found, range(len(found.codes))), {}))
+        return bool(self._exclusions[-1].values)
+
+    def _misread(self, formulation: Formulation, values: Array, found: Candidate) -> Exclusion | None:
+        """What to leave out if the program took a formula's value for another, or a broken constraint for kept."""
+        bounds, row, structure = self.problem.bounds, self.options.row, self.options.space.model.structure
+        constraints, segments = bounds.constraints, self.options.segments.take(formulation.solution(values)[0])
+        for column in np.flatnonzero(constraints.is_derived | constraints.is_clock).tolist():
+            if cell_of(structure.cuts[column], found.codes[column]) != segments.cell[column]:
+                taken = np.arange(len(structure.cuts[column]) + 2) == segments.cell[column]
+                return Exclusion(self._values(found, [column]), {column: taken})
+        if found.permitted:
+            return None
+        broken = (rule.columns for rule in constraints.rules if rule.gap(found.codes[None], bounds.rows[[row]])[0])
+        return Exclusion(self._values(found, next(broken, range(len(found.codes)))), {})
+
+    def _values(self, found: Candidate, columns: Sequence[int]) -> dict[int, float]:
+        """The values of the free columns that settle those of `columns`."""
+        constraints, settled = self.problem.constraints, set(columns)
+        for item in reversed(constraints.derived):
+            settled |= set(item.sources) if item.position in settled else set()
+        if constraints.is_clock[list(settled)].any():
+            settled |= set(constraints.clocks.positions.tolist())
+        free = self.problem.bounds.free[self.options.row]
+        return {column: float(found.codes[column]) for column in sorted(settled) if free[column]}

@@ -1,0 +1,99 @@
+"""The values over which a proof runs: those that an answer may hold, or all that the stated constraints permit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from elsewise.constraints.bounds import RowBounds
+from elsewise.constraints.snapping import CellBounds, Grid
+from elsewise.core.arrays import Array, differs
+from elsewise.models.compiled import CompiledModel
+from elsewise.models.compiled.structure import cell_of
+from elsewise.search.exact.segments import CONTINUOUS, Segments, segments_of
+
+
+@dataclass(frozen=True)
+class Space:
+    """Unlike in `RowBounds`, derived columns and every clock are free here. The program ties them to the rest."""
+
+    bounds: RowBounds
+    cells: CellBounds
+    model: CompiledModel
+    widened: Array  # by column: it is freed from the limits that come from the data
+
+    def segments(self, row: int) -> Segments:
+        structure = self.model.structure
+        found = segments_of(self.cells, row, self.model.cell_ends, structure.cell_start)
+        for group, open_to in zip(self.bounds.constraints.groups, self.bounds.open_combinations, strict=True):
+            for column, values in zip(group.columns, group.combinations[open_to[row]].T, strict=True):
+                found = self._listing(found, row, column, values)
+        return found.take(~structure.declined[structure.cell_start[found.column] + found.cell])
+
+    def _listing(self, found: Segments, row: int, column: int, values: Array) -> Segments:
+        """A column of a group takes the values of the data's combinations, whatever its precision."""
+        own = self.bounds.rows[row, column]
+        values = np.unique(values[differs(values, own) & ~np.isnan(values)])
+        if self.bounds.constraints.is_derived[column]:
+            values = values[(self.cells.low[row, column] <= values) & (values <= self.cells.high[row, column])]
+        cell, flat = cell_of(self.model.structure.cuts[column], values), np.zeros(len(values))
+        listed = Segments(np.full(len(values), column), cell, values, flat, flat)
+        kept = found.take((found.column != column) | ~differs(found.near, own))
+        joined = Segments(*map(np.concatenate, zip(kept, listed, strict=True)))
+        return joined.take(np.argsort(joined.column, kind="stable"))
+
+
+def answer_space(bounds: RowBounds, model: CompiledModel) -> Space:
+    constraints, widened = bounds.constraints, np.zeros(bounds.rows.shape[1], bool)
+    if not constraints.derived and not constraints.clocks:
+        return Space(bounds, bounds.cells, model, widened)
+    cells, domain = _copied(bounds.cells), constraints.domain
+    (least, most), (low, high) = bounds.searched_range, bounds.stated_bounds
+    known = ~np.isnan(constraints.schema.amounts(bounds.rows))
+    tied = constraints.is_derived | constraints.is_clock
+    cells.low[:, tied], cells.high[:, tied] = np.maximum(least, low)[:, tied], np.minimum(most, high)[:, tied]
+    cells.free[:, tied] = known[:, tied]
+    cells.stays[:, tied] = ~((bounds.rows < low) | (bounds.rows > high))[:, tied] | ~known[:, tied]
+    cells.free[:, constraints.is_clock] &= bounds.free[:, constraints.is_clock].any(axis=1, keepdims=True)
+    for item in constraints.derived:
+        if item.position not in domain.allowed and item.position not in domain.steps:
+            step = CONTINUOUS if item.decimals is None else 10.0**-item.decimals
+            _set_step(cells, item.position, step)
+    return Space(bounds, cells, model, widened)
+
+
+def stated_space(bounds: RowBounds, model: CompiledModel) -> Space | None:
+    """For the only row of `bounds`, a space that holds all that the user's constraints permit, and perhaps more.
+
+    None if that includes values of which the copy knows nothing.
+    """
+    constraints, structure = bounds.constraints, model.structure
+    cells, domain = _copied(answer_space(bounds, model).cells), constraints.domain
+    widened = np.array([bool(bounds.inferred_limits(0, [column])) for column in range(bounds.rows.shape[1])])
+    widened &= ~np.isnan(constraints.schema.amounts(bounds.rows)[0])
+    if constraints.derived:  # whether it is in reach of the data's limits depends on its sources
+        widened |= constraints.is_derived & cells.free[0]
+    for position in np.flatnonzero(widened).tolist():
+        column = constraints.schema.columns[position]
+        unknown = column.kind == "fixed" or len(domain.spec.order.get(column.name, ())) > column.known_levels
+        if model.used[position] and (unknown or structure.declined[structure.cells(position)][1:].any()):
+            return None
+        cells.low[0, position], cells.high[0, position] = (ends[0, position] for ends in bounds.stated_bounds)
+        cells.free[0, position] = column.kind != "fixed"
+        if column.kind == "category":
+            levels = np.arange(len(column.levels), dtype=float)
+            places = np.where(domain.admits(position, levels), domain.places.get(position, levels), np.nan)
+            cells.grid.table[cells.grid.start[position] : cells.grid.stop[position]] = places
+        elif position not in domain.steps:
+            _set_step(cells, position, 1.0 if column.whole else CONTINUOUS)
+    return Space(bounds, cells, model, widened)
+
+
+def _copied(cells: CellBounds) -> CellBounds:
+    grid = Grid(*(part.copy() for part in cells.grid))
+    return CellBounds(cells.origin, cells.low.copy(), cells.high.copy(), cells.free.copy(), cells.stays.copy(), grid)
+
+
+def _set_step(cells: CellBounds, position: int, step: float) -> None:
+    grid = cells.grid
+    grid.multiple[position], grid.unit[position] = (1.0, round(1 / step)) if 0 < step < 1 else (step, 1.0)
+    grid.stop[position] = grid.start[position]
