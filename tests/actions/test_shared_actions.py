@@ -166,15 +166,22 @@ def test_rows_that_need_nothing_or_cannot_be_served_are_counted_apart():
     assert shared.result.status["cause"].tolist()[2:] == ["search", "model"]
     assert shared.describe().splitlines() == [
         "1 action serves 50% of the 2 rows that miss the target.",
-        f"1. Raise a by 10: this serves 50% of the rows (1 of 2 rows), at a mean cost of {shared.summary.cost[0]:.3g}.",
+        f"1. Raise a by 10: this serves 1 of 2 rows (50%), at a mean cost of {shared.summary.cost[0]:.3g}.",
     ]
     assert explainer.shared_actions(rows[:1], 1).describe() == "No row needs an action."
-    assert (
-        explainer.shared_actions(rows[2:3], 1).describe() == "No action was found for the 1 row that misses the target."
-    )
+    with pytest.warns(UserWarning, match="score"):
+        unserved = explainer.shared_actions(rows[2:3], 1)
+    assert unserved.describe() == "No action was found for the 1 row that misses the target."
     frozen = explainer.shared_actions(rows[1:2], 1, constraints=ew.Constraints(immutable=["a", "b"]))
     assert frozen.actions.columns.tolist() == ["action", "feature", "add", "set"]
     assert frozen.actions.empty
+
+
+def test_a_row_that_no_action_serves_is_told_how_near_it_came():
+    rows, limits = pd.DataFrame({"a": [20, 20], "b": [30, 0]}), ew.Constraints(immutable=["b"])
+    shared = ew.Explainer(lambda t: 1.0 * t.a + t.b, GRID).shared_actions(rows, ew.Range(60, None), constraints=limits)
+    assert shared.actions["add"].tolist() == [10]
+    assert shared.result.outcomes["closest"][1] == 30
 
 
 def test_a_rare_kind_of_row_outside_the_sample_is_served(monkeypatch):

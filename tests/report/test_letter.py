@@ -16,7 +16,7 @@ def test_it_holds_the_decision_the_options_what_was_fixed_and_the_caveat():
     text = Page(html(result, row=1, title="Your application", group="region")).text
     assert "Your application Row bob The model says 'bad'. Any one of these options would give 'good':" in text
     assert "Option 1 Raise income from 40 to at least 60." in text
-    assert "Held fixed: region. Could only rise: income." in text
+    assert "Could not change: region. Could only rise: income." in text
     assert "It is not a promise." in text
 
 

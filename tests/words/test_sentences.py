@@ -187,7 +187,9 @@ def test_shared_actions_lead_the_report():
     words = ew.Glossary(units={"income": "${:,.0f}"})
     shared = ew.Explainer(model, DATA, method=Steps(), glossary=words).shared_actions(rows, True, k=2)
     page = Page(html(stored(shared.result)))
-    assert "Together, 2 shared actions serve 100% of the rows that miss the target: 4 of 4." in page.text
+    assert "action for 3 of the 4 rows that miss the target. Together, 2 actions serve 4 (100%)." in page.text
+    some = replace(stored(shared.result), run=shared.result.run | {"left_out": {"missing": 9}})
+    assert "3 of the 4 explained rows that miss the target" in Page(html(some)).text
     add = shared.actions["add"][0]
     assert 200 <= add < 250
     assert page.line(f"Raise income by ${add:.0f}.")[1] == "3 (75%)"

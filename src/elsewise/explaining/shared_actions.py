@@ -12,7 +12,7 @@ import pandas as pd
 from elsewise.core.errors import InputError
 from elsewise.core.text import counted, percent
 from elsewise.explaining.solving import Solved, verify_given
-from elsewise.groups.actions import Assignment, find_actions
+from elsewise.groups.actions import Assignment, closest_values, find_actions
 from elsewise.problem import Problem, Proposals
 from elsewise.result import Result
 from elsewise.results.actions import action_sentences
@@ -77,7 +77,7 @@ class SharedActions:
         >>> approve = ew.Model(lambda rows: rows["income"] >= 3000, output="label")
         >>> print(ew.Explainer(approve, data).shared_actions(data[15:20], True, k=1).describe())
         1 action serves 100% of the 5 rows that miss the target.
-        1. Raise income by 500: this serves 100% of the rows (5 of 5 rows), at a mean cost of 0.343.
+        1. Raise income by 500: this serves 5 of 5 rows (100%), at a mean cost of 0.343.
         """
         lines = (f"{line.action}. {line.text}" for line in self.summary.itertuples())
         return "\n".join([self._headline(), *lines])
@@ -106,10 +106,11 @@ def share_actions(problem: Problem, k: int, as_result: Callable[[list[Solved]], 
         raise InputError(f"`k` must be a whole number of actions from 1 to {MAX_ACTIONS}, not {k!r}.")
     waiting = np.flatnonzero(problem.waiting)
     found = find_actions(problem.take(waiting), int(k))
-    served = np.flatnonzero(found.action >= 0)
+    served, unserved = np.flatnonzero(found.action >= 0), np.flatnonzero(found.action < 0)
     details = [{"action": action + 1} for action in found.action[served].tolist()]
-    reasons = dict.fromkeys(np.flatnonzero(found.action < 0).tolist(), _UNSERVED)
-    proposals = Proposals(served, found.codes[served], details, reasons, repaired=True)
+    reasons = dict.fromkeys(unserved.tolist(), _UNSERVED)
+    closest = closest_values(problem.take(waiting), found.actions, unserved)
+    proposals = Proposals(served, found.codes[served], details, reasons, repaired=True, closest=closest)
     result = as_result(verify_given(problem, waiting, proposals, keeps_laws=True))
     # Counted from the result, in case the model answers differently when it is asked again.
     verified = np.isin(waiting, result.summary["row"])
@@ -133,8 +134,9 @@ def _records(problem: Problem, found: Assignment) -> Iterator[dict[str, Any]]:
         own = found.action == place
         if own.any():
             rows, codes = problem.rows[own], found.codes[own]
-            record = {"action": place + 1, "served": int(own.sum()), "cost": float(found.cost[own].mean())}
-            record["changes"] = list(_changes(problem, action, np.nan_to_num(codes - rows).max(axis=0)))
+            changes = list(_changes(problem, action, np.nan_to_num(codes - rows).max(axis=0)))
+            cost = float(found.cost[own].mean())
+            record = {"action": place + 1, "served": int(own.sum()), "cost": cost, "changes": changes}
             if problem.constraints.is_clock.any():
                 record["wait"] = float(problem.constraints.wait(rows, codes).max())
             yield record
@@ -152,5 +154,5 @@ def _changes(problem: Problem, action: Any, largest_rise: Any) -> Iterator[dict[
             yield {"feature": column.name, "add": None, "set": column.value(action[position])}
         elif position == (dummies := np.flatnonzero((constraints.feature == feature) & ~np.isnan(action)))[0]:
             columns = problem.schema.columns
-            on = (columns[at].name for at in dummies if columns[at].value(action[at]) == 1)
+            on = (columns[at].name for at in dummies.tolist() if columns[at].value(action[at]) == 1)
             yield {"feature": constraints.feature_names[feature], "add": None, "set": next(on, "none")}

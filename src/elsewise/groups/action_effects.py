@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elsewise.constraints.repair import follow_on
-from elsewise.core.arrays import Array, memory_blocks
+from elsewise.core.arrays import Array, differs, memory_blocks
 from elsewise.objectives.distance import step_sizes
 from elsewise.problem import Problem
 
@@ -48,6 +48,21 @@ def applied(problem: Problem, owner: Array, actions: Array) -> tuple[Array, Arra
     listed = domain.grid.stop > domain.grid.start
     permitted[line[~lands & (listed[column] | schema.is_special(codes)[line, column])]] = False
     return codes, permitted
+
+
+def made_lawful(problem: Problem, actions: Array, rows: Array) -> Array:
+    """Each action with the further changes that the laws ask of the rows on its own line of `rows`.
+
+    Columns that a law ties must move together, which random variation seldom hits on.
+    """
+    actions = actions.copy()
+    for owner in rows.T if problem.laws.linked.any() else ():
+        codes, permitted = applied(problem, owner, actions)
+        owner, broken = owner[~permitted], codes[~permitted]
+        mended = problem.laws.repair(owner, broken)
+        wanted = np.where(problem.schema.numeric, mended - problem.rows[owner], mended)
+        actions[~permitted] = np.where(differs(mended, broken), wanted, actions[~permitted])
+    return actions
 
 
 def cost_of(problem: Problem, owner: Array, codes: Array) -> Array:

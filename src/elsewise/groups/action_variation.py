@@ -15,7 +15,7 @@ class Variation:
     def __init__(self, problem: Problem, owner: Array, answers: Array, rng: np.random.Generator) -> None:
         self._domain, self._schema, self._rng = problem.constraints.domain, problem.schema, rng
         self._numeric, bounds = problem.schema.numeric, problem.bounds
-        self._free = bounds.free.any(axis=0)
+        self._free: Array = np.any(bounds.free, axis=0)
         # Columns that must change as one share a unit, and are taken or dropped together.
         self._unit = np.arange(len(self._free))
         for group in problem.constraints.groups:
@@ -23,11 +23,12 @@ class Variation:
         rows = problem.rows[owner]
         changed = differs(rows, answers)
         in_unit = np.array([np.isin(self._unit, self._unit[own]) for own in changed]).reshape(changed.shape)
-        self.seeds = self._rounded(np.where(self._numeric, answers - rows, np.where(in_unit, answers, np.nan)))
-        self._up, self._down = (
-            np.where(bounds.free & self._numeric, room, 0).max(axis=0).clip(min=0)
+        self.seeds = self.rounded(np.where(self._numeric, answers - rows, np.where(in_unit, answers, np.nan)))
+        self._room_up, self._room_down = (
+            np.where(bounds.free & self._numeric, room, 0).clip(min=0)
             for room in (bounds.high - problem.rows, problem.rows - bounds.low)
         )
+        self._up, self._down = self._room_up.max(axis=0), self._room_down.max(axis=0)
         self._levels = {
             position: np.flatnonzero(bounds.open_levels(position).any(axis=0))
             for position in np.flatnonzero(self._free & ~self._numeric).tolist()
@@ -37,6 +38,11 @@ class Variation:
         """Each action with its amounts times each factor."""
         by_column = np.where(self._numeric, factors[:, None], 1.0)
         return self.distinct((actions[:, None] * by_column).reshape(-1, actions.shape[1]))
+
+    def capped(self, action: Array, rows: Array) -> Array:
+        """The action with no amount larger than one of `rows` can move by. It does the same for them."""
+        capped = np.clip(action, -self._room_down[rows].max(axis=0), self._room_up[rows].max(axis=0))
+        return np.where(self._numeric, np.where(capped == 0, np.nan, capped), action)
 
     def singles(self, count: int) -> Array:
         """Random actions that change one column."""
@@ -59,13 +65,13 @@ class Variation:
         # A borrowed amount is added to the action's own, and is a share of the action's size in standard deviations.
         added = np.nan_to_num(actions) + np.sign(donor) * self._schema.scale * share * np.maximum(size, 1)
         actions = np.where(taken, np.where(self._numeric, added, donor), np.where(dropped, np.nan, actions))
-        shaken = self._numeric & (rng.random(actions.shape) < 1 / max(np.count_nonzero(~np.isnan(action)), 1))
+        shaken = self._numeric & (rng.random(actions.shape) < 1 / max(int((~np.isnan(action)).sum()), 1))
         actions = np.where(shaken, actions * np.exp(share * rng.standard_normal(actions.shape)), actions)
         swaps = self._size(actions) - self._size(np.where(self._numeric, actions, np.nan))
         wanted = size * (1 - 0.5 * _FINEST_SHARE ** rng.random(count)) - swaps
         factor = np.maximum(wanted, 0) / np.maximum(self._size(actions) - swaps, 1e-300)
         factor[lines % 4 == 0] = 1  # an amount that stops at a bound costs less than its size says
-        return self._rounded(np.where(self._numeric, actions * factor[:, None], actions))
+        return self.rounded(np.where(self._numeric, actions * factor[:, None], actions))
 
     def merged(self, actions: Array, donors: Array) -> Array:
         """Each action with the changes of its donor, and the larger amount where both have one."""
@@ -78,7 +84,7 @@ class Variation:
         return np.where(self._unit == units[:, None], np.nan, action)
 
     def distinct(self, actions: Array) -> Array:
-        actions = self._rounded(actions)
+        actions = self.rounded(actions)
         return actions[first_of_each(np.zeros(len(actions)), actions)]
 
     def _one_unit(self, actions: Array, chance: float) -> Array:
@@ -92,7 +98,7 @@ class Variation:
         steps = np.where(self._numeric, np.abs(actions) / self._schema.scale, ~np.isnan(actions))
         return np.nansum(steps * self._domain.weights, axis=1)
 
-    def _rounded(self, actions: Array) -> Array:
+    def rounded(self, actions: Array) -> Array:
         """Amounts at their columns' precision, and no change that no row could make."""
         actions = np.where(self._free & ~(self._numeric & (actions == 0)), actions, np.nan)
         line, column = np.nonzero(self._numeric & ~np.isnan(actions))

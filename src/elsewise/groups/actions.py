@@ -11,20 +11,21 @@ import numpy as np
 
 from elsewise.core.arrays import Array, first_of_each, memory_blocks
 from elsewise.groups.action_choice import choose, total_cost
-from elsewise.groups.action_effects import applied, cost_of, try_actions
+from elsewise.groups.action_effects import applied, cost_of, made_lawful, try_actions
 from elsewise.groups.action_variation import Variation
 from elsewise.methods.codice import PRESETS
 from elsewise.problem import Problem
 
 SAMPLE_ROWS = 300
-_SEED_ROWS = 40  # of the sample get an answer of their own at first; later, as many of those that are left unserved
-_ROUNDS = 24
+_SEED_ROWS = 100  # of the sample get an answer of their own at first; later, as many of those that are left unserved
+_ROUNDS, _ROUNDS_COMPILED = 24, 64  # a compiled copy of the model answers many times faster
+_PATIENCE = 16  # rounds without a gain that end the search
 _REVISIONS, _REVISION_ROUNDS = 3, 8  # each adds rows that the sample's actions left unserved, and searches on
-_GROWN = np.array([1.0, 1.5, 2.5, 4.0, 8.0])  # an answer just reaches the target for its own row, and must serve more
+_GROWN = np.array([1.0, 1.4, 2.0, 4.0, 8.0])  # an answer just reaches the target for its own row, and must serve more
 # A round tries each chosen action's mutants on a few of its rows, and the most promising of them on every row.
-_MUTANTS, _PROBES, _PROMISING = 160, 4, 8
-_RESCALED, _MERGED = 4, 4  # further candidates from each chosen action, in each round
-_KEPT = 1_000  # candidates, besides the chosen ones
+_MUTANTS, _PROBES, _PROMISING = 120, 6, 12
+_RESCALED, _MERGED = 3, 2  # further candidates from each chosen action, in each round
+_KEPT = 600  # of the latest candidates, besides the chosen ones and each row's cheapest
 
 
 class Assignment(NamedTuple):
@@ -38,11 +39,13 @@ class Assignment(NamedTuple):
 
 def find_actions(problem: Problem, k: int) -> Assignment:
     """At most `k` actions for the rows of `problem`, the one that serves most rows first."""
+    if not len(problem.rows):
+        return _assigned(problem, problem.rows, np.zeros((0, 0)))
     rng = np.random.default_rng([problem.reference.seed, k])
     copy = problem.on_compiled_copy()
     quick = copy if copy is not None and copy.waiting.all() else problem
     sample = rng.permutation(len(problem.rows))[:SAMPLE_ROWS]
-    actions = _search(quick.take(sample), k, problem.rows[:0], _ROUNDS, rng)
+    actions = _search(quick.take(sample), k, problem.rows[:0], _ROUNDS if quick is problem else _ROUNDS_COMPILED, rng)
     costs = _costs(quick, actions)
     for _ in range(_REVISIONS):
         unserved = np.setdiff1d(np.flatnonzero(np.isinf(costs).all(axis=0)), sample)
@@ -55,6 +58,16 @@ def find_actions(problem: Problem, k: int) -> Assignment:
     return _assigned(problem, actions, costs if quick is problem else _costs(problem, actions))
 
 
+def closest_values(problem: Problem, actions: Array, rows: Array) -> dict[int, float]:
+    """The model's output for each of `rows` under the action that takes it furthest towards the target, or none."""
+    if not len(rows):
+        return {}
+    part, owner = problem.take(rows), np.arange(len(rows))
+    actions = np.vstack([np.full(problem.rows.shape[1], np.nan), actions])
+    codes, _ = applied(part, owner, actions[try_actions(part, actions).margin.argmax(axis=0)])
+    return dict(zip(rows.tolist(), part.assess(owner, codes).value.tolist(), strict=True))
+
+
 def _search(problem: Problem, k: int, start: Array, rounds: int, rng: np.random.Generator) -> Array:
     if not problem.bounds.free.any():
         return start
@@ -65,12 +78,16 @@ def _search(problem: Problem, k: int, start: Array, rounds: int, rng: np.random.
     pool = _Pool(problem, k, start, rng)
     pool.add(np.vstack(first))
     # The hardest rows decide what the largest action must be, and few of them are among the first.
-    hardest = np.argsort(-pool.costs[pool.chosen].min(axis=0), kind="stable")[: _SEED_ROWS // 2]
-    more = _own_answers(problem, np.setdiff1d(hardest, owner))
-    variation = Variation(problem, *map(np.concatenate, zip((owner, answers), more, strict=True)), rng)
+    hardest = np.argsort(-pool.costs[pool.chosen].min(axis=0), kind="stable")[: _SEED_ROWS // 4]
+    others, their_answers = _own_answers(problem, np.setdiff1d(hardest, owner))
+    variation = Variation(problem, np.append(owner, others), np.vstack([answers, their_answers]), rng)
     pool.add(variation.scaled(variation.seeds[len(owner) :], _GROWN))
+    totals = []
     for _ in range(rounds):
         pool.add(variation.distinct(_candidates(problem, pool, variation, rng)))
+        totals.append(total_cost(pool.costs[pool.chosen]))
+        if totals.count(totals[-1]) > _PATIENCE:
+            break
     for _ in range(problem.rows.shape[1]):
         if not pool.simplify(variation):
             break
@@ -93,7 +110,7 @@ class _Pool:
         self.actions = np.vstack([self.actions, new])
         self.costs, self.margins = np.vstack([self.costs, outcomes.cost]), np.vstack([self.margins, outcomes.margin])
         self.chosen = choose(self.costs, self._k, self.chosen, self._rng)
-        kept = np.union1d(np.arange(len(self.actions))[-_KEPT:], self.chosen)
+        kept = np.unique([*range(len(self.actions))[-_KEPT:], *self.chosen, *self.costs.argmin(axis=0)])
         self.actions, self.costs, self.margins = self.actions[kept], self.costs[kept], self.margins[kept]
         self.chosen = np.searchsorted(kept, self.chosen).tolist()
 
@@ -114,17 +131,22 @@ class _Pool:
 def _candidates(problem: Problem, pool: _Pool, variation: Variation, rng: np.random.Generator) -> Array:
     """One round's new actions."""
     chosen, costs = pool.actions[pool.chosen], pool.costs[pool.chosen]
-    donors, cheapest = np.vstack([variation.seeds, chosen]), costs.min(axis=0)
+    cheapest = costs.min(axis=0)
+    donors = np.vstack([variation.seeds, chosen.repeat(len(variation.seeds) // (3 * len(chosen)) + 1, axis=0)])
     found = [
         variation.scaled(chosen, np.exp(rng.normal(0, rng.choice([0.05, 0.3]), _RESCALED))),
         variation.merged(chosen.repeat(_MERGED, axis=0), rng.choice(donors, _MERGED * len(chosen))),
     ]
-    mutants = np.array([variation.mutants(action, donors, _MUTANTS) for action in chosen])
     probes = np.array([_probes(pool.margins[line], pool.costs[line], cheapest, rng) for line in pool.chosen])
-    tried = try_actions(problem, np.vstack(mutants), probes.repeat(_MUTANTS, axis=0)).cost.reshape(
-        *mutants.shape[:2], -1
+    parents = (
+        variation.capped(action, np.union1d(rows, np.flatnonzero(cost == cheapest)))
+        for action, rows, cost in zip(chosen, probes, costs, strict=True)
     )
-    for own, cost in zip(mutants, tried, strict=True):
+    mutants = np.vstack([variation.mutants(parent, donors, _MUTANTS) for parent in parents])
+    probes = probes.repeat(_MUTANTS, axis=0)
+    mutants[1::2] = variation.rounded(made_lawful(problem, mutants[1::2], probes[1::2]))
+    tried = try_actions(problem, mutants, probes).cost
+    for own, cost in zip(np.split(mutants, len(chosen)), np.split(tried, len(chosen)), strict=True):
         order = np.lexsort((np.where(np.isinf(cost), 0, cost).sum(axis=1), np.isinf(cost).sum(axis=1)))
         found.append(variation.distinct(own[order])[:_PROMISING])
     return np.vstack(found)

@@ -1,11 +1,11 @@
 """What a run found, in the sentences that open its report."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from elsewise.core import causes
 from elsewise.core.text import counted, percent
 from elsewise.report.features import FeatureUse
+from elsewise.results.actions import action_phrase
 from elsewise.results.phrasing import Phrasing
 from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
 
@@ -57,9 +57,17 @@ def stop(phrasing: Phrasing) -> str:
 def help_for_most(tables: ResultTables, uses: list[FeatureUse]) -> str:
     """For the reader who asks what would help most people."""
     if (shared := tables.run.get("shared_actions")) and shared["actions"]:
-        served, rows, count = served_rows(shared), shared["rows"], len(shared["actions"])
-        actions = "One shared action serves" if count == 1 else f"Together, {count} shared actions serve"
-        return f"{actions} {percent(served / rows)} of the rows that miss the target: {served:,} of {rows:,}."
+        served, rows, count = (
+            sum(action["served"] for action in shared["actions"]),
+            shared["rows"],
+            len(shared["actions"]),
+        )
+        first, which = shared["actions"][0], "explained rows" if any(left_out(tables)) else "rows"
+        text = (
+            f"{action_phrase(Phrasing(tables.run), first)}. That is the cheapest shared action for {first['served']:,} "
+            f"of the {rows:,} {which} that miss the target."
+        )
+        return text if count == 1 else f"{text} Together, {count} actions serve {served:,} ({percent(served / rows)})."
     found = int((tables.status["status"] == FOUND).sum())
     moves = [move for use in uses for move in use.moves if move.advice]
     if found < 2 or not moves:
@@ -68,10 +76,6 @@ def help_for_most(tables: ResultTables, uses: list[FeatureUse]) -> str:
     if most.rows == 1:
         return "No two rows are advised to make the same change."
     return f"The most common advice is to {most.advice}. It is part of an answer for {most.rows:,} of {found:,} rows."
-
-
-def served_rows(shared: dict[str, Any]) -> int:
-    return sum(action["served"] for action in shared["actions"])
 
 
 def why_no_answer(tables: ResultTables) -> str:

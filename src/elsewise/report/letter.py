@@ -11,7 +11,7 @@ from elsewise.results.tables import ResultTables
 
 # The whole text of the page's one <style>, for a server that allows it by its hash.
 STYLE = "\n" + (files("elsewise.report") / "templates" / "letter.css").read_text(encoding="utf-8")
-_LIMITS = {"immutable": "Held fixed", "increase": "Could only rise", "decrease": "Could only fall"}
+_LIMITS = {"immutable": "Could not change", "increase": "Could only rise", "decrease": "Could only fall"}
 
 
 def letter(tables: ResultTables, row: int, title: str | None = None) -> str:

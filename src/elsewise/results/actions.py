@@ -11,8 +11,8 @@ def action_sentences(run: dict[str, Any]) -> list[str]:
     """Each action of `run["shared_actions"]`, with the share of rows that it serves and its mean cost."""
     phrasing, rows = Phrasing(run), run["shared_actions"]["rows"]
     return [
-        f"{action_phrase(phrasing, action)}: this serves {percent(action['served'] / rows)} of the rows "
-        f"({action['served']:,} of {counted(rows, 'row')}), at a mean cost of {number(action['cost'], 3)}."
+        f"{action_phrase(phrasing, action)}: this serves {action['served']:,} of {counted(rows, 'row')} "
+        f"({percent(action['served'] / rows)}), at a mean cost of {number(action['cost'], 3)}."
         for action in run["shared_actions"]["actions"]
     ]
 

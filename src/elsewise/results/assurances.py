@@ -56,7 +56,8 @@ def survival_finding(tables: ResultTables) -> str:
     text += f"{_basis(tables.run)}."
     if found.asked_for or found.share >= _FRAGILE:
         return text
-    return f"{text} Advice that takes months to follow may fail by then. --survive 0.9 asks for answers that last."
+    cure = "For answers that last, run the command with --survive 0.9."
+    return f"{text} Advice that takes months to follow may fail by then. {cure}"
 
 
 def _rate(share: float) -> str:

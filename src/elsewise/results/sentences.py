@@ -53,11 +53,6 @@ def answer_sentences(tables: ResultTables) -> list[str]:
     ]
 
 
-def reasons(tables: ResultTables) -> list[str]:
-    """`status.reason` in the glossary's words."""
-    return list(map(Phrasing(tables.run).translated, tables.status["reason"].tolist()))
-
-
 def standing(phrasing: Phrasing, now: RowLine) -> str:
     """What the model says of a row now. Under a cut-off, the model's own choice of class decides nothing."""
     if now.cause == causes.MODEL or math.isnan(now.before):
