@@ -83,9 +83,9 @@ def _options(folder: Path) -> Options:
 def _patients() -> pd.DataFrame:
     # s4 is total cholesterol over HDL, and so says nothing new.
     patients = load_diabetes(as_frame=True, scaled=False).frame.drop(columns="s4").rename(columns=_NAMES)
-    patients["triglycerides"] = np.exp(patients["triglycerides"]).round()  # The source has their logarithm.
-    whole = ["age", "sex", "cholesterol", "triglycerides", "glucose", "progression"]
-    patients = patients.astype(dict.fromkeys(whole, int))
+    patients["triglycerides"] = np.exp(patients["triglycerides"])  # The source has their logarithm.
+    whole = ["age", "sex", "cholesterol", "ldl", "triglycerides", "glucose", "progression"]
+    patients[whole] = patients[whole].round().astype(int)
     patients.insert(0, "patient", range(1, len(patients) + 1))
     return patients
 

@@ -43,11 +43,14 @@ class RowBounds:
 
     def stated_limits(self, row: int) -> list[str]:
         """What the user's constraints ask of one row, as short clauses."""
-        return limits.stated_limits(self, row)
+        return limits.stated_limits(self.constraints, self.rows[row])
 
     def inferred_limits(self, row: int, columns: Iterable[int] | None = None) -> list[str]:
         """The limits on one row that come from the data, as short clauses. A proof is the user's only without any."""
-        return limits.inferred_limits(self, row, columns)
+        stated, searched = ((low[row], high[row]) for low, high in (self.stated_bounds, self.searched_range))
+        is_permitted = self.holds(np.array([row]), self.rows[[row]])[0]
+        own = limits.RowLimits(self.constraints, self.rows[row], self.free[row], stated, searched, is_permitted)
+        return limits.inferred_limits(own, columns)
 
     def snap(self, owner: Array, codes: Array) -> Array:
         """Each cell at the nearest value that it may take: in bounds, at its precision, or back at the row's own."""

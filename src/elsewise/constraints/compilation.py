@@ -52,7 +52,7 @@ class CompiledConstraints:
         )
         self.ways = np.where((domain.way > 0) | self.is_clock, 0.0, -np.inf), np.where(domain.way < 0, 0.0, np.inf)
         self._join_into_features()
-        self.max_changes = spec.max_changes or len(self.lead)
+        self.max_changes = min(spec.max_changes or len(self.lead), len(self.lead))
 
     def __reduce__(self) -> tuple[type, tuple[Constraints, Schema, Array]]:
         """Compiled formulas are closures, which cannot be pickled, so they are compiled again."""

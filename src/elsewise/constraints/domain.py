@@ -50,7 +50,7 @@ class Domain:
         self.moves = Moves(schema, {self.ordered(name, "`moves`"): ends for name, ends in spec.moves.items()})
         along = [*np.flatnonzero(self.way).tolist(), *self.moves.positions.tolist()]
         self.places = {position: self._places(position) for position in along if schema.categorical[position]}
-        self.grid = grids.lay_out(self)
+        self.grid = self._laid_out()
         self.step = self.grid.multiple / self.grid.unit
         self.changeable = ~self.fixed  # but for a column whose other limits exclude all its `allowed` values
         self.changeable[[position for position in self.allowed if not len(self.choices(position))]] = False
@@ -162,6 +162,30 @@ class Domain:
 
     def choices(self, position: int) -> Array:
         return self.grid.table[self.grid.start[position] : self.grid.stop[position]]
+
+    def _laid_out(self) -> snapping.Grid:
+        tables, steps = [], []
+        for position, column in enumerate(self.schema.columns):
+            tables.append(self._open_places(position) if column.kind == "category" else self._listed_numbers(position))
+            steps.append(grids.step_of(column, self.steps.get(position), self.low[position], self.high[position]))
+        return grids.lay_out(self.schema, tables, steps)
+
+    def _open_places(self, position: int) -> Array:
+        column = self.schema.columns[position]
+        permitted = np.asarray(self.allowed.get(position, column.values), dtype=np.intp)
+        places = np.full(len(column.levels), np.nan)
+        places[permitted] = self.places[position][permitted] if position in self.places else permitted
+        if column.special or position in self.ranged or position in self.steps:
+            places[~self.admits(position, np.arange(len(places), dtype=float))] = np.nan
+        return places
+
+    def _listed_numbers(self, position: int) -> Array:
+        column = self.schema.columns[position]
+        if position in self.allowed:
+            return self.allowed[position][self.admits(position, self.allowed[position])]
+        if column.kind == "fixed" or column.values is None or position in self.steps or column.name in self.spec.clocks:
+            return np.zeros(0)
+        return column.values[~self.outside(position, column.values)] if position in self.ranged else column.values
 
     def _signs(self, by_name: dict[Any, int], where: str) -> Array:
         signs = np.zeros(len(self.schema.columns))

@@ -1,31 +1,23 @@
 """The values that a change may lead to in each column, laid out for the kernels of `snapping`."""
 
+from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from elsewise.constraints.snapping import Grid
 from elsewise.core.arrays import Array
 from elsewise.core.column import Column
-
-if TYPE_CHECKING:
-    from elsewise.constraints.domain import Domain
-
-_NO_LIST = np.zeros(0)
+from elsewise.core.schema import Schema
 
 
-def lay_out(domain: "Domain") -> Grid:
-    columns = domain.schema.columns
-    tables = [
-        _level_places(domain, position) if column.kind == "category" else _listed_numbers(domain, position)
-        for position, column in enumerate(columns)
-    ]
-    multiple, unit = np.array([_step(domain, position) for position in range(len(columns))]).T.copy()
+def lay_out(schema: Schema, tables: Sequence[Array], steps: Sequence[tuple[float, float]]) -> Grid:
+    """From each column's part of `Grid.table`, and its `step_of`."""
+    multiple, unit = np.array(steps).T.copy()
     stop = np.cumsum([len(table) for table in tables])
-    single = np.array([column.float_bits == 32 for column in columns])
-    start, special = np.append(0, stop[:-1]), np.array(domain.schema.special_codes.T, order="C")
-    return Grid(domain.schema.categorical, multiple, unit, single, start, stop, np.concatenate(tables), special)
+    single = np.array([column.float_bits == 32 for column in schema.columns])
+    start, special = np.append(0, stop[:-1]), np.array(schema.special_codes.T, order="C")
+    return Grid(schema.categorical, multiple, unit, single, start, stop, np.concatenate(tables), special)
 
 
 def is_multiple(column: Column, numbers: Array, step: float) -> Array:
@@ -35,33 +27,13 @@ def is_multiple(column: Column, numbers: Array, step: float) -> Array:
     return np.abs(numbers - np.rint(numbers / step) * step) <= column.dust * np.abs(numbers)
 
 
-def _step(domain: "Domain", position: int) -> tuple[float, float]:
-    """As the two whole numbers of a fraction."""
-    column = domain.schema.columns[position]
-    if position in domain.steps:
-        step = Fraction(str(domain.steps[position]))
+def step_of(column: Column, stated: float | None, low: float, high: float) -> tuple[float, float]:
+    """The stated step, or else the precision within the stated range, as the two whole numbers of a fraction."""
+    if stated is not None:
+        step = Fraction(str(stated))
         return float(step.numerator), float(step.denominator)
-    decimals = _decimals_within(column, domain.low[position], domain.high[position])
+    decimals = _decimals_within(column, low, high)
     return (1.0, 10.0**decimals) if decimals > 0 else (10.0**-decimals, 1.0)
-
-
-def _level_places(domain: "Domain", position: int) -> Array:
-    column = domain.schema.columns[position]
-    permitted = np.asarray(domain.allowed.get(position, column.values), dtype=np.intp)
-    places = np.full(len(column.levels), np.nan)
-    places[permitted] = domain.places[position][permitted] if position in domain.places else permitted
-    if column.special or position in domain.ranged or position in domain.steps:
-        places[~domain.admits(position, np.arange(len(places), dtype=float))] = np.nan
-    return places
-
-
-def _listed_numbers(domain: "Domain", position: int) -> Array:
-    column = domain.schema.columns[position]
-    if position in domain.allowed:
-        return domain.allowed[position][domain.admits(position, domain.allowed[position])]
-    if column.kind == "fixed" or column.values is None or position in domain.steps or column.name in domain.spec.clocks:
-        return _NO_LIST
-    return column.values[~domain.outside(position, column.values)] if position in domain.ranged else column.values
 
 
 def _decimals_within(column: Column, low: float, high: float) -> int:

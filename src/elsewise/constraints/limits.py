@@ -1,20 +1,29 @@
 """The limits on one row in words: those that the user stated, and those that were inferred from the data."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from elsewise.constraints.clauses import amount
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS
+from elsewise.core.arrays import Array
 from elsewise.core.errors import listing
 
-if TYPE_CHECKING:
-    from elsewise.constraints.bounds import RowBounds
+
+class RowLimits(NamedTuple):
+    """One row's line of each array of `RowBounds`."""
+
+    constraints: CompiledConstraints
+    own: Array
+    free: Array
+    stated: tuple[Array, Array]
+    searched: tuple[Array, Array]
+    is_permitted: bool  # as it stands
 
 
-def stated_limits(bounds: "RowBounds", row: int) -> list[str]:
-    constraints, own = bounds.constraints, bounds.rows[row]
+def stated_limits(constraints: CompiledConstraints, own: Array) -> list[str]:
     found = [
         declaration.limit(key, entry)
         for field, declaration in DECLARATIONS.items()
@@ -29,34 +38,33 @@ def stated_limits(bounds: "RowBounds", row: int) -> list[str]:
     return [*filter(None, found), *([f"no value of {listing(coded)} can become a special code"] if coded else [])]
 
 
-def inferred_limits(bounds: "RowBounds", row: int, columns: Iterable[int] | None) -> list[str]:
+def inferred_limits(row: RowLimits, columns: Iterable[int] | None) -> list[str]:
     """Each limit that bars a value which the stated constraints alone might permit. It errs towards naming one."""
-    constraints = bounds.constraints
-    positions = set(range(bounds.rows.shape[1]) if columns is None else columns)
+    constraints = row.constraints
+    positions = set(range(len(row.own)) if columns is None else columns)
     if waits := not positions.isdisjoint(constraints.clocks.positions.tolist()):
         positions.update(constraints.clocks.positions.tolist())
     # The data's combinations are what `together` and `one_hot` state.
     grouped = {position for group in constraints.groups for position in group.columns.tolist()}
-    unknown = np.isnan(constraints.schema.amounts(bounds.rows[row])) | constraints.domain.immutable
-    view = bounds.of_row(row)
+    unknown = np.isnan(constraints.schema.amounts(row.own)) | constraints.domain.immutable
     found = {
-        position: list(_of_column(view, position))
+        position: list(_of_column(row, position))
         for position in sorted(positions - grouped)
         if not unknown[position] and not constraints.is_derived[position]
     }
-    moving = {position for position, limits in found.items() if limits} | set(np.flatnonzero(view.free[0]).tolist())
+    moving = {position for position, limits in found.items() if limits} | set(np.flatnonzero(row.free).tolist())
     moving |= set(constraints.clocks.positions.tolist())
     for item in constraints.derived:
         can_move = not item.sources or not moving.isdisjoint(item.sources)
         if item.position in positions and not unknown[item.position]:
-            found[item.position] = list(_of_derived(view, item.position, item.decimals, can_move))
+            found[item.position] = list(_of_derived(row, item.position, item.decimals, can_move))
         if can_move:
             moving.add(item.position)
-    return [limit for limits in found.values() for limit in limits] + (_of_waiting(view) if waits else [])
+    return [limit for limits in found.values() for limit in limits] + (_of_waiting(row) if waits else [])
 
 
-def _of_column(bounds: "RowBounds", position: int) -> Iterator[str]:
-    domain = bounds.constraints.domain
+def _of_column(row: RowLimits, position: int) -> Iterator[str]:
+    domain = row.constraints.domain
     column = domain.schema.columns[position]
     if column.kind == "fixed":
         yield f"{column.name!r} is held fixed, as a date or an ID"
@@ -67,13 +75,13 @@ def _of_column(bounds: "RowBounds", position: int) -> Iterator[str]:
         if declared > len(np.asarray(column.values)):
             yield f"{column.name!r} keeps to the categories that occur in the data"
     else:
-        yield from _of_number(bounds, position)
+        yield from _of_number(row, position)
 
 
-def _of_number(bounds: "RowBounds", position: int) -> Iterator[str]:
-    domain, own = bounds.constraints.domain, bounds.rows[0, position]
+def _of_number(row: RowLimits, position: int) -> Iterator[str]:
+    domain, own = row.constraints.domain, row.own[position]
     column = domain.schema.columns[position]
-    low, high = (float(ends[0, position]) for ends in bounds.stated_bounds)
+    low, high = (float(ends[position]) for ends in row.stated)
     if position in domain.steps:
         low, high = domain.on_grid(np.array(position), np.array([low, high]), np.array([1, -1])).tolist()
     elif column.whole:
@@ -83,37 +91,37 @@ def _of_number(bounds: "RowBounds", position: int) -> Iterator[str]:
     if len(choices := domain.choices(position)):
         yield f"{column.name!r} keeps to the data's values ({listing(map(column.value, choices), 5)})"
         return
-    yield from _of_range(bounds, position, low, high)
+    yield from _of_range(row, position, low, high)
     if position not in domain.steps and not (column.whole and domain.step[position] == 1):
         yield f"{column.name!r} keeps to the data's precision (steps of {amount(domain.step[position])})"
 
 
-def _of_range(bounds: "RowBounds", position: int, low: float, high: float) -> Iterator[str]:
-    least, most = (float(ends[0, position]) for ends in bounds.searched_range)
+def _of_range(row: RowLimits, position: int, low: float, high: float) -> Iterator[str]:
+    least, most = (float(ends[position]) for ends in row.searched)
     if low < least or high > most:
-        domain = bounds.constraints.domain
+        domain = row.constraints.domain
         open_end = (low < least and domain.low[position] < least) or (high > most and domain.high[position] > most)
         whose = "the range that is searched" if open_end else "the data's range"
         yield f"{domain.schema.names[position]!r} stays within {whose} ({amount(least)} to {amount(most)})"
 
 
-def _of_derived(bounds: "RowBounds", position: int, decimals: int | None, can_move: bool) -> Iterator[str]:
-    column = bounds.constraints.schema.columns[position]
+def _of_derived(row: RowLimits, position: int, decimals: int | None, can_move: bool) -> Iterator[str]:
+    column = row.constraints.schema.columns[position]
     if column.kind != "number":
         if can_move:
             yield f"{column.name!r} keeps to the categories that occur in the data"
         return
-    if can_move or not bounds.holds(np.zeros(1, int), bounds.rows)[0]:
-        low, high = (float(ends[0, position]) for ends in bounds.stated_bounds)
-        yield from _of_range(bounds, position, low, high)
+    if can_move or not row.is_permitted:
+        low, high = (float(ends[position]) for ends in row.stated)
+        yield from _of_range(row, position, low, high)
         if decimals is not None and not (column.whole and decimals == 0):
             yield f"{column.name!r} is rounded to the data's precision"
 
 
-def _of_waiting(bounds: "RowBounds") -> list[str]:
+def _of_waiting(row: RowLimits) -> list[str]:
     """A wait is a number of the finest clock's steps. Another clock may tick between two of them."""
-    clocks = bounds.constraints.clocks
-    first = clocks.until_next(bounds.rows, bounds.rows[:, clocks.positions])[0]
+    clocks = row.constraints.clocks
+    first = clocks.until_next(row.own[None], row.own[None, clocks.positions])[0]
     running = np.flatnonzero(~np.isnan(first))
     if len(running) < 2:
         return []
@@ -121,4 +129,4 @@ def _of_waiting(bounds: "RowBounds") -> list[str]:
     ticks = np.append(first[running] - first[finest], clocks.periods[running]) / clocks.periods[finest]
     if np.allclose(ticks, np.rint(ticks), rtol=0, atol=1e-6):
         return []
-    return [f"a wait keeps to the precision of {bounds.constraints.schema.names[clocks.positions[finest]]!r}"]
+    return [f"a wait keeps to the precision of {row.constraints.schema.names[clocks.positions[finest]]!r}"]
