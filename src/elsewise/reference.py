@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Hashable, Iterable
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, TypeVar
@@ -56,6 +57,8 @@ class Reference:
         self.categorical = named
         self.schema, self.codes = infer_schema(data, constraints, named)
         self._attach(model)
+        if labels is not None and self.predictor.could_be_regressor and _are_amounts(labels):
+            self._attach(replace(self.stated, output="value"))
         self._labels = None if labels is None else self._read_labels(labels)
 
     def with_model(self, model: Any) -> "Reference":
@@ -68,12 +71,11 @@ class Reference:
 
     def for_target(self, target: Target) -> "Reference":
         """Itself, unless the target is a regression's and the model's one number was only guessed to be a class's."""
-        predictor = self.predictor
-        if not (predictor.could_be_regressor and isinstance(target, Range | Change)):
+        if not (self.predictor.could_be_regressor and isinstance(target, Range | Change)):
             return self
 
         def as_regression() -> Reference:
-            other = self.with_model(Model(predictor.model, "value", compile=predictor.compile))
+            other = self.with_model(replace(self.stated, output="value"))
             other._labels = self._labels
             return other
 
@@ -226,6 +228,12 @@ class Reference:
         if (unread := read.isna() & values.notna()).any():
             raise InputError(f"`labels` holds {listing(values[unread].unique(), 3)}.", cure)
         return read.to_numpy(float, na_value=np.nan)
+
+
+def _are_amounts(labels: Any) -> bool:
+    """Whether the outcomes are numbers with more values than two classes have."""
+    values = pd.Series(np.asarray(labels, dtype=object).ravel()).dropna().infer_objects()
+    return values.dtype.kind in "iuf" and values.nunique() > 2
 
 
 def checked_seed(random_state: int | None) -> int:

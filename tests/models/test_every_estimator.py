@@ -66,8 +66,7 @@ OWN_SETTINGS = {
     "BernoulliNB": {"binarize": 0.9},
     "MeanShift": {"bandwidth": 1.0},
     "SGDOneClassSVM": {"nu": 0.5},
-    "CCA": {"n_components": 1},
-    "PLSCanonical": {"n_components": 1},
+    **{name: {"n_components": 1} for name in ["CCA", "PLSCanonical", "LinearDiscriminantAnalysis"]},
     "HistGradientBoostingClassifier": {"max_iter": 10},
     "HistGradientBoostingRegressor": {"max_iter": 10},
 }

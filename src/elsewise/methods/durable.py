@@ -1,6 +1,5 @@
 """Answers that a retrained model accepts too, at a stated rate."""
 
-import math
 import warnings
 from dataclasses import dataclass, fields
 from typing import Any
@@ -15,11 +14,11 @@ from elsewise.methods.codice import Codice
 from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
 from elsewise.refits import check_refit, fit_refits
-from elsewise.refits.survival import SplitRefits, SurvivalTest
+from elsewise.refits.survival import SplitRefits, SurvivalTest, held_out_count
 from elsewise.search.durable import Assess, DurableSearch
 
 MAX_SURVIVE = 0.99
-_GUIDING, _FEWEST_HELD_OUT = 30, 30
+_GUIDING = 30
 _STREAM = 0  # of the refits' seeds
 _TESTS: WeakKeyDictionary[Problem, SurvivalTest] = WeakKeyDictionary()  # verification asks about a problem many times
 
@@ -122,9 +121,7 @@ class Durable(Codice):
 
     def _refits(self, reference: Reference) -> SplitRefits:
         def fit() -> SplitRefits:
-            # Enough that one of them may refuse an answer that has the rate.
-            held_out = max(math.ceil(round(2 / (1 - self.survive), 6)) - 1, _FEWEST_HELD_OUT)
-            refits = fit_refits(reference, self.refit, _GUIDING + held_out, _STREAM)
+            refits = fit_refits(reference, self.refit, _GUIDING + held_out_count(self.survive), _STREAM)
             if isinstance(self.refit, tuple):  # in turn, so that each half spans a list that is in order of time
                 return SplitRefits(refits[::2], refits[1::2], self.survive, listed=True)
             return SplitRefits(refits[:_GUIDING], refits[_GUIDING:], self.survive, listed=False)

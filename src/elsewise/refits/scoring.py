@@ -20,6 +20,11 @@ class RefitPredictions(NamedTuple):
     far: Array | None  # how far short of the other edge, if a range has one
     valid: Array
 
+    @property
+    def edges(self) -> Array:
+        """(edges, refits, candidates): the near scores, and the far ones if there are any."""
+        return self.near[None] if self.far is None else np.stack([self.near, self.far])
+
 
 class RefitGoals:
     """The goal of a problem's rows under each refit. It holds scratch space, so one thread may use it at a time."""
