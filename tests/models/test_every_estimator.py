@@ -226,8 +226,8 @@ def saved(case, model, data, folder):
         if case.wrapper == "bare" and case.name.startswith("catboost"):
             model.save_model(str(folder / "model.onnx"), format="onnx")
             yield folder / "model.onnx"
-        if case.name.startswith("catboost"):  # skops cannot store its compiled part
-            return
+    if case.name.startswith(("catboost", "Birch")):  # skops cannot store a compiled part, or a tree with back links
+        return
     save_model(model, folder / "model.skops")
     yield folder / "model.skops"
     if graph := converted(model, data):

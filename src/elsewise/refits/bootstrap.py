@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +54,7 @@ class Bootstrap:
         missed = self.one_of_each_class[~np.isin(self.labels[self.one_of_each_class], self.labels[drawn])]
         drawn = np.concatenate([drawn, missed])
         model = clone(self.estimator)
-        model.set_params(**dict.fromkeys(_seed_names(model), seed))
+        model.set_params(**{name: seed for name in model.get_params() if name.rpartition("__")[2] in _SEED_SETTINGS})
 
         def fit(rows: Any) -> Any:
             return model.fit(rows, self.labels[drawn])
@@ -69,22 +70,33 @@ class Bootstrap:
 
 def _unfitted(model: Any) -> Any:
     refusal = f"The model, a {type(model).__name__}, cannot be cloned and fitted again."
+    if not (hasattr(model, "fit") and hasattr(model, "get_params")):
+        raise InputError(refusal, _CURE)
+    parts = [model, *model.get_params().values()]
+    if any(isinstance(part, FrozenEstimator) or _is_prefit(part) for part in parts):
+        raise InputError("The model holds a frozen or prefit estimator, which fitting leaves as it is.", _CURE)
     try:
-        estimator = clone(model)
+        restated = {id(part): _restated(part) for part in parts if hasattr(part, "get_cat_feature_indices")}
+        return clone(deepcopy(model, restated) if restated else model)
     except (TypeError, RuntimeError) as error:
         raise InputError(refusal, _CURE) from error
-    if not hasattr(estimator, "fit"):
-        raise InputError(refusal, _CURE)
-    if any(isinstance(part, FrozenEstimator) for part in (estimator, *estimator.get_params().values())):
-        raise InputError("The model holds a FrozenEstimator, which fitting leaves as it is.", _CURE)
-    return estimator
 
 
-def _seed_names(model: Any) -> list[str]:
-    names = [name for name in model.get_params() if name.rpartition("__")[2] in _SEED_SETTINGS]
-    # CatBoost lists only the settings that were given, and its seed is 0 otherwise.
-    parts = {"": model} | {f"{name}__": part for name, part in model.get_params().items()}
-    for prefix, part in parts.items():
-        if hasattr(part, "random_seed_") and not any(prefix + name in names for name in _SEED_SETTINGS):
-            names.append(f"{prefix}random_seed")
-    return names
+def _is_prefit(part: Any) -> bool:
+    cv = getattr(part, "cv", None)
+    return isinstance(cv, str) and cv == "prefit"
+
+
+def _restated(catboost: Any) -> Any:
+    """A CatBoost estimator that `clone` can copy, which it cannot if a setting is a list.
+
+    CatBoost's settings leave out its seed unless that was given, and the categories that were named in `fit`.
+    """
+    settings = catboost.get_params()
+    if settings.keys().isdisjoint(_SEED_SETTINGS):
+        settings["random_seed"] = 0
+    if catboost.is_fitted() and catboost.get_cat_feature_indices():
+        settings["cat_features"] = catboost.get_cat_feature_indices()
+    return type(catboost)(
+        **{name: tuple(value) if isinstance(value, list) else value for name, value in settings.items()}
+    )

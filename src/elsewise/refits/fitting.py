@@ -1,6 +1,7 @@
 """Fits the refits, and reads each as the user's model was read."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from joblib import Parallel, delayed
 
 from elsewise.core.errors import InputError, listing
 from elsewise.core.progress import progress_bar
+from elsewise.models.budget import EvaluationBudget
 from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
 from elsewise.models.goal import OutputProfile
 from elsewise.models.model import Model
@@ -20,6 +22,8 @@ from elsewise.refits.bootstrap import Bootstrap
 METRIC_REFITS = 20
 _COMPILED_FROM_ROWS, _CHECKED_ROWS = 2_000, 32
 _FIRST_TIMED_ROWS = 500
+_COMPARED_ROWS, _COMPARED_REFITS = 500, 12
+_APART, _NEGLIGIBLE = 2, 1e-3  # times the farthest refit's gap, and a share of the outputs' size
 
 
 class Refit(NamedTuple):
@@ -44,7 +48,15 @@ def fit_refits(reference: Reference, refit: Any, count: int, stream: int) -> lis
     fit = Bootstrap.of(reference) if refit is None else refit
     seeds = np.random.default_rng([reference.seed, stream]).choice(2**31 - 1, count, replace=False).tolist()
     tasks = (delayed(_fitted)(fit, seed) for seed in seeds)
-    return _read_all(reference, Parallel(reference.n_jobs, return_as="generator")(tasks), count)
+    refits = _read_all(reference, Parallel(reference.n_jobs, return_as="generator")(tasks), count)
+    if refit is None and _stands_apart(reference, refits):
+        warnings.warn(
+            "The retrained models differ from the model far more than from each other, so their rate may mislead. It "
+            "was probably fitted on other rows, or with arguments such as `sample_weight`. Give `refit`: a function "
+            "from a seed to a model that is fitted in the same way.",
+            stacklevel=2,
+        )
+    return refits
 
 
 def is_cheap(reference: Reference, seconds: float) -> bool:
@@ -62,6 +74,17 @@ def is_cheap(reference: Reference, seconds: float) -> bool:
             size *= 4
     except InputError:
         return False
+
+
+def _stands_apart(reference: Reference, refits: list[Refit]) -> bool:
+    """Whether the model is too far from the mean of its refits, on rows of the data, to be one more of them."""
+    rows, main = reference.sample(_COMPARED_ROWS), reference.predictor
+    predictors = [main, *(refit.predictor for refit in refits[:_COMPARED_REFITS])]
+    if any(predictor.classes != main.classes for predictor in predictors):
+        return False
+    outputs = np.nan_to_num([EvaluationBudget().outputs(predictor, reference.schema, rows) for predictor in predictors])
+    gaps = np.abs(outputs - outputs[1:].mean(axis=0)).mean(axis=(1, 2))
+    return bool(gaps[0] > _APART * gaps[1:].max() + _NEGLIGIBLE * np.abs(outputs[0]).mean())
 
 
 def _fitted(fit: Callable[[int], Any], seed: int) -> Any:
