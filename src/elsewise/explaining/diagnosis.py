@@ -45,6 +45,7 @@ class Diagnosis:
     def suggestions(self, unanswered: Array, ways: list[Relaxation]) -> dict[int, SuggestedRelaxation]:
         """For each of the rows that some of `ways` give an answer, the smallest such relaxation."""
         open_rows = unanswered[~self.problem.goal.undefined[unanswered]]
+        ways = [way for way in ways if way.concerns(self.problem.rows[open_rows])]
         suggested: dict[int, SuggestedRelaxation] = {}
         for way in ways:
             # Leaving the data is the last resort: the model was never trained there.
@@ -86,9 +87,16 @@ class Diagnosis:
         if not len(rows):
             return {}
         try:
-            found = self.explain(rows, spec)
+            return self._suggested(rows, lifted, self._search(rows, spec))
         except ModelError:  # outside the constraints it may be undefined
             return {}
+
+    def _search(self, rows: Array, spec: Constraints) -> ResultTables:
+        return self.explain(rows, spec)
+
+    def _suggested(
+        self, rows: Array, lifted: frozenset[Relaxation], found: ResultTables
+    ) -> dict[int, SuggestedRelaxation]:
         _, answers = self.problem.schema.encode(to_pandas(found.counterfactuals, "answers"), "answers")
         words: dict[int, list[str]] = {}
         for change in found.changes.itertuples():
@@ -99,7 +107,9 @@ class Diagnosis:
         }
 
     def _spec(self, lifted: frozenset[Relaxation]) -> Constraints:
-        spec = reduce(lambda spec, way: way.lift(spec), lifted, self.problem.constraints.spec)
+        # Lifting special codes adds to `allowed`, from which another way may drop the same column.
+        ways = sorted(lifted, key=lambda way: way.field == "special_codes")
+        spec = reduce(lambda spec, way: way.lift(spec), ways, self.problem.constraints.spec)
         freed = [way.feature for way in lifted if way.feature is not None and self.takes_weights]
         return replace(spec, weights={**spec.weights, **dict.fromkeys(freed, _RELUCTANCE)})
 

@@ -18,6 +18,7 @@ from elsewise.core.frames import Table, rows_to_pandas
 from elsewise.core.signals import Terminated
 from elsewise.core.targets import Target, is_number
 from elsewise.explaining.diagnosis import Diagnosis
+from elsewise.explaining.proved_diagnosis import ProvedDiagnosis
 from elsewise.explaining.running import Search, search_rows, warn_of_failures
 from elsewise.explaining.shared_actions import SharedActions, share_actions
 from elsewise.explaining.solving import Solved, verify_given
@@ -187,7 +188,8 @@ class Explainer:
         -------
         DataFrame
             A line for each row with no answer: its position as `row`, the `constraint` that is in the way, its
-            `relaxation` in words, and the `changes` that then meet the target.
+            `relaxation` in words, and the `changes` that then meet the target. With `method="exact"`, `proved` says
+            whether it is proved that no smaller relaxation will do.
 
         Examples
         --------
@@ -209,9 +211,15 @@ class Explainer:
                 )
             return result
 
+        def result_of(row: int, answer: Array, spec: Constraints) -> Result:
+            return self._result_of(frame.iloc[[row]], problem.schema.decode(answer[None]), target, spec)
+
         problem, _ = self._problem(frame, target, constraints)
-        status = explain(np.arange(len(frame)), problem.constraints.spec).status["status"]
-        return Diagnosis(problem, explain, "weights" in self._method.serves).table(np.flatnonzero(status == NOT_FOUND))
+        status = explain(np.arange(len(frame)), problem.constraints.spec).status
+        unanswered = np.flatnonzero(status["status"] == NOT_FOUND)
+        if isinstance(self._method, methods.Exact):
+            return ProvedDiagnosis(problem, explain, True, self._method, result_of).proved_table(unanswered, status)
+        return Diagnosis(problem, explain, "weights" in self._method.serves).table(unanswered)
 
     def shared_actions(
         self, rows: Any, target: Target = None, *, k: int = 4, constraints: Constraints | None = None

@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from elsewise.constraints import violations
 from elsewise.constraints.clauses import name_of
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
+from elsewise.core.column import Column
 from elsewise.core.text import joined
-from elsewise.objectives.distance import step_sizes
 
 DATA_RANGE = "ranges: the data's own"
 Need = tuple[float, str]  # how far an answer goes past a constraint, in standard deviations or changes; and in words
+Allowance = tuple[int, float, float]  # a column of numbers, and the interval from whose ends that is measured
+_MOST_AMOUNTS = 1_000  # that are offered in place of a special code
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +30,12 @@ class Relaxation:
     field: str = ""  # of `Constraints`; none for a limit that the data sets
     entry: Any = None  # its key, or the item of its list
     feature: Hashable | None = None  # the one that it frees
+    allowance: Callable[[Array], Allowance] | None = None  # from the codes of a row
+    concerns: Callable[[Array], bool] = lambda rows: True  # whether it can make a difference to any of some rows
 
 
 def relaxations(constraints: CompiledConstraints) -> list[Relaxation]:
-    """One for each entry of the constraints, but for those that say what the columns mean."""
+    """One for each entry of the constraints, but for `order`, `one_hot` and `derived`, which define the columns."""
     dropped = list(_dropped_entries(constraints))
     on_columns, on_several = ([way for way in dropped if (way.feature is None) == flag] for flag in (False, True))
     return [*on_columns, *_widened_ranges(constraints), *on_several, *_of_the_rest(constraints)]
@@ -43,10 +48,64 @@ def _dropped_entries(constraints: CompiledConstraints) -> Iterator[Relaxation]:
         for key, entry in dict(declaration.entries(getattr(constraints.spec, field))).items():
             wording = declaration.relaxation.format(key=key, entry=joined(_names(entry)))
             name, lift = f"{field}: {', '.join(_names(key))}", partial(_without, field, key)
-            if declaration.optional:  # it ties several columns together, so no one column measures it
+            if field == "special_codes":
+                yield from _leaving_a_code(constraints, name, key)
+            elif declaration.optional and field != "clocks":  # no one column measures it
                 yield Relaxation(name, lift, partial(_once, wording), field, key)
             else:
-                yield Relaxation(name, lift, partial(_to_move, constraints, key, wording), field, key, key)
+                need = partial(_to_move, constraints, field, key, wording)
+                yield Relaxation(name, lift, need, field, key, key, _allowance(constraints, field, key))
+
+
+def _leaving_a_code(constraints: CompiledConstraints, name: str, key: Hashable) -> Iterator[Relaxation]:
+    """A special code may become one of the data's amounts. Advice to turn an amount into a code would mean nothing."""
+    spec, schema, position = constraints.spec, constraints.schema, constraints.schema.position(key, "")
+    column = schema.columns[position]
+    if constraints.is_clock[position] or constraints.is_derived[position]:
+        return
+
+    def lift(spec: Constraints) -> Constraints:
+        codes = constraints.domain.allowed[position] if key in spec.allowed else constraints._data[:, position]
+        amounts = np.setdiff1d(codes[~np.isnan(codes)], column.special)
+        values = [column.value(code) for code in amounts[:: len(amounts) // _MOST_AMOUNTS + 1]]
+        return (
+            replace(spec, special_codes={**spec.special_codes, key: []}, allowed={**spec.allowed, key: values})
+            if values
+            else spec
+        )
+
+    def need(row: Array, answer: Array) -> Need:
+        leaves = row[position] in column.special and answer[position] != row[position]
+        return 1.0 * leaves, f"let {key} leave its special code {_from_and_to(column, row[position], answer[position])}"
+
+    if spec.special_codes[key]:
+        yield Relaxation(
+            name,
+            lift,
+            need,
+            "special_codes",
+            key,
+            key,
+            None,
+            lambda rows: bool(np.isin(rows[:, position], column.special).any()),
+        )
+
+
+def _allowance(constraints: CompiledConstraints, field: str, name: Hashable) -> Callable[[Array], Allowance] | None:
+    domain, position = constraints.domain, constraints.domain.positions([name], "")[0]
+
+    def of_row(row: Array) -> Allowance:
+        if field == "ranges":
+            return position, constraints.range[0][position], constraints.range[1][position]
+        if field == "moves":
+            low, high = (
+                ends[0, domain.moves.positions.tolist().index(position)] for ends in domain.moves.reach(row[None])
+            )
+            return position, np.fmax(low, -np.inf), np.fmin(high, np.inf)
+        own = row[position]
+        return position, -np.inf if field == "decrease" else own, np.inf if field == "increase" else own
+
+    return of_row if constraints.numeric[position] else None
 
 
 def _names(entry: Any) -> list[str]:
@@ -69,7 +128,8 @@ def _once(wording: str, row: Array, answer: Array) -> Need:
 def _widened_ranges(constraints: CompiledConstraints) -> Iterator[Relaxation]:
     for name in constraints.spec.ranges:
         need = partial(_to_widen, constraints, [constraints.schema.position(name, "")])
-        yield Relaxation(f"ranges: {name}", partial(_widened, constraints, name), need, "ranges", name, name)
+        lift, allowance = partial(_widened, constraints, name), _allowance(constraints, "ranges", name)
+        yield Relaxation(f"ranges: {name}", lift, need, "ranges", name, name, allowance)
 
 
 def _of_the_rest(constraints: CompiledConstraints) -> Iterator[Relaxation]:
@@ -84,7 +144,7 @@ def _of_the_rest(constraints: CompiledConstraints) -> Iterator[Relaxation]:
     unbounded = [
         position
         for position in np.flatnonzero(constraints.numeric).tolist()
-        if schema.names[position] not in spec.ranges and schema.columns[position].values is None
+        if schema.names[position] not in spec.ranges and not len(constraints.domain.choices(position))
     ]
     # A column that the data never has below 0 is a count or an amount, and stays so.
     opened = {
@@ -108,13 +168,30 @@ def _widened(constraints: CompiledConstraints, name: Hashable, spec: Constraints
     return replace(spec, ranges={**spec.ranges, name: wider})
 
 
-def _to_move(constraints: CompiledConstraints, name: Hashable, wording: str, row: Array, answer: Array) -> Need:
-    position = constraints.domain.positions([name], "")[0]
-    size = float(step_sizes(constraints, row[None], answer[None])[0, constraints.feature[position]])
-    column = constraints.schema.columns[position]
-    if not constraints.is_dummy[position]:
-        wording += f" (from {column.text(row[position])} to {column.text(answer[position])})"
-    return size, wording
+def _to_move(
+    constraints: CompiledConstraints, field: str, name: Hashable, wording: str, row: Array, answer: Array
+) -> Need:
+    positions = constraints.domain.positions([name], "")
+    position, column, size = positions[0], constraints.schema.columns[positions[0]], 1.0
+    if (allowance := _allowance(constraints, field, name)) is not None:
+        _, low, high = allowance(row)
+        size = max(low - answer[position], answer[position] - high, 0.0) / column.scale
+    if field == "clocks":  # a clock that stands still while the others run breaks it too
+        size, positions = size or 1.0, constraints.clocks.positions.tolist()
+    broken = any(
+        found.breaks[0, np.isin(found.subjects, positions)].any()
+        for found in violations.stated(constraints, row[None], answer[None])
+        if found.field == field
+    )
+    if field == "clocks" and answer[position] == row[position]:
+        wording = f"let time pass without {name} rising"
+    elif not constraints.is_dummy[position]:
+        wording += f" {_from_and_to(column, row[position], answer[position])}"
+    return size if broken else 0.0, wording
+
+
+def _from_and_to(column: Column, old: float, new: float) -> str:
+    return f"(from {column.text(old)} to {column.text(new)})"
 
 
 def _to_widen(constraints: CompiledConstraints, positions: list[int], row: Array, answer: Array) -> Need:

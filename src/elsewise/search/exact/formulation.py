@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.constraints.linear import Condition
 from elsewise.constraints.repair import follow_on
 from elsewise.core.arrays import Array, differs
 from elsewise.search.exact.choices import Choice
@@ -46,7 +45,6 @@ class Options:
 
     space: Space
     row: int
-    extra: tuple[Condition, ...] = ()  # beyond the constraints' own rules
 
     @cached_property
     def segments(self) -> Segments:
@@ -54,8 +52,7 @@ class Options:
 
     @cached_property
     def formulas(self) -> Formulas:
-        stated = Formulas.of(self.space, self.row)
-        return Formulas([*stated.rules, *self.extra], stated.derived)
+        return Formulas.of(self.space, self.row)
 
     @cached_property
     def costs(self) -> tuple[Array, Array]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from elsewise.constraints.linear import Condition
 from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.core.text import joined
@@ -66,10 +65,10 @@ class ExactSearch:
         deadline = min(time.time() + self._seconds, self.problem.budget.deadline)
         return Prover(self.problem, options, self._targets[options.row], self._gap, deadline, known)
 
-    def cheapest_with(self, row: int, extra: tuple[Condition, ...]) -> Answer:
-        """The row's cheapest answer among those that meet further conditions."""
+    def cheapest_within(self, row: int, column: int, low: float, high: float) -> Answer:
+        """The row's cheapest answer among those that keep one number from `low` to `high`."""
         try:
-            return self.prover(Options(self._space, row, extra), []).cheapest()
+            return self.prover(Options(self._space.narrowed(column, low, high), row), []).cheapest()
         except CopyIsWrong:
             return Answer(None, 0.0)
 

@@ -1,6 +1,6 @@
 """The values over which a proof runs: those that an answer may hold, or all that the stated constraints permit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,11 +29,20 @@ class Space:
                 found = self._listing(found, row, column, values)
         return found.take(~structure.declined[structure.cell_start[found.column] + found.cell])
 
+    def narrowed(self, column: int, low: float, high: float) -> "Space":
+        cells, own = _copied(self.cells), self.cells.origin[:, column]
+        cells.low[:, column], cells.high[:, column] = (
+            np.fmax(cells.low[:, column], low),
+            np.fmin(cells.high[:, column], high),
+        )
+        cells.stays[:, column] &= ~((own < low) | (own > high))
+        return replace(self, cells=cells)
+
     def _listing(self, found: Segments, row: int, column: int, values: Array) -> Segments:
         """A column of a group takes the values of the data's combinations, whatever its precision."""
         own = self.bounds.rows[row, column]
         values = np.unique(values[differs(values, own) & ~np.isnan(values)])
-        if self.bounds.constraints.is_derived[column]:
+        if self.bounds.constraints.schema.numeric[column]:
             values = values[(self.cells.low[row, column] <= values) & (values <= self.cells.high[row, column])]
         cell, flat = cell_of(self.model.structure.cuts[column], values), np.zeros(len(values))
         listed = Segments(np.full(len(values), column), cell, values, flat, flat)

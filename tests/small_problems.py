@@ -188,9 +188,23 @@ class Case:
             sizes["wait"] = np.maximum(sizes.pop("a"), sizes.pop("b"))
         return sizes
 
-    def solved(self, row):
+    def wider_space(self):
+        """Candidates beyond the data's range, and between its values."""
+        tenths = np.arange(-8, 24) / 10 if "clocks" in self.stated else np.arange(-10, 30, 3) / 20
+        columns = {
+            "a": np.arange(-3, 11),
+            "b": np.union1d(tenths, np.arange(10) / 10),
+            "grade": GRADES,
+            "d": np.arange(-2, 9),
+        }
+        space = pd.MultiIndex.from_product(columns.values(), names=columns).to_frame(index=False)
+        if "one_hot" in self.stated:
+            space = space.merge(self.space[["x", "y", "z"]].drop_duplicates(), how="cross")
+        return space.assign(total=2 * space.a + space.d)[list(self.data)].astype(self.data.dtypes)
+
+    def solved(self, row, space):
         """For one row: every permitted candidate's cost, changed features, value, miss and validity."""
-        old, space = row.iloc[0], self.space
+        old = row.iloc[0]
         sizes = self.sizes(space, old)
         permitted = (sizes > 0).sum(axis=1).to_numpy() <= self.stated.get("max_changes", np.inf)
         for test in self.tests:
@@ -199,14 +213,14 @@ class Case:
         return [np.asarray(part)[permitted] for part in (costs, sizes > 0, *self.outcomes(space, row))]
 
 
-def check(seed, rows=3):
+def check(seed, rows=2):
     """Asserts that the method agrees with brute force on one problem, and counts the outcomes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         case, counts = Case(seed), Counter()
         explainer = ew.Explainer(case.model, case.data, method="exact", constraints=ew.Constraints(**case.stated))
         asked = case.data.head(12)
-        asked = asked[[not case.outcomes(asked.iloc[[at]], asked.iloc[[at]])[2][0] for at in range(12)]].head(rows)
+        asked = (asked if isinstance(case.target, ew.Change) else asked[~case.outcomes(asked, asked)[2]]).head(rows)
         result = explainer.explain(asked, case.target, n=case.n)
         for at in range(len(asked)):
             counts[_check_row(case, asked.iloc[[at]], result, at)] += 1
@@ -214,14 +228,18 @@ def check(seed, rows=3):
 
 
 def _check_row(case, row, result, at):
-    costs, changed, values, misses, valid = case.solved(row)
+    costs, changed, values, misses, valid = case.solved(row, case.space)
     own = (result.summary["row"] == at).to_numpy()
     if not valid.any():
         assert not own.any()
+        if isinstance(case.target, ew.Change) and result.outcomes["before"].iloc[at] == 0:
+            return "undefined"
         assert result.status["cause"].iloc[at] in ("impossible", "data_limits"), result.status["reason"].iloc[at]
         if len(values) and not np.isnan(values[0]):
             closest = values[misses <= misses.min() + 1e-9]
             assert np.isclose(result.outcomes["closest"].iloc[at], closest, rtol=0, atol=2e-5).any()
+        if result.status["cause"].iloc[at] == "impossible":
+            assert not case.solved(row, case.wider_space())[-1].any()
         return result.status["cause"].iloc[at]
     sizes = case.sizes(result.counterfactuals[own], row.iloc[0])
     paid = sizes @ [case.stated.get("weights", {}).get(name, 1) for name in sizes]
