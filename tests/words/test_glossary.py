@@ -86,6 +86,41 @@ def test_nor_does_one_reach_a_plot_or_a_notebook():
     assert RAW.findall(texts) == []
 
 
+def test_nor_does_one_reach_a_reason_a_law_or_a_shared_action():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(np.sort(rng.integers(0, 365, (500, 2))), columns=["zq_from", "zq_to"])
+    data = data.assign(zq_late=rng.choice([-7001, 0, 1, 2], 500), zq_kind=rng.choice([7002, 7003, 7004], 500))
+    data = data.join(pd.get_dummies(pd.Series(rng.choice(["zqa", "zqb"], 500)), prefix="zq_plan", dtype=int))
+    words = ew.Glossary(
+        names={"zq_from": "start", "zq_to": "end", "zq_late": "late payments", "zq_kind": "kind", "zq_plan": "plan"},
+        values={
+            "zq_late": {-7001: "never borrowed"},
+            "zq_kind": {7002: "car", 7003: "house", 7004: "boat"},
+            "zq_plan": {"zqa": "basic", "zqb": "full"},
+        },
+        outcomes={1: "approved"},
+    )
+    stated = {"special_codes": {"zq_late": [-7001]}, "one_hot": {"zq_plan": ["zq_plan_zqa", "zq_plan_zqb"]}}
+    limits = ew.Constraints(**stated, allowed={"zq_kind": [7002, 7003]}, rules=["zq_kind != 7004 or zq_from < 150"])
+    model = ew.Model(
+        lambda t: two_classes((t.zq_from >= 200) * (t.zq_kind == 7003) * t.zq_plan_zqb - 0.5), output="proba"
+    )
+    rows = pd.DataFrame([[100, 150, 0, 7002, 1, 0], [10, 150, -7001, 7002, 1, 0]], columns=data.columns)
+    explainer = ew.Explainer(
+        model, data, method=Steps(((100, 0, 0, 1, -1, 1),)), categorical=["zq_kind"], constraints=limits, glossary=words
+    )
+    found, shared = explainer.explain(rows, 1), explainer.shared_actions(rows, 1)
+    figure = Figure()
+    ew.plot.changes(found, ax=figure.subplots())
+    texts = [shared.describe(), *(text.get_text() for text in figure.findobj(Text))]
+    for each in map(stored, (found, shared.result)):
+        texts += [each.describe(), *(Page(html(each, group="zq_kind", row=row)).text for row in (None, 0, 1))]
+    text = re.sub("[0-9a-f]{64}", "", " ".join(texts))
+    for said in ("start is at most end", "special code 'never borrowed'", "change plan to 'full'", "'car', 'house'"):
+        assert said in text
+    assert re.findall(r".{0,40}(?:zq|\b7,?00[1-4]\b|class [01]).{0,20}", text) == []
+
+
 def test_the_tables_stay_as_they_are():
     plain = explainer(None).explain(ROWS, 1, n=3)
     for name in ("counterfactuals", "summary", "changes", "status", "outcomes"):

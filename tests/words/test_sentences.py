@@ -1,5 +1,6 @@
 """The sentences, for models whose answers and intervals are known in closed form."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -96,6 +97,26 @@ def test_an_answer_that_breaks_a_law_is_flagged():
     assert "1 of 1 answer may not be possible" in Page(html(result)).text
 
 
+def test_a_change_that_a_law_forces_says_so_and_is_not_blamed_on_the_model():
+    data = pd.DataFrame(np.sort(RNG.integers(0, 365, (500, 2))), columns=["start", "end"])
+    model = ew.Model(lambda rows: two_classes((rows["start"] - rows["end"] / 10 - 179.5) / 50), output="proba")
+    rows = pd.DataFrame({"start": [100] * 3, "end": 150})
+    result = stored(ew.Explainer(model, data, method=Steps(((100, 50),))).explain(rows, 1))
+    assert result.changes["coherent"].tolist() == [True, False] * 3
+    for text in (result.describe(), Page(html(result)).text, Page(html(result, row=0)).text):
+        assert re.search("To keep the values consistent, also:? [rR]aise end from 150 to ", text)
+        assert not re.search("points away|hints at a fault", text)
+
+
+def test_many_changes_are_listed():
+    data = pd.DataFrame(RNG.integers(0, 50, (300, 4)), columns=list("abcd"))
+    result = explained(lambda rows: (rows[["a", "c", "d"]] >= 9).all(axis=1), (9, 5, 9, 9), data, data[:1] * 0)
+    assert result.describe().splitlines()[1:] == [
+        *(f"  - Raise {name} from 0 to at least 9." for name in "acd"),
+        "  - Optional: raise b from 0 to 5.",
+    ]
+
+
 @pytest.mark.parametrize(
     ("law", "words"),
     [
@@ -134,10 +155,10 @@ def test_rounding_never_hides_which_side_of_the_target_a_row_is_on():
 @pytest.mark.parametrize(
     ("cause", "sentence", "finding"),
     [
-        ("impossible", "No permitted change gives 'good'.", "it is proved that no change within the stated limits"),
-        ("data_limits", "gives 'good' within the values that the data holds.", "though one beyond them might"),
-        ("search", "No answer was found for 'good', though one may exist.", "the search found none"),
-        ("stopped", "The search for 'good' was not finished.", "the run ended before"),
+        ("impossible", "no permitted way to reach 'good'.", "it is proved that no change within the stated limits"),
+        ("data_limits", "reach 'good' within the values that the data holds.", "though one beyond them might"),
+        ("search", "No way to reach 'good' was found, though one may exist.", "the search found none"),
+        ("stopped", "The search for a way to reach 'good' was not finished.", "the run ended before"),
         ("model", "the model gives no result.", "the model fails on the row itself"),
     ],
 )
@@ -171,11 +192,10 @@ def test_only_what_was_proved_is_called_proved():
     result = with_details(proof=["optimal", "optimal", *["bounded"] * 4], lower_bound=0.5)
     first, second = result.describe(row=0).splitlines()[1:]
     assert first.endswith("It is proved to be the smallest permitted change that works.")
-    assert second.endswith("apart from those that change everything that an earlier option does.")
+    assert second.endswith("that leaves out a part of each earlier option.")
     size = result.summary["distance"][2]
-    assert f"not proved to be the smallest: its size is {size:.3f}, and no answer can be below 0.5." in result.describe(
-        1
-    )
+    assert f"works: its size is {size:.3f}, and none can be below 0.5." in result.describe(1)
+    assert "It is not proved to be" in result.describe(1)
     assert "For 1 of 3 answered rows, the first option is proved" in Page(html(result)).text
     weighted = replace(result, run=result.run | {"constraints": {"weights": {"income": 0.5}}})
     assert "0.5." not in weighted.describe(1)

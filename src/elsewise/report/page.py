@@ -12,7 +12,7 @@ from elsewise.report.features import coherent_answers, feature_uses
 from elsewise.report.quality import assess
 from elsewise.report.record import record_lines, target_wording
 from elsewise.report.rendering import TITLE, environment
-from elsewise.report.rows import cards
+from elsewise.report.rows import cards, held
 from elsewise.results import assurances
 from elsewise.results.actions import action_phrase
 from elsewise.results.origin import Origin
@@ -40,7 +40,7 @@ def document(tables: ResultTables, origin: Origin | None, group: Any = None, tit
             cards=_rendered_cards(tables, phrasing, _MOST_ROWS),
             page_rows=_PAGE_ROWS,
             most_features=None,
-            held=letter.held(phrasing),
+            held=held(phrasing),
             letter_style=letter.STYLE,
         )
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise.core.frames import to_pandas
-from elsewise.core.text import capitalised
+from elsewise.core.text import capitalised, some
 from elsewise.results import assurances
 from elsewise.results.lines import Answer, RowLine, answers, row_lines
 from elsewise.results.phrasing import Phrasing, row_name
@@ -17,8 +17,10 @@ from elsewise.results.sentences import no_answer, notes, standing
 from elsewise.results.steps import ENSUING, FORCED, FORCED_OPENING, REQUIRED, Step, least_that_works, steps
 from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
 
-# The styles of a printed page, by the most lines of options that each fits on one sheet. A line is of the usual type.
-_DENSITIES = {"": 18, "compact": 32, "dense": 56, "densest": math.inf}
+_LIMITS = {"immutable": "Could not change", "increase": "Could only rise", "decrease": "Could only fall"}
+_MOST_HELD = 30  # names under each of those headings
+# The styles of a printed page, by the most lines, as the largest type would break them, that fit on one sheet.
+_DENSITIES = {"": 22, "compact": 35, "dense": 58, "densest": math.inf}
 _LINE, _MARGIN_NOTE = 95, 40  # in characters
 
 
@@ -48,6 +50,7 @@ class Card(NamedTuple):
     reason: str
     options: list[Option]
     unrecorded: list[str]  # the row's blanks and special codes, which no answer changes
+    density: str  # the largest type in which its own page should fit one sheet
 
     @property
     def flagged(self) -> bool:
@@ -57,13 +60,11 @@ class Card(NamedTuple):
     def breaks_law(self) -> bool:
         return any(option.warning for option in self.options)
 
-    @property
-    def density(self) -> str:
-        """The largest type in which the row's own page should fit one sheet."""
-        lengths = [len(item.text) + _MARGIN_NOTE * bool(item.least) for option in self.options for item in option.items]
-        lengths += [len(text) for option in self.options for text in (option.warning, option.notes)]
-        lines = sum(math.ceil(length / _LINE) for length in lengths)
-        return next(name for name, most in _DENSITIES.items() if lines <= most)
+
+def held(phrasing: Phrasing) -> dict[str, str]:
+    """The names of what could not change, or only in one direction, under their headings."""
+    stated = {heading: phrasing.stated(field) for field, heading in _LIMITS.items()}
+    return {heading: some(list(map(phrasing.name, names)), _MOST_HELD) for heading, names in stated.items() if names}
 
 
 def cards(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[Card]:
@@ -71,11 +72,20 @@ def cards(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[Car
     for answer in answers(tables, rows):
         by_row[answer.line.row].append(answer)
     noun, lines = phrasing.row_noun(index), row_lines(tables, rows)
+    fixed = [f"{heading}: {text}" for heading, text in held(phrasing).items()]
     for (row, now), unrecorded in zip(lines.items(), _unrecorded(tables, phrasing, rows), strict=True):
         options = [_option(phrasing, answer, now) for answer in by_row[row]]
         reason = "" if now.status in (FOUND, ALREADY_MET) else phrasing.translated(now.reason)
         state, aim = capitalised(standing(phrasing, now)), _aim(phrasing, now, len(options))
-        yield Card(noun, row_name(index[row]), now.status, state, aim, reason, options, unrecorded)
+        density = _density(options, [reason, some(unrecorded), *fixed])
+        yield Card(noun, row_name(index[row]), now.status, state, aim, reason, options, unrecorded, density)
+
+
+def _density(options: list[Option], paragraphs: list[str]) -> str:
+    lengths = [len(item.text) + _MARGIN_NOTE * bool(item.least) for option in options for item in option.items]
+    lengths += map(len, [*paragraphs, *(text for option in options for text in (option.warning, option.notes))])
+    lines = sum(math.ceil(length / _LINE) for length in lengths)
+    return next(name for name, most in _DENSITIES.items() if lines <= most)
 
 
 def _aim(phrasing: Phrasing, now: RowLine, options: int) -> str:

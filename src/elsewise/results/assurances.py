@@ -72,12 +72,13 @@ def _basis(run: dict[str, Any]) -> str:
 def proof(phrasing: Phrasing, answer: AnswerLine) -> str:
     if not answer.proof:
         return ""
-    among = "" if answer.rank == 1 else ", apart from those that change everything that an earlier option does"
+    which = "that works" if answer.rank == 1 else "that leaves out a part of each earlier option"
     gap = phrasing.run["settings"].get("gap", 0)
     if answer.proof == "optimal":
         within = f", to within {number(100 * gap)}%" if gap else ""
-        return f"It is proved to be the smallest permitted change that works{among}{within}."
+        return f"It is proved to be the smallest permitted change {which}{within}."
+    text = f"It is not proved to be the smallest permitted change {which}"
     if phrasing.stated("weights"):  # the bound is then a weighted size, which `distance` is not
-        return f"It is not proved to be the smallest permitted change{among}."
+        return f"{text}."
     size, bound = number_pair(answer.distance, answer.lower_bound, 3)
-    return f"It is not proved to be the smallest: its size is {size}, and no answer can be below {bound}{among}."
+    return f"{text}: its size is {size}, and none can be below {bound}."

@@ -20,7 +20,10 @@ BLANK = "(blank)"
 _PLAIN, _YEAR = Unit(), Unit(flags="")
 _NAMES_A_YEAR = re.compile(r"(?<![a-z])(year|yr)(?![a-z])", re.IGNORECASE)
 # Quoted text, a class that is a number, or a word. An apostrophe inside a word opens no quotation.
-_TOKEN = re.compile(r"""(?<!\w)(['"`])((?:\\.|(?!\1).)*)\1|class -?\w+(?:\.\d+)?|(old\.)?([\w.]*\w)""")
+_TOKEN = re.compile(
+    r"""(?<!\w)(['"`])((?:\\.|(?!\1).)*)\1|class -?\w+(?:\.\d+)?|(old\.)?((?<!\w)-\d+(?:\.\d+)?|[\w.]*\w)"""
+)
+_BEFORE_A_CODE = re.compile(r"(special code |only change to |values \()[-\d., ]*$")  # elsewhere a number is an amount
 
 
 class Phrasing:
@@ -201,7 +204,9 @@ class Phrasing:
             nonlocal column
             quote, quoted, old, word = token.groups()
             inner = re.sub(r"\\(.)", r"\1", quoted) if quote else word
-            if (quote or formula) and (level := self.code_words(column, inner)):
+            if (quote or formula or _BEFORE_A_CODE.search(text, 0, token.start())) and (
+                level := self.code_words(column, inner)
+            ):
                 return f"'{level}'"
             if inner in self.features and (quote or formula or not inner.isalpha()):
                 column, name = inner, self.name(inner)

@@ -13,13 +13,13 @@ from elsewise.results.phrasing import Phrasing
 from elsewise.results.steps import ENSUING, FORCED, FORCED_OPENING, OPTIONAL, Step, listed, steps
 from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
 
-_MOST_IN_A_SENTENCE = 3  # steps; more are listed
+_MOST_STEPS, _MOST_CHARACTERS = 3, 160  # that are told in running text; more are listed
 _OPENINGS = {FORCED: FORCED_OPENING, OPTIONAL: "It is optional to also", ENSUING: "As a result,"}
 _NO_ANSWER = {
-    causes.IMPOSSIBLE: "No permitted change gives {}.",
-    causes.DATA_LIMITS: "No permitted change gives {} within the values that the data holds.",
-    causes.SEARCH: "No answer was found for {}, though one may exist.",
-    causes.STOPPED: "The search for {} was not finished.",
+    causes.IMPOSSIBLE: "There is no permitted way to reach {}.",
+    causes.DATA_LIMITS: "There is no way to reach {} within the values that the data holds.",
+    causes.SEARCH: "No way to reach {} was found, though one may exist.",
+    causes.STOPPED: "The search for a way to reach {} was not finished.",
     causes.MODEL: "There is no answer.",
 }
 
@@ -66,7 +66,8 @@ def standing(phrasing: Phrasing, now: RowLine) -> str:
 
 
 def no_answer(phrasing: Phrasing, now: RowLine) -> str:
-    return _NO_ANSWER.get(now.cause, "There is no answer for {}.").format(phrasing.goal(now.goal, now.before))
+    goal = "the cut-off" if phrasing.cut_off else phrasing.goal(now.goal, now.before)
+    return _NO_ANSWER.get(now.cause, "No way to reach {} was found.").format(goal)
 
 
 def notes(phrasing: Phrasing, answer: AnswerLine, taken: list[Step], measure: str) -> str:
@@ -85,9 +86,10 @@ def _advice(phrasing: Phrasing, answer: Answer, measure: str, indent: str) -> st
     taken = steps(phrasing, answer)
     taken = [step._replace(text=f"{step.text} (which {step.objection})") if step.objection else step for step in taken]
     ending = [assurances.broken_laws(phrasing, answer.line), notes(phrasing, answer.line, taken, measure)]
-    if (count := sum(step.kind != ENSUING for step in taken)) <= _MOST_IN_A_SENTENCE:
+    lengths = [len(step.text) for step in taken if step.kind != ENSUING]
+    if len(lengths) == 1 or (len(lengths) <= _MOST_STEPS and sum(lengths) <= _MOST_CHARACTERS):
         return " ".join(filter(None, [*_in_sentences(taken), *ending]))
-    lines = [f"make these {count} changes:"]
+    lines = [f"make these {len(lengths)} changes:"]
     for kind, group in groupby(taken, lambda step: step.kind):
         lines += [f"{FORCED_OPENING}:"] * (kind == FORCED) + [f"- {step.sentence}" for step in group]
     return f"\n{indent}".join(filter(None, [*lines, " ".join(filter(None, ending))]))

@@ -55,7 +55,7 @@ def steps(phrasing: Phrasing, answer: Answer) -> list[Step]:
         kind = ENSUING if str(change.feature) in following else _kind(answer, change)
         name = phrasing.name(change.feature)
         if kind != ENSUING and phrasing.is_amount(change):
-            text = _move(phrasing, change, kind)
+            text = _move(phrasing, change, bool(answer.line.for_laws))
         else:
             old, new = _quoted(phrasing, change)
             text = f"{name} goes from {old} to {new}" if kind == ENSUING else f"change {name} from {old} to {new}"
@@ -114,7 +114,7 @@ def _wait(phrasing: Phrasing, years: float, clocks: list[ChangeLine]) -> str:
     return f"{text} (but no longer{f' than {duration(whole_months)}' if whole_months > years + _WHOLE else ''})"
 
 
-def _move(phrasing: Phrasing, change: ChangeLine, kind: str) -> str:
+def _move(phrasing: Phrasing, change: ChangeLine, is_tied: bool) -> str:
     (old, new), rises = phrasing.shown(change), change.new_number > change.old_number
     start = f"{'raise' if rises else 'lower'} {phrasing.name(change.feature)} from {old} to"
     end = change.works_to if rises else change.works_from
@@ -126,7 +126,8 @@ def _move(phrasing: Phrasing, change: ChangeLine, kind: str) -> str:
     if furthest := _end(phrasing, change, end):
         return f"{start} between {new} and {furthest}" if rises else f"{start} between {furthest} and {new}"
     if change.works_from == change.works_to:
-        return f"{start} {new}" if kind == FORCED else f"{start} exactly {new}"
+        # Where changes are tied by a law, each may be pinned only because the other is held.
+        return f"{start} {new}" if is_tied else f"{start} exactly {new}"
     return f"{start} {new} (but no {'higher' if rises else 'lower'})"
 
 
