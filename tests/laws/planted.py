@@ -93,9 +93,9 @@ class Learnt:
         bounds, *paired = self.bound(rows, candidates)
         return self.laws.for_rows(bounds).broken(*paired)
 
-    def repaired(self, rows, candidates, keep_changes=True):
+    def repaired(self, rows, candidates):
         bounds, *paired = self.bound(rows, candidates)
-        return bounds.constraints.schema.to_pandas(self.laws.for_rows(bounds).repair(*paired, keep_changes))
+        return bounds.constraints.schema.to_pandas(self.laws.for_rows(bounds).repair(*paired)[0])
 
     def keep_rules(self, texts, rows):
         bounds, *paired = self.bound(rows, rows, ew.Constraints(rules=texts))

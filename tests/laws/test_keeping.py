@@ -57,21 +57,20 @@ def test_repair_leaves_no_law_broken_and_keeps_the_change():
 
 
 @pytest.mark.parametrize(
-    ("stated", "keep_changes", "expected"),
+    ("stated", "expected"),
     [
-        ({}, True, [250, 250]),
-        ({}, False, [200, 200]),
-        ({"immutable": ["end"]}, True, [200, 200]),
-        ({"max_changes": 1}, True, [200, 200]),
-        ({"ranges": {"end": (0, 220)}}, True, [200, 200]),
-        ({"moves": {"end": (0, 10)}}, True, [200, 200]),
-        ({"steps": {"end": 30}}, True, [250, 270]),
+        ({}, [250, 250]),
+        ({"immutable": ["end"]}, [200, 200]),
+        ({"max_changes": 1}, [200, 200]),
+        ({"ranges": {"end": (0, 220)}}, [200, 200]),
+        ({"moves": {"end": (0, 10)}}, [200, 200]),
+        ({"steps": {"end": 30}}, [250, 270]),
     ],
 )
-def test_repair_makes_the_least_move_that_the_constraints_permit(stated, keep_changes, expected):
+def test_repair_makes_the_least_move_that_the_constraints_permit(stated, expected):
     data = table("ordering")
     own = data[:1].assign(start=100, end=200)
-    mended = Learnt(data, **stated).repaired(own, own.assign(start=250), keep_changes)
+    mended = Learnt(data, **stated).repaired(own, own.assign(start=250))
     assert mended[["start", "end"]].iloc[0].tolist() == expected
 
 
@@ -92,3 +91,12 @@ def test_a_candidate_with_no_repair_is_left_as_it_is():
 def test_laws_survive_a_trip_to_a_worker():
     again, candidates = pickle.loads(pickle.dumps(learnt())), shuffled(DATA)
     assert again.broken(DATA[:50], candidates[:50]) == learnt().broken(DATA[:50], candidates[:50])
+
+
+def test_a_stated_formula_replaces_the_sum_that_it_rounds():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"ldl": rng.integers(50, 200, 800), "fat": 5 * rng.integers(10, 60, 800)})
+    data["total"] = data["ldl"] + data["fat"] // 5
+    own = data[:1].assign(ldl=100, fat=100, total=120)
+    assert not Learnt(data).holds(own, own.assign(fat=101))
+    assert Learnt(data, derived={"total": "ldl + fat / 5"}).holds(own, own.assign(fat=101))

@@ -8,6 +8,7 @@ from elsewise.core.arrays import Array, blocks, first_of_each
 from elsewise.core.schema import Schema
 from elsewise.manifold.diffusion import DiffusionMap
 from elsewise.manifold.neighbours.incremental import Neighbourhood, NeighbourIndex
+from elsewise.manifold.nystrom import extend
 
 SUPPORT_NEIGHBOURS = 20
 ON_DATA_SHARE = 0.95  # of real rows count as on the data
@@ -63,7 +64,7 @@ class Geometry:
         )
 
     def sparseness(self, gaps: Array, near: Array) -> Array:
-        return gaps.mean(axis=1) / self._own_radius[near].mean(axis=1)
+        return np.add.reduce(gaps, 1) / np.add.reduce(self._own_radius[near], 1)
 
     @cached_property
     def on_data_limit(self) -> float:
@@ -94,16 +95,22 @@ class LocalGeometry:
         return self._coordinates(np.arange(len(self.rows)), self._numeric.anchors)
 
     def support(self, owner: Array, codes: Array) -> Array:
-        return self.geometry.sparseness(*self.mixed.nearest(owner, self.geometry.mixed(codes), SUPPORT_NEIGHBOURS))
+        return self.support_at(owner, self.geometry.schema.standardise(codes))
 
     def diffusion(self, owner: Array, codes: Array) -> Array:
-        distances = np.zeros(len(owner))
-        if self.geometry.diffusion_map is not None:
-            points = self.geometry.numbers(codes)
-            moved = np.flatnonzero((points != self._numeric.anchors[owner]).any(axis=1))
-            shift = self._coordinates(owner[moved], points[moved]) - self.origin[owner[moved]]
-            distances[moved] = np.linalg.norm(shift, axis=1)
-        return distances
+        return self.diffusion_to(owner, self.geometry.schema.standardise(codes))
+
+    def support_at(self, owner: Array, standardised: Array) -> Array:
+        points = standardised.compress(self.geometry.measured, axis=1)
+        return self.geometry.sparseness(*self.mixed.nearest(owner, points, SUPPORT_NEIGHBOURS))
+
+    def diffusion_to(self, owner: Array, standardised: Array) -> Array:
+        if self.geometry.diffusion_map is None:
+            return np.zeros(len(owner))
+        # A candidate that changes no number finds its row's neighbours, and so lies at exactly 0.
+        shift = self._coordinates(owner, standardised.compress(self.geometry.schema.numeric, axis=1))
+        shift -= self.origin[owner]
+        return np.sqrt(np.add.reduce(shift * shift, 1))
 
     @cached_property
     def _numeric(self) -> Neighbourhood:
@@ -113,8 +120,8 @@ class LocalGeometry:
         # Always the smooth extension, even for a landmark: its exact coordinates would make the first step a jump.
         fitted = self.geometry.diffusion_map
         assert fitted is not None
-        neighbours = self._numeric.nearest(owner, points, fitted.n_neighbors + 1)
-        return fitted._extend(*neighbours) / self.geometry.diffusion_unit
+        gaps, near = self._numeric.nearest(owner, points, fitted.n_neighbors + 1)
+        return extend(gaps, near, fitted._widths, fitted._density, fitted._averaged) / self.geometry.diffusion_unit
 
 
 def _typical_distance(coordinates: Array) -> float:

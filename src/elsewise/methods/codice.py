@@ -23,13 +23,59 @@ _TERMS = [term.name for term in fields(Weights)]
 
 @dataclass(frozen=True, kw_only=True)
 class Codice(Method):
-    """Changes that stay on the data and each point the right way. Each weight scales one term; 0 turns it off.
+    """Changes that stay on the data, keep its laws, and each point towards the target.
 
-    `noise` asks for answers that stay valid when each changed number is off by that many standard deviations, and
-    `also_valid_for` for answers that other models accept too. `effort` multiplies the search's budget.
-    `polish=False` leaves in the changes that the winner does not need, for ablations.
+    A genetic search lowers a weighted sum of terms among the rows that meet the target and the constraints. A weight
+    of 0 turns its term off.
 
-    >>> stricter = Codice(coherence=2.0, noise=0.1)
+    Parameters
+    ----------
+    diffusion : float, default 1.0
+        The weight of the diffusion distance, which measures a change of the numbers along the data.
+    categories : float, default 1.0
+        The weight of the share of categorical features that change.
+    sparsity : float, default 1.0
+        The weight of the share of all features that change.
+    coherence : float, default 0.5
+        The weight of the share of features whose change, made alone, moves the prediction away from the target.
+    nearness : float, default 1.5
+        The weight of the mean change of the numbers, in standard deviations. It keeps changes short.
+    support : float, default 10.0
+        The weight of how much sparser the data is at the answer than at most real rows. It keeps answers realistic.
+    l1_mad : float, default 0.0
+        The weight of the summed change of the numbers, in median absolute deviations.
+    distance : float, default 0.0
+        The weight of the summed change in standard deviations, with 1 for each changed category.
+    noise : float, default 0.0
+        Answers must stay valid when each changed number is off by Gaussian noise of this many standard deviations.
+    also_valid_for : list of models, optional
+        Other models that must accept each answer too.
+    effort : float, default 1.0
+        Multiplies the number of candidates that the search tries. It is at most 100.
+    polish : bool, default True
+        If false, the best candidate is returned without shortening or undoing its changes, as an ablation.
+    laws : bool, default True
+        If true, an answer breaks no law of the data that its row kept, unless the row has no other answer.
+    further : float, default 3.0
+        An answer that fails when its numbers move half as far again, and twice as far, costs more by this multiple of
+        its cost. Failing one of the two adds half as much.
+    needless : float, default 2.0
+        An answer that still works with one of its changes undone costs more by this multiple of its cost.
+
+    References
+    ----------
+    M. Domnich and R. Vicente (2024). Enhancing Counterfactual Explanation Search with Diffusion Distance and
+    Directional Coherence.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"income": range(1000, 6000, 50)})
+    >>> approve = ew.Model(lambda rows: rows["income"] >= 3000, output="label")
+    >>> explainer = ew.Explainer(approve, data, method=ew.methods.Codice(diffusion=0, support=0))
+    >>> explainer.explain({"income": 2500}, True).counterfactuals["income"].item()
+    3000
     """
 
     diffusion: float = 1.0
@@ -45,7 +91,7 @@ class Codice(Method):
     effort: float = 1.0
     polish: bool = True
     laws: bool = True
-    further: float = 1.0
+    further: float = 3.0
     needless: float = 2.0
 
     serves: ClassVar[frozenset[str]] = EVERYTHING
@@ -70,7 +116,7 @@ class Codice(Method):
 
     def prepare(self, reference: Reference) -> None:
         model_profile(reference), landmark_outputs(reference), self._others(reference)
-        warm_up()
+        warm_up(self.laws)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         search = self._search(problem)
@@ -140,7 +186,21 @@ _THOROUGH = Effort(
 class Pareto(Codice):
     """Up to `n` answers, none of which another beats on diffusion distance, coherence and sparsity at once.
 
-    The weights choose which answer comes first. `support` keeps all of them on the data.
+    Parameters
+    ----------
+    **settings
+        Any setting of `Codice`. The weights choose which answer comes first, and `support` keeps all on the data.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = GaussianNB().fit(X, y)
+    >>> answers = ew.Explainer(model, X, method=ew.methods.Pareto()).explain(X.tail(1), 1, n=3).counterfactuals
+    >>> bool((model.predict(answers) == 1).all())
+    True
     """
 
     @property

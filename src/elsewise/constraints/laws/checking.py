@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise.constraints.bounds import RowBounds
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.laws import kernels
 from elsewise.constraints.laws.law import ALWAYS, Clause, Law, level_values
 from elsewise.constraints.repair import repair_dependencies
@@ -18,7 +19,8 @@ class Laws:
     """`levels` gives the values of each number that has only a few. `Laws(schema, [])` is no laws at all."""
 
     def __init__(self, schema: Schema, laws: Sequence[Law], levels: Mapping[int, Array] | None = None) -> None:
-        self.laws = laws
+        self.laws, self._schema, self._levels = laws, schema, levels
+        self._beside: dict[frozenset[int], Laws] = {}
         self._columns = np.zeros(len(schema.columns), kernels.COLUMN)
         self._columns["is_category"] = schema.categorical
         self._values: list[float] = []
@@ -38,7 +40,23 @@ class Laws:
         listed = [(law.text, law.evidence) for law in self.laws if not law.implied]
         return pd.DataFrame(listed, columns=["law", "evidence"])
 
+    def beside(self, constraints: CompiledConstraints) -> "Laws":
+        """The laws without the sums that a stated formula replaces, whose rounding they might contradict."""
+        formulas = [(item.position, {item.position, *item.sources}) for item in constraints.derived]
+        replaced = frozenset(
+            place
+            for place, law in enumerate(self.laws if formulas else ())
+            if law.is_sum
+            and any(own in (terms := law.clauses[0].columns) and used >= {*terms} for own, used in formulas)
+        )
+        if replaced and replaced not in self._beside:
+            kept = [law for place, law in enumerate(self.laws) if place not in replaced]
+            self._beside[replaced] = Laws(self._schema, kept, self._levels)
+        return self._beside[replaced] if replaced else self
+
     def for_rows(self, bounds: RowBounds) -> "RowLaws":
+        if (laws := self.beside(bounds.constraints)) is not self:
+            return laws.for_rows(bounds)
         constraints, columns = bounds.constraints, self._columns.copy()
         columns["feature"] = constraints.feature
         columns["unit_cost"] = constraints.domain.weights / constraints.schema.scale
@@ -108,7 +126,7 @@ class RowLaws:
 
     def __init__(self, laws: Laws, bounds: RowBounds, arrays: kernels.LawArrays) -> None:
         self._laws, self._bounds = laws, bounds
-        self.arrays, self.linked = arrays, laws.linked
+        self.arrays, self.linked, self.binding = arrays, laws.linked, bool(laws.laws)
 
     def holds(self, owner: Array, codes: Array) -> Array:
         return self._checked(owner, codes, 0)[0]
@@ -121,24 +139,25 @@ class RowLaws:
             texts[line] = self._laws.texts(clauses[clauses >= 0])
         return texts
 
-    def repair(self, owner: Array, codes: Array, keep_changes: bool = True) -> Array:
+    def repair(self, owner: Array, codes: Array) -> tuple[Array, Array]:
         """Snapped candidates, each with the cheapest mend that keeps the laws and the stated constraints, if any.
 
-        With `keep_changes` other columns follow the candidate's changes. Without it, a change may be shortened instead.
+        Also which of them then keep the laws. Where they can, other columns follow the candidate's changes.
         """
-        bounds, mended = self._bounds, np.array(codes, float, order="C")
-        if self.linked.any():
-            kernels.mend_each(self.arrays, np.array(owner, np.int64), mended, bool(keep_changes))
+        bounds, mended, holds = self._bounds, np.array(codes, float, order="C"), np.ones(len(codes), bool)
+        if self.binding:
+            kernels.mend_each(self.arrays, np.array(owner, np.int64), mended, holds)
         if bounds.constraints.has_dependencies:
             lines = np.flatnonzero(differs(mended, codes).any(axis=1))
             mended[lines] = repair_dependencies(bounds, owner[lines], mended[lines])
             lost = lines[~bounds.holds(owner[lines], mended[lines])]
             mended[lost] = codes[lost]
-        return mended
+            holds[lines] = self.holds(owner[lines], mended[lines])
+        return mended, holds
 
     def _checked(self, owner: Array, codes: Array, relations: int) -> tuple[Array, Array]:
         holds, clauses = np.ones(len(codes), bool), np.zeros((len(codes), relations), np.int64)
-        if self.linked.any():
+        if self.binding:
             owner, codes = np.array(owner, np.int64), np.array(codes, float, order="C")
             kernels.check_each(self.arrays, owner, codes, holds, clauses)
         return holds, clauses

@@ -1,4 +1,4 @@
-"""Compiled checks and repairs of one candidate. Other kernels call `keeps_laws` and `mend_laws`.
+"""Compiled checks and repairs of one candidate.
 
 A *relation* is a weighted sum of columns. It has one clause, or one for each level of its given column, so the clause
 that binds a candidate is found in one step however many levels there are.
@@ -29,7 +29,7 @@ STEP = np.dtype([*((name, np.int64) for name in ("relation", "move", "column")),
 
 MOST_STEPS = 48  # in one repair
 _MOST_MOVES = 150  # tried for one candidate; the cheapest repair found by then is taken
-# Costs beside a move's size in standard deviations: best shorten a change, next add one, and last undo one.
+# Costs beside a move's size in standard deviations: best go on with a mend, next add a change, and last cut one back.
 _ADDING, _UNDOING = 1.0, 100.0
 _NONE = -1
 
@@ -55,11 +55,8 @@ def keeps_laws(laws: LawArrays, row: int, codes: Array) -> bool:
 
 
 @inner_kernel
-def mend_laws(laws: LawArrays, row: int, codes: Array, keep_changes: bool) -> bool:
-    """Makes the cheapest repair in place, by depth-first branch and bound, and tells whether there was one.
-
-    With `keep_changes`, shortening one of the candidate's changes is as dear as undoing it.
-    """
+def mend_laws(laws: LawArrays, row: int, codes: Array) -> bool:
+    """Makes the cheapest repair in place, by depth-first branch and bound, and tells whether there was one."""
     relation = _first_broken(laws, row, codes)
     if relation == _NONE:
         return True
@@ -74,7 +71,7 @@ def mend_laws(laws: LawArrays, row: int, codes: Array, keep_changes: bool) -> bo
         else:
             codes[steps[depth].column] = steps[depth].old
         relation, spent = _NONE, steps[depth - 1].cost if depth else 0.0
-        if not _make_next_move(laws, row, codes, keep_changes, depth, spent, least):
+        if not _make_next_move(laws, row, codes, depth, spent, least):
             depth -= 1
             if depth < 0:
                 break
@@ -92,9 +89,7 @@ def mend_laws(laws: LawArrays, row: int, codes: Array, keep_changes: bool) -> bo
 
 
 @inner_kernel
-def _make_next_move(
-    laws: LawArrays, row: int, codes: Array, keep_changes: bool, depth: int, spent: float, limit: float
-) -> bool:
+def _make_next_move(laws: LawArrays, row: int, codes: Array, depth: int, spent: float, limit: float) -> bool:
     """Makes the cheapest move on the step's relation that comes after its last one and keeps the cost under `limit`."""
     step, cells = laws.steps[depth], laws.cells
     relation = laws.relations[step.relation]
@@ -136,7 +131,7 @@ def _make_next_move(
             cost = spent + info.unit_cost * (1.0 if info.is_category else abs(value - old))
             if start == origin:
                 cost += _ADDING * (old == start)
-            elif value == origin or (old == start and (keep_changes or info.is_category)):
+            elif value == origin or old == start:
                 cost += _UNDOING * (1 + (value == origin))
             if cost >= limit or cost < step.cost or (cost == step.cost and move <= step.move):
                 continue
@@ -230,6 +225,6 @@ def check_each(laws: LawArrays, owner: Array, codes: Array, holds: Array, clause
 
 
 @kernel
-def mend_each(laws: LawArrays, owner: Array, codes: Array, keep_changes: bool) -> None:
+def mend_each(laws: LawArrays, owner: Array, codes: Array, holds: Array) -> None:
     for line in range(len(codes)):
-        mend_laws(laws, owner[line], codes[line], keep_changes)
+        holds[line] = mend_laws(laws, owner[line], codes[line])

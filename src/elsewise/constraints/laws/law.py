@@ -37,6 +37,12 @@ class Law:
     clauses: Sequence[Clause]
     implied: bool = False
 
+    @property
+    def is_sum(self) -> bool:
+        """Whether it fixes a weighted sum of columns in every row."""
+        first = self.clauses[0]
+        return first.given == ALWAYS and len(first.columns) > 1 and bool(np.isfinite([first.low, first.high]).all())
+
 
 def holds_numbers(column: Column) -> bool:
     """Whether the column's values can be compared and added: numbers, truth values or number-coded categories."""

@@ -10,6 +10,7 @@ from elsewise.core.arrays import Array, blocks
 from elsewise.core.kernels import inner_kernel, kernel
 
 _LANES = 64
+_UNWANTED = 1e6  # added to a squared distance
 
 
 class NeighbourIndex:
@@ -41,21 +42,26 @@ class Neighbourhood:
     def nearest(self, owner: Array, points: Array, count: int) -> tuple[Array, Array]:
         """As `NeighbourIndex.nearest`, for points that are edits of the anchors at positions `owner`."""
         index = self.index
-        edits = np.array(points, dtype=float, order="C")
+        edits = np.ascontiguousarray(points, float)
         count = min(count, len(index.points))
         return _nearest(
             index.by_feature, index.points, index.categorical, self.anchors, self.squared, owner, edits, count
         )
+
+    def nearest_wanted(self, wanted: Array, count: int) -> Array:
+        """The positions of each anchor's nearest rows among those that its line of `wanted` marks, then others."""
+        return _nearest_wanted(self.squared, wanted, min(count, len(self.index.points)))
 
 
 @kernel
 def _squared_distances(by_feature: Array, categorical: Array, anchors: Array) -> Array:
     features, size = by_feature.shape
     padded = (size + _LANES - 1) // _LANES * _LANES
-    squared = np.zeros((len(anchors), padded), np.float32)
+    squared = np.empty((len(anchors), padded), np.float32)
     for row in range(len(anchors)):
         total = squared[row]
-        total[size:] = np.inf
+        for i in range(len(total)):
+            total[i] = 0.0 if i < size else np.inf
         for feature in range(features):
             value, line = _single(anchors[row, feature]), by_feature[feature]
             if categorical[feature]:
@@ -87,7 +93,7 @@ def _nearest(
     features, size = by_feature.shape
     gaps = np.empty((len(edits), count))
     near = np.zeros((len(edits), count), np.int64)
-    total = np.empty(squared.shape[1], np.float32)
+    total, lanes = np.empty(squared.shape[1], np.float32), np.empty(_LANES, np.float32)
     for row in range(len(edits)):
         start = squared[owner[row]]
         for i in range(len(total)):
@@ -103,42 +109,55 @@ def _nearest(
                 step, middle = new - old, new + old
                 for i in range(size):
                     total[i] += step * (middle - line[i] - line[i])
-        _smallest(total, near[row], gaps[row])
+        _smallest(total, lanes, near[row], gaps[row])
         # Single precision is enough to choose the neighbours; their distances are then taken exactly.
+        edit = edits[row]
         for kth in range(count):
-            exact = 0.0
+            exact, point = 0.0, points[near[row, kth]]
             for feature in range(features):
-                gap = edits[row, feature] - points[near[row, kth], feature]
+                gap = edit[feature] - point[feature]
                 exact += (gap != 0) if categorical[feature] else gap * gap
             gaps[row, kth] = np.sqrt(exact)
     return gaps, near
 
 
 @kernel
-def _smallest(values: Array, positions: Array, smallest: Array) -> None:
+def _nearest_wanted(squared: Array, wanted: Array, count: int) -> Array:
+    near, gaps = np.zeros((len(squared), count), np.int64), np.empty(count)
+    total, lanes = np.empty(squared.shape[1], np.float32), np.empty(_LANES, np.float32)
+    for row in range(len(squared)):
+        own, marks = squared[row], wanted[row]
+        for i in range(len(total)):
+            total[i] = own[i]
+        for i in range(len(marks)):
+            total[i] += np.float32(0.0 if marks[i] else _UNWANTED)
+        _smallest(total, lanes, near[row], gaps)
+    return near
+
+
+@inner_kernel
+def _smallest(values: Array, lanes: Array, positions: Array, smallest: Array) -> None:
     """Fills in the smallest values and their positions. Minima over strided lanes rule out most lanes unread."""
-    lanes = np.full(_LANES, np.inf, np.float32)
+    for lane in range(len(lanes)):
+        lanes[lane] = np.inf
     for start in range(0, len(values), _LANES):
         part = values[start : start + _LANES]
         for lane in range(len(part)):
             lanes[lane] = part[lane] if part[lane] < lanes[lane] else lanes[lane]
-    smallest[:] = np.inf
-    for lane in range(_LANES):
-        if lanes[lane] < smallest[-1]:
-            _insert(smallest, positions, lanes[lane], lane)
-    limit = smallest[-1]
-    smallest[:] = np.inf
-    for lane in range(_LANES):
-        if lanes[lane] <= limit:
-            for i in range(lane, len(values), _LANES):
-                if values[i] <= limit and values[i] < smallest[-1]:
-                    _insert(smallest, positions, values[i], i)
-
-
-@inner_kernel
-def _insert(smallest: Array, positions: Array, value: float, position: int) -> None:
-    slot = len(smallest) - 1
-    while slot > 0 and smallest[slot - 1] > value:
-        smallest[slot], positions[slot] = smallest[slot - 1], positions[slot - 1]
-        slot -= 1
-    smallest[slot], positions[slot] = value, position
+    limit = np.float32(np.inf)
+    for lane in range(len(lanes)):  # counting has no branch to mispredict, as sorting has
+        least, within = lanes[lane], np.int32(0)
+        for other in range(len(lanes)):
+            within = np.int32(within + (lanes[other] <= least))
+        limit = least if (within >= len(smallest)) & (least < limit) else limit
+    for slot in range(len(smallest)):
+        smallest[slot] = np.inf
+    found, last = 0, len(smallest) - 1
+    for lane in range(len(lanes)):
+        for i in range(lane, len(values) if lanes[lane] <= limit else 0, _LANES):
+            if values[i] <= limit and values[i] < smallest[last]:
+                slot, found = min(found, last), found + 1
+                while slot > 0 and smallest[slot - 1] > values[i]:
+                    smallest[slot], positions[slot] = smallest[slot - 1], positions[slot - 1]
+                    slot -= 1
+                smallest[slot], positions[slot] = values[i], i

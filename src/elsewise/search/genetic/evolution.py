@@ -131,7 +131,7 @@ class Evolution:
 
     def _admit(self, owner: Array, genes: Array, expected: Array) -> None:
         """Scores children, notes how far off their predicted scores were, and selects."""
-        children, kept = self.fitness.score(owner, genes, self.plans["cutoff"], self._guess, self.previous)
+        children, kept = self._scored(owner, genes)
         note_errors(self.plans, children.owner, children.score, expected[kept])
         self._select(children)
 
@@ -147,16 +147,19 @@ class Evolution:
             waiting.append((np.full(len(space), row), space))
             if row == rows[-1] or sum(genes.size for _, genes in waiting) >= CELLS_AT_ONCE // 2:
                 owner, genes = map(np.concatenate, zip(*waiting, strict=True))
-                scored, _ = self.fitness.score(owner, genes, self.plans["cutoff"], self._guess, self.previous)
+                scored, _ = self._scored(owner, genes)
                 on_the_edge = (scored.score != 0) & (scored.miss <= safety_margin(self.problem.goal))
                 self.undecided[scored.owner[~scored.valid & (on_the_edge | (scored.miss >= FAILED_MISS))]] = True
                 self._select(scored)
                 waiting = []
         self.exhausted[rows] = True
 
+    def _scored(self, owner: Array, genes: Array) -> tuple[Population, Array]:
+        return self.fitness.score(owner, genes, self._guess, self.plans["cutoff"], self.plans["cost"], self.previous)
+
     def _guess(self, owner: Array, genes: Array, codes: Array) -> tuple[Array, Array]:
         incoherent, weakest = self.curves.guess(owner, genes, codes)
-        return self.problem.constraints.per_feature(incoherent), weakest
+        return np.ascontiguousarray(self.problem.constraints.per_feature(incoherent)), weakest
 
     def _column_traits(self) -> Array:
         costs, constraints = self.fitness.costs, self.problem.constraints

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -36,51 +37,60 @@ class Fitness:
         return self.costs.weights
 
     def reweighted(self, **weights: float) -> "Fitness":
-        return replace(self, costs=FeatureCosts(replace(self.weights, **weights), self.problem.constraints))
+        costs = FeatureCosts(replace(self.weights, **weights), self.problem.constraints, self.costs.linked)
+        return replace(self, costs=costs)
 
     def score(
-        self, owner: Array, genes: Array, cutoff: Array, guess: Guess, previous: PreviousAnswers | None = None
+        self,
+        owner: Array,
+        genes: Array,
+        guess: Guess,
+        cutoff: Array | None = None,
+        record: Array | None = None,
+        previous: PreviousAnswers | None = None,
     ) -> tuple[Population, Array]:
         """The snapped candidates that obey the constraints and may cost less than their row's `cutoff`.
 
-        Also their positions among those given.
+        Also their positions among those given. Only those that may beat their row's `record` are probed for flaws.
         """
-        problem, costs, weights = self.problem, self.costs, self.weights
+        problem, costs = self.problem, self.costs
         problem.budget.check_time()
-        codes = self._repaired(owner, genes)
-        cost, sizes = costs.of(problem.rows[owner], codes)
+        codes, affordable = self._repaired(owner, genes)
         wrong, weakest = guess(owner, genes, codes)
-        if weights.coherence:
-            cost += costs.incoherence * wrong.sum(axis=1)
+        cost, sizes, changes = costs.of(problem.bounds.cells.origin, owner, codes, wrong)
+        limit = np.full(len(owner), np.inf) if cutoff is None else cutoff[owner]
+        record = limit if record is None else record[owner]
         surcharge = np.zeros(len(owner)) if previous is None else previous.penalty(owner, sizes)
-        limit = cutoff[owner] - np.where(np.isinf(surcharge), 0, surcharge)
-        affordable = (cost < limit) & np.isfinite(surcharge) & ((sizes > 0).sum(axis=1) <= self.most_changes[owner])
-        kept = np.flatnonzero(affordable)
-        kept = kept[self._permitted(owner[kept], codes[kept])]
-        owner, codes, cost, limit, weakest = owner[kept], codes[kept], cost[kept], limit[kept], weakest[kept]
+        cost += surcharge
+        kept = (affordable & (cost < limit) & (changes <= self.most_changes[owner])).nonzero()[0]
+        if not self._snapping_suffices:
+            kept = kept[problem.bounds.holds_once_snapped(owner[kept], codes[kept])]
+        if len(kept) < len(owner):
+            owner, genes, codes, wrong, weakest, cost, sizes, limit, record, surcharge = (
+                part.take(kept, axis=0)
+                for part in (owner, genes, codes, wrong, weakest, cost, sizes, limit, record, surcharge)
+            )
 
-        predictions, probed = self._assessed(owner, codes, weakest)
-        contenders = np.flatnonzero(predictions.valid)
-        if weights.diffusion and len(contenders):
-            factor = weights.diffusion * costs.diffusion_factor(sizes[kept[contenders]])
-            cost[contenders] += factor * problem.geometry.diffusion(owner[contenders], codes[contenders])
-            contenders = contenders[cost[contenders] < limit[contenders]]
-        if weights.support and len(contenders):
-            excess = problem.geometry.support(owner[contenders], codes[contenders]) - self.support_limit
-            cost[contenders] += weights.support * np.maximum(excess, 0)
-            contenders = contenders[cost[contenders] < limit[contenders]]
+        predictions, probed = self._assessed(owner, codes, weakest, cost < record)
+        contenders = self._add_geometry(predictions.valid.nonzero()[0], owner, codes, sizes, cost, limit)
         predictions = self.ensemble.with_extra_test(owner, codes, predictions, contenders)
-        contenders, surcharge = contenders[predictions.valid[contenders]], surcharge[kept]
-        if (weights.further or weights.needless) and len(contenders):
+        contenders = contenders[(predictions.valid & (cost < record))[contenders]]
+        if self._probes and len(contenders):
             if probed is None:
-                probes = probes_of(problem, weights, contenders, owner, codes, weakest)
+                probes = probes_of(problem, self.weights, contenders, owner, codes, weakest)
                 probed = probes, self.ensemble.noisy(owner[probes.line], probes.codes)
-            fragile, needless = self._flaws(owner, contenders, *probed)
-            cost *= 1 + weights.further * fragile
-            surcharge += weights.needless * needless * cost
+            fragility, needless = self._flaws(owner, contenders, *probed)
+            own = (cost - surcharge) * (1 + self.weights.further * fragility)
+            surcharge = surcharge + self.weights.needless * needless * own
+            cost = own + surcharge
         _, score, miss, valid = predictions
-        cost = (cost + surcharge).round(DIGITS)
-        return Population(owner, genes[kept], codes, score, miss, valid, cost, surcharge, wrong[kept]), kept
+        return Population(owner, genes, codes, score, miss, valid, cost.round(DIGITS), surcharge, wrong), kept
+
+    def rescored(self, population: Population, previous: PreviousAnswers | None = None) -> Population:
+        """Those of the population that are valid by this fitness, all probed and with exact coherence."""
+        unknown = np.zeros_like(population.incoherent), np.full(len(population.owner), -1)
+        scored, _ = self.score(population.owner, population.codes, lambda *_: unknown, previous=previous)
+        return self.with_exact_coherence(scored.take(scored.valid))
 
     def with_exact_coherence(self, population: Population) -> Population:
         """The population with each guess at coherence replaced by the model's answer."""
@@ -90,39 +100,67 @@ class Fitness:
         wrong = (
             effects(problem.constraints, problem.goal, problem.rows, owner, population.codes, problem.outputs).sign < 0
         )
-        correction = self.costs.incoherence * (wrong.sum(axis=1) - population.incoherent.sum(axis=1))
+        correction = np.add.reduce(self.costs.incoherence * (1.0 * wrong - population.incoherent), 1)
         return population._replace(cost=(population.cost + correction).round(DIGITS), incoherent=wrong)
 
-    def _repaired(self, owner: Array, genes: Array) -> Array:
-        codes = repair_dependencies(self.problem.bounds, owner, genes)
-        if not self.lawful.any():
-            return codes
-        mended = self.problem.laws.repair(owner, codes)
-        return mended if self.lawful.all() else np.where(self.lawful[owner, None], mended, codes)
+    @cached_property
+    def _probes(self) -> bool:
+        return bool(self.weights.further or self.weights.needless)
 
-    def _permitted(self, owner: Array, codes: Array) -> Array:
-        permitted = self.problem.bounds.holds_once_snapped(owner, codes)
-        if self.lawful.any():
-            return permitted & (self.problem.laws.holds(owner, codes) | ~self.lawful[owner])
-        return permitted
+    @cached_property
+    def _snapping_suffices(self) -> bool:
+        """Whether a snapped candidate with few enough changes is sure to obey the constraints."""
+        return not self.problem.constraints.has_dependencies and bool(self.problem.bounds.stays.all())
+
+    @cached_property
+    def _lawful_share(self) -> float:
+        return np.count_nonzero(self.lawful) / len(self.lawful)
+
+    def _repaired(self, owner: Array, genes: Array) -> tuple[Array, Array | bool]:
+        """The candidates with what the dependencies and the laws add, and which keep the laws that bind them."""
+        codes = repair_dependencies(self.problem.bounds, owner, genes)
+        if not self._lawful_share:
+            return codes, True
+        mended, holds = self.problem.laws.repair(owner, codes)
+        if self._lawful_share == 1:
+            return mended, holds
+        return np.where(self.lawful[owner, None], mended, codes), holds | ~self.lawful[owner]
 
     def _assessed(
-        self, owner: Array, codes: Array, weakest: Array
+        self, owner: Array, codes: Array, weakest: Array, promising: Array
     ) -> tuple[Predictions, tuple[Probes, Predictions] | None]:
         """What the model makes of the candidates, and of their probes if it pays to ask in the same call."""
-        problem, weights, count = self.problem, self.weights, len(owner)
-        if problem.compiled is not None or count > _ONE_CALL or not (weights.further or weights.needless):
+        problem, count = self.problem, len(owner)
+        if problem.compiled is not None or count > _ONE_CALL or not self._probes:
             return self.ensemble.noisy(owner, codes), None
-        probes = probes_of(problem, weights, np.arange(count), owner, codes, weakest)
+        probes = probes_of(problem, self.weights, promising.nonzero()[0], owner, codes, weakest)
         both = self.ensemble.noisy(np.concatenate([owner, owner[probes.line]]), np.concatenate([codes, probes.codes]))
         own, probed = (Predictions(*(part[half] for part in both)) for half in (slice(count), slice(count, None)))
         return own, (probes, probed)
+
+    def _add_geometry(self, lines: Array, owner: Array, codes: Array, sizes: Array, cost: Array, limit: Array) -> Array:
+        """Adds the terms that need neighbours to the cost at `lines`. Returns those that stay under the limit."""
+        geometry, weights = self.problem.geometry, self.weights
+        if not (weights.diffusion or weights.support) or not len(lines):
+            return lines
+        points = geometry.geometry.schema.standardise(codes.take(lines, axis=0))
+        if weights.diffusion:
+            factor = weights.diffusion * (1.0 if self.costs.is_even else self.costs.diffusion_factor(sizes[lines]))
+            cost[lines] += factor * geometry.diffusion_to(owner[lines], points)
+            under = (cost < limit)[lines]
+            lines, points = lines[under], points.compress(under, axis=0)
+        if weights.support and len(lines):
+            excess = geometry.support_at(owner[lines], points) - self.support_limit
+            cost[lines] += weights.support * np.maximum(excess, 0)
+            lines = lines[(cost < limit)[lines]]
+        return lines
 
     def _flaws(self, owner: Array, contenders: Array, probes: Probes, predictions: Predictions) -> tuple[Array, Array]:
         """`Probes.flaws`, for the contenders only, so that it does not matter whether the others were probed."""
         contends = np.zeros(len(owner), bool)
         contends[contenders] = True
-        undoings = np.flatnonzero(probes.is_undoing & predictions.valid & contends[probes.line])
-        predictions = self.ensemble.with_extra_test(owner[probes.line], probes.codes, predictions, undoings)
-        fragile, needless = probes.flaws(predictions, len(owner))
-        return fragile & contends, needless & contends
+        if self.ensemble.extra_test is not None:
+            undoings = np.flatnonzero(probes.is_undoing & predictions.valid & contends[probes.line])
+            predictions = self.ensemble.with_extra_test(owner[probes.line], probes.codes, predictions, undoings)
+        fragility, needless = probes.flaws(predictions, len(owner))
+        return fragility * contends, needless * contends

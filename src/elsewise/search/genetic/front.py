@@ -29,15 +29,8 @@ def front(search: Search, n: int) -> Population:
             changes = found[-1].per_row(np.count_nonzero(search.sizes(found[-1]), axis=1), count, 0)
             cap = np.minimum(changes - 1, np.ceil(_TIGHTENING * changes))
             fitness, rows = replace(fitness, most_changes=cap), np.flatnonzero(cap > 0)
-    every = Population.joined(found)
     fitness = search.fitness.reweighted(coherence=weights.coherence or 1e-9)
-    population, _ = fitness.score(
-        every.owner,
-        every.codes,
-        np.full(count, np.inf),
-        lambda *_: (every.incoherent & False, np.full(len(every.owner), -1)),
-    )
-    population = fitness.with_exact_coherence(population.take(population.valid)).best(len(found))
+    population = fitness.rescored(Population.joined(found)).best(len(found))
     diffusion = search.problem.geometry.diffusion(population.owner, population.codes)
     losses = np.column_stack(
         [diffusion, population.incoherent.sum(axis=1), np.count_nonzero(search.sizes(population), axis=1)]

@@ -42,7 +42,7 @@ def _descend(fitness: Fitness, start: Population, base: Array, rounds: int, care
         trials, genes = make_trials(state, problem.bounds.cells, best.owner, best.codes, best.score, turn < rounds)
         cutoff[best.owner] = best.cost * (1 + needless) - DUST
         line = trials["line"]
-        scored, kept = fitness.score(best.owner[line], genes, cutoff, partial(_known, fitness, best, line))
+        scored, kept = fitness.score(best.owner[line], genes, partial(_known, fitness, best, line), cutoff)
         if careful:
             valid = np.flatnonzero(scored.valid)
             scored.put(valid, fitness.with_exact_coherence(scored.take(valid)))

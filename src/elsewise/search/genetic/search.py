@@ -39,11 +39,11 @@ class Search:
         reference, count = problem.reference, len(problem.rows)
         self.fitness = Fitness(
             problem,
-            FeatureCosts(weights, problem.constraints),
+            FeatureCosts(weights, problem.constraints, problem.laws.linked & laws),
             ensemble,
             reference.fitted("support limit", lambda: np.quantile(reference.geometry.own_support, SUPPORT_QUANTILE)),
             np.full(count, problem.constraints.max_changes),
-            np.full(count, laws and problem.laws.linked.any()),
+            np.full(count, laws and problem.laws.binding),
         )
         self._last = self._evolution(self.fitness, None)
         self.first = self._finished(self.fitness, self._last.run(self.everyone, self.spaces, rescue=True))
@@ -54,7 +54,7 @@ class Search:
         """The best valid candidate of each of `rows` that has one, by another fitness or unlike previous answers."""
         self._runs += 1  # only here, so that a row's random numbers do not depend on what its batch needed
         survivors = self._evolution(fitness, previous).run(rows, self.spaces, rescue=False)
-        return self._finished(fitness, survivors)
+        return self._finished(fitness, survivors, previous)
 
     def distinct(self, n: int) -> Population:
         """Up to `n` answers per row, no two of which change the same features, cheapest first."""
@@ -111,9 +111,13 @@ class Search:
     def _evolution(self, fitness: Fitness, previous: PreviousAnswers | None) -> Evolution:
         return Evolution(fitness, self.curves, self.neighbours, self.effort, previous, self._runs)
 
-    def _finished(self, fitness: Fitness, survivors: Population) -> Population:
-        finalists = survivors.take(survivors.valid).best(_FINALISTS if fitness.weights.coherence else 1)
-        best = fitness.with_exact_coherence(finalists).best()
+    def _finished(self, fitness: Fitness, survivors: Population, previous: PreviousAnswers | None = None) -> Population:
+        survivors = survivors.take(survivors.valid)
+        guessed = survivors.best()
+        best = fitness.with_exact_coherence(guessed)
+        if len(misled := best.owner[best.cost > guessed.cost]):  # less coherent than it seemed, so another may win
+            finalists = survivors.take(np.isin(survivors.owner, misled)).best(_FINALISTS)
+            best = Population.joined([best, fitness.rescored(finalists, previous)]).best()
         if not self.effort.polish_rounds:
             return best._replace(cost=best.cost - best.surcharge)
         return polish(fitness, best, self.curves.base, self.effort.polish_rounds)

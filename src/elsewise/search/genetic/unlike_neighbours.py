@@ -21,9 +21,7 @@ def unlike_neighbours(problem: Problem, base: Array) -> Array:
         meets = outputs.T[goal.position] >= goal.target.at_least
     else:
         meets = decisions == goal.position[:, None]
-    gaps = problem.geometry.mixed.squared[:, : len(landmarks)] + np.float32(1e6) * ~meets
-    nearest = np.argpartition(gaps, min(NEIGHBOURS, len(landmarks)) - 1, axis=1)[:, :NEIGHBOURS]
-    nearest = np.take_along_axis(nearest, np.lexsort((nearest, np.take_along_axis(gaps, nearest, axis=1))), axis=1)
+    nearest = problem.geometry.mixed.nearest_wanted(np.ascontiguousarray(meets), NEIGHBOURS)
     found = landmarks[nearest[:, np.arange(NEIGHBOURS) % nearest.shape[1]]]
     found = problem.bounds.snap(np.arange(count).repeat(NEIGHBOURS), found.reshape(count * NEIGHBOURS, -1)).reshape(
         found.shape

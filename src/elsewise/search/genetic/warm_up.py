@@ -17,12 +17,12 @@ from elsewise.search.genetic.search import Search
 
 
 @cache
-def warm_up() -> None:
-    data, free = np.random.default_rng(0).uniform(size=(40, 2)), Constraints()
+def warm_up(laws: bool) -> None:
+    data, free = np.sort(np.random.default_rng(0).uniform(size=(200, 2))), Constraints()  # sorted, to have a law
     reference = Reference(lambda rows: rows.sum(axis=1), data, constraints=free)
     rows, constraints = data[data.sum(axis=1) < 1][:2], CompiledConstraints(free, reference.schema, reference.codes)
     problem = Problem(reference, constraints, rows, reference.goal(Range(1.2, None), rows), EvaluationBudget())
     effort = Effort(
         grid_points=20, children=8, parents=2, generations=1, patience=1, enumerate_up_to=0, polish_rounds=1
     )
-    Search(Ensemble(problem), Weights(diffusion=1, coherence=1, support=1, further=1, needless=1), effort, laws=False)
+    Search(Ensemble(problem), Weights(diffusion=1, coherence=1, support=1, further=1, needless=1), effort, laws)
