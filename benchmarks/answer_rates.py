@@ -19,6 +19,9 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from methods.causal_worlds import EQUATIONS, World
 
 
+OTHERS = ("causal", "exact", "durable")  # these need a graph, a model that can be read, or retraining
+
+
 class Network(torch.nn.Module):
     """Takes unscaled numbers and number-coded categories, and encodes them itself."""
 
@@ -60,7 +63,7 @@ def contest(folder, data_set, kind):
 
 
 def answered(folder, quick):
-    methods = ["generic"] if quick else [name for name in ew.methods.names() if not name.startswith("causal")]
+    methods = ["generic"] if quick else [name for name in ew.methods.names() if not name.startswith(OTHERS)]
     lines = {method: {"method": f"`{method}`"} for method in methods}
     for data_set, kind in product(["german"] if quick else ["diabetes", "german"], ["logistic", "network"]):
         model, train, rows, categorical = contest(folder, data_set, kind)

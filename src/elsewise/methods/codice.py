@@ -188,8 +188,10 @@ class Pareto(Codice):
 
     Parameters
     ----------
-    **settings
-        Any setting of `Codice`. The weights choose which answer comes first, and `support` keeps all on the data.
+    diffusion, categories, sparsity, coherence, nearness, support, l1_mad, distance, further, needless : float
+        The weights of `Codice`. They choose which answer comes first, and `support` keeps all answers on the data.
+    noise, also_valid_for, effort, polish, laws
+        As for `Codice`.
 
     Examples
     --------
