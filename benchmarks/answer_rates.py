@@ -18,7 +18,6 @@ import elsewise as ew
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from methods.causal_worlds import EQUATIONS, World
 
-
 OTHERS = ("causal", "exact", "durable")  # these need a graph, a model that can be read, or retraining
 
 
