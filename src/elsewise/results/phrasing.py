@@ -23,6 +23,7 @@ _NAMES_A_YEAR = re.compile(r"(?<![a-z])(year|yr)(?![a-z])", re.IGNORECASE)
 _TOKEN = re.compile(
     r"""(?<!\w)(['"`])((?:\\.|(?!\1).)*)\1|class -?\w+(?:\.\d+)?|(old\.)?((?<!\w)-\d+(?:\.\d+)?|[\w.]*\w)"""
 )
+_RULE = re.compile(r"(?<=the rule )(.*?)(?= must hold)")
 _BEFORE_A_CODE = re.compile(r"(special code |only change to |values \()[-\d., ]*$")  # elsewhere a number is an amount
 
 
@@ -50,7 +51,16 @@ class Phrasing:
             return words
         if not isinstance(feature, str):
             return f"column {feature}"
-        return (feature.replace("_", " ").strip() or feature) if self.has_glossary else feature
+        if not self.has_glossary:
+            return feature
+        if (group := self._group_of.get(feature)) is not None:
+            return f"{self._names.get(group) or _spaced(group)} '{self.level(group, feature)}'"
+        return _spaced(feature)
+
+    @cached_property
+    def _group_of(self) -> dict[Any, str]:
+        """The `one_hot` group of each column that is in one."""
+        return {column: group for group, columns in self.stated("one_hot").items() for column in columns}
 
     def unit(self, feature: Hashable) -> Unit:
         return self._units.get(spelling(feature)) or (_YEAR if _NAMES_A_YEAR.search(str(feature)) else _PLAIN)
@@ -66,7 +76,7 @@ class Phrasing:
         if str(feature) in self.stated("one_hot"):
             own = str(value).removeprefix(f"{feature}_")
             named = self.code_words(feature, own) or self._names.get(spelling(value))
-            return named or (self.name(own) if self.has_glossary else str(value))
+            return named or (_spaced(own) if self.has_glossary else str(value))
         return str(value) if spelling(value) else BLANK
 
     def cell(self, feature: Hashable, value: Any) -> str:
@@ -198,6 +208,8 @@ class Phrasing:
         """
         if not self.has_glossary:
             return text
+        if not formula and len(parts := _RULE.split(text)) > 1:
+            return "".join(self.translated(part, formula=place % 2 == 1) for place, part in enumerate(parts))
         column = None
 
         def reworded(token: re.Match[str]) -> str:
@@ -225,6 +237,10 @@ class Phrasing:
 
 def row_name(label: Hashable) -> str:
     return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def _spaced(name: str) -> str:
+    return name.replace("_", " ").strip() or name
 
 
 def _spelt(words: Any) -> dict[str, Any]:
