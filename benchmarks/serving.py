@@ -5,7 +5,9 @@ The server is another process on loopback. Every loop has a fixed length.
 
 import json
 import multiprocessing
+import signal
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +30,7 @@ CLIENTS, REQUESTS = 8, 5_000
 
 
 def serve(made: Task, listener: socket.socket) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again, and Python should still tidy up
     with threadpool_limits(1):
         app = ew.serve.app(explainer_of(made), 1)
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
