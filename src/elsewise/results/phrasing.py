@@ -186,6 +186,8 @@ class Phrasing:
         """What one change does alone."""
         if not self.has_values:
             return "enough alone" if effect > 0 else "not enough alone"
+        if self.run["measure"] == "probability" and 0 < abs(effect) < 0.001:
+            return "slightly up" if effect > 0 else "slightly down"
         size, unit = abs(effect), self._units.get(PREDICTION) if self.run["measure"] == PREDICTION else None
         text = number(size, 3) if unit is None else unit.write(size, *_near(size, 0))
         return "none" if effect == 0 else ("+" if effect > 0 else "−") + text

@@ -22,12 +22,14 @@ from elsewise.results.phrasing import Phrasing
 from elsewise.results.steps import duration
 from elsewise.results.tables import ResultTables
 
+_MOST_WRAPPED = 10  # bars whose names have room for two lines
+
 
 def draw_changes(ax: Axes, tables: ResultTables, row: int, rank: int) -> Axes:
     phrasing, options = Phrasing(tables.run), answers(tables, slice(row, row + 1))
     answer, every = options[rank - 1]
     changes = sorted(_with_one_wait(phrasing, every), key=lambda change: -abs(change.effect))[:MOST_BARS]
-    names = [_change_name(phrasing, change, answer.wait) for change in changes]
+    names = [_change_name(phrasing, change, answer.wait, len(changes) <= _MOST_WRAPPED) for change in changes]
     effects = np.array([change.effect for change in changes])
     coherent, whole = np.array([change.coherent for change in changes]), answer.after - answer.before
     for places, widths, colour, label in (
@@ -65,12 +67,12 @@ def _with_one_wait(phrasing: Phrasing, changes: list[ChangeLine]) -> list[Change
     return [change for change in changes if change not in clocks[1:]]
 
 
-def _change_name(phrasing: Phrasing, change: ChangeLine, wait: float) -> str:
+def _change_name(phrasing: Phrasing, change: ChangeLine, wait: float, wraps: bool) -> str:
     if wait and str(change.feature) in phrasing.stated("clocks"):
         return f"wait {duration(wait)}"
     feature = shortened(phrasing.name(change.feature), 36)
     move = " → ".join(shortened(value, 22) for value in phrasing.shown(change))
-    return f"{feature}: {move}" if len(feature + move) <= 34 else f"{feature}:\n{move}"
+    return f"{feature}: {move}" if len(feature + move) <= 34 or not wraps else f"{feature}:\n{move}"
 
 
 def draw_importance(ax: Axes, tables: ResultTables) -> Axes:
