@@ -59,7 +59,7 @@ def made_lawful(problem: Problem, actions: Array, rows: Array) -> Array:
     for owner in rows.T if problem.laws.linked.any() else ():
         codes, permitted = applied(problem, owner, actions)
         owner, broken = owner[~permitted], codes[~permitted]
-        mended = problem.laws.repair(owner, broken)
+        mended, _ = problem.laws.repair(owner, broken)
         wanted = np.where(problem.schema.numeric, mended - problem.rows[owner], mended)
         actions[~permitted] = np.where(differs(mended, broken), wanted, actions[~permitted])
     return actions
