@@ -44,7 +44,7 @@ class Cell:
         if self.column.kind == "category":
             return {"enum": [*self.levels, None]}
         kinds = ["integer" if self.column.whole else "number"] if self.column.kind == "number" else ["string", "number"]
-        return {"type": [*kinds, "null"]}
+        return {"anyOf": [{"type": kind} for kind in (*kinds, "null")]}
 
     def read(self, value: Any) -> Any:
         if value is None:
