@@ -46,7 +46,7 @@ def fit_refits(reference: Reference, refit: Any, count: int, stream: int) -> lis
     if isinstance(refit, list | tuple):
         return _read_all(reference, refit, len(refit))
     fit = Bootstrap.of(reference) if refit is None else refit
-    seeds = np.random.default_rng([reference.seed, stream]).choice(2**31 - 1, count, replace=False).tolist()
+    seeds = np.random.default_rng([reference.seed, stream]).integers(2**31 - 1, size=count).tolist()
     tasks = (delayed(_fitted)(fit, seed) for seed in seeds)
     refits = _read_all(reference, Parallel(reference.n_jobs, return_as="generator")(tasks), count)
     if refit is None and _stands_apart(reference, refits):

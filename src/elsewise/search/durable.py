@@ -8,6 +8,7 @@ import numpy as np
 from elsewise.core.arrays import Array, best_per_owner, first_of_each
 from elsewise.core.text import number
 from elsewise.models.goal import Predictions
+from elsewise.objectives.distance import distance
 from elsewise.problem import Problem, Proposals
 from elsewise.refits.survival import SurvivalTest
 
@@ -18,6 +19,7 @@ Propose = Callable[[Problem, Assess, Assess, int], Proposals]  # of a problem, a
 _STEPS = (0.01, 0.03, 0.1, 0.3, 1.0)
 _LEEWAY = 0.1  # under the greatest margin that a row has reached, for its last search
 _ALTERNATIVES = 4  # further answers that the last search tries
+_MOST_SUREST = 32  # per row. Many tie where every guiding refit is sure, as single trees are.
 
 
 class DurableSearch:
@@ -27,8 +29,9 @@ class DurableSearch:
         self.problem, self.test, self.propose, self.n = problem, test, propose, n
         self.everyone = np.arange(len(problem.rows))
         self.margin, self.best_rate = np.zeros((2, len(self.everyone)))
-        # Of the candidates that are valid now, the one that the guiding refits favour most, and its margin.
-        self.surest, self.reached = problem.rows.copy(), np.full(len(self.everyone), -np.inf)
+        # Of the candidates that are valid now, those that the guiding refits favour most, and each row's margin there.
+        self.surest_owner, self.surest = self.everyone[:0], problem.rows[:0]
+        self.reached = np.full(len(self.everyone), -np.inf)
         self.owner, self.codes, self.survival = self.everyone[:0], problem.rows[:0], np.zeros(0)
 
     def proposals(self) -> Proposals:
@@ -40,8 +43,11 @@ class DurableSearch:
         if len(rows := self._fragile()):
             self.margin[rows] = self.reached[rows] - _LEEWAY
             self._search(rows, self.n + _ALTERNATIVES)
-        if len(rows := self._fragile()):
-            self._judge(rows, self.surest[rows])
+        if (lines := np.isin(self.surest_owner, self._fragile())).any():
+            owner, codes = self.surest_owner[lines], self.surest[lines]
+            distances = distance(self.problem.constraints, self.problem.rows[owner], codes)
+            nearest_first = np.argsort(distances, kind="stable")
+            self._judge(owner[nearest_first], codes[nearest_first])
         return self._reported(first)
 
     def _fragile(self) -> Array:
@@ -69,9 +75,12 @@ class DurableSearch:
 
     def _test(self, rows: Array, owner: Array, codes: Array) -> Predictions:
         predictions = self.test.assess(owner := rows[owner], codes, self.margin)
-        best = best_per_owner(owner, -predictions.value)
-        best = best[predictions.value[best] > self.reached[owner[best]]]
-        self.surest[owner[best]], self.reached[owner[best]] = codes[best], predictions.value[best]
+        earlier = self.reached.copy()
+        np.maximum.at(self.reached, owner, predictions.value)
+        still, new = (earlier == self.reached)[self.surest_owner], predictions.value == self.reached[owner]
+        owner, codes = np.append(self.surest_owner[still], owner[new]), np.vstack([self.surest[still], codes[new]])
+        kept = best_per_owner(owner, count=_MOST_SUREST)
+        self.surest_owner, self.surest = owner[kept], codes[kept]
         return predictions
 
     def _guide(self, problem: Problem, rows: Array, owner: Array, codes: Array) -> Predictions:
@@ -90,6 +99,7 @@ class DurableSearch:
         """The answers. Of a row that cannot meet the target even now, the first search has said all there is."""
         fragile, hopeless = self._fragile(), self.reached == -np.inf
         misses = np.flatnonzero(hopeless[first.owner])
+        surest = self.surest[np.searchsorted(self.surest_owner, fragile)]
         asked = number(100 * self.test.refits.survive)
         reasons = {
             row: f"The search found changes that meet the target now, but none that survives retraining {asked}% of "
@@ -103,5 +113,5 @@ class DurableSearch:
             {row: reason for row, reason in first.reasons.items() if hopeless[row]} | reasons,
             repaired=True,
             causes={row: cause for row, cause in first.causes.items() if hopeless[row]},
-            closest=dict(zip(reasons, self.problem.assess(fragile, self.surest[fragile]).value.tolist(), strict=True)),
+            closest=dict(zip(reasons, self.problem.assess(fragile, surest).value.tolist(), strict=True)),
         )
