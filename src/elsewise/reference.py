@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
+from textwrap import shorten
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,6 +34,7 @@ from elsewise.models.recognition import recognise
 _PROBE_ROWS = 256  # on which a model is recognised
 _OBSERVED_ROWS = 2_000  # from which its scale is learnt
 _MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000  # of the data, looked at during set-up
+_LONGEST_FAILURE = 200  # characters of a model's own message in a reason
 Fitted = TypeVar("Fitted")
 
 
@@ -155,7 +157,8 @@ class Reference:
         try:
             self.predictor.outputs(table), self.predictor.decide(table)
         except InputError as error:
-            return f"{error.cause} {blank_hint(table)}".strip()
+            first_line = shorten(error.cause.partition("\n")[0], _LONGEST_FAILURE, placeholder="…")
+            return f"{first_line} {blank_hint(table)}".strip()
         return f"{no_answer(table).cause} {blank_hint(table)}".strip()
 
     def goal(

@@ -15,7 +15,7 @@ import elsewise as ew
 X, Y = load_iris(return_X_y=True, as_frame=True)
 MODEL = LogisticRegression(max_iter=500).fit(X, Y)
 TORCH_FREE = {"codice", "codice-paper", "codice-l1", "nearest", "pareto", "growing-spheres", "causal-gp"}
-TORCH_FREE |= {"face", "face-kde", "face-epsilon", "durable"}
+TORCH_FREE |= {"face", "face-kde", "face-epsilon", "durable", "exact"}
 WITHOUT_TORCH = """
 import json, sys
 from dataclasses import replace
@@ -27,11 +27,11 @@ class NoTorch:
 
 sys.meta_path.insert(0, NoTorch())
 from sklearn.datasets import load_iris
-from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 import elsewise as ew
 
 X, y = (part[::3] for part in load_iris(return_X_y=True))
-model, said = GaussianNB().fit(X, y), {}
+model, said = DecisionTreeClassifier(random_state=0).fit(X, y), {}
 for name in ew.methods.names():
     method = ew.methods.get(name)
     method = replace(method, graph={3: [2]}) if name.startswith("causal") else method

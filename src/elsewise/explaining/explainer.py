@@ -276,7 +276,7 @@ class Explainer:
         >>> ew.Explainer(lambda rows: rows["end"] * 1.0, data).laws()["law"].tolist()
         ['start <= end']
         """
-        return self._reference.laws.table()
+        return self._reference.laws.beside(self._compiled_constraints).table()
 
     def evaluate(
         self,

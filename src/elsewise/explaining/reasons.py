@@ -17,7 +17,7 @@ STOPPED = {
     "terminate": "The run was terminated before this row was finished.",
     "error": "An error ended the run before this row was finished.",
 }
-_MOST_NAMED = 6
+_MOST_NAMED, _MOST_ASKED_AGAIN = 6, 1_000
 
 
 def ruled_out(bounds: RowBounds) -> dict[int, tuple[str, str]]:
@@ -52,8 +52,11 @@ def unanswered(problem: Problem, proposals: Proposals, row: int, closest: float)
     return proposals.causes.get(row, causes.SEARCH), reason + reached
 
 
-def model_failure(problem: Problem, row: int) -> str:
-    return f"The model cannot score this row. {problem.reference.failure(problem.rows[row], problem.schema)}"
+def model_failures(problem: Problem) -> dict[int, str]:
+    """The reason for each row that the model cannot score. It is asked again about the first ones, for its message."""
+    failed = np.flatnonzero(problem.goal.failed).tolist()
+    said = {row: problem.reference.failure(problem.rows[row], problem.schema) for row in failed[:_MOST_ASKED_AGAIN]}
+    return {row: f"The model cannot score this row. {said.get(row, '')}".strip() for row in failed}
 
 
 def _limits(opening: str, limits: list[str]) -> str:

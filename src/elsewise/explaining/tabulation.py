@@ -29,6 +29,8 @@ def tabulate(problem: Problem, parts: list[Solved], index: pd.Index, stopped: st
         joined = AnswerArrays(*map(np.concatenate, zip(*found, strict=True)))
         found = [joined.take(np.argsort(joined.owner, kind="stable"))]
     unanswered = {int(part.rows[row]): why for part in parts for row, why in part.verified.unanswered.items()}
+    for row, reason in reasons.model_failures(problem).items():  # now, since a table must not call the model later
+        unanswered[row] = Unanswered(causes.MODEL, reason, np.nan)
     tables = _Tables(problem.take(slice(None)), found[0], unanswered, index, stopped)
     names = ("counterfactuals", "summary", "changes", "status", "details", "rows", "outcomes")
     return {name: Lazy(getattr(tables, name)) for name in names}
@@ -90,8 +92,6 @@ class _Tables:
         lines[:] = NOT_FOUND, reasons.STOPPED[self.stopped], causes.STOPPED
         lines[goal.met] = ALREADY_MET, reasons.ALREADY_MET, ""
         lines[goal.undefined] = NOT_FOUND, reasons.ZERO_PREDICTION, causes.SEARCH
-        for row in np.flatnonzero(goal.failed).tolist():
-            lines[row] = NOT_FOUND, reasons.model_failure(self.problem, row), causes.MODEL
         for row, why in self.unanswered.items():
             lines[row] = NOT_FOUND, why.reason, why.cause
         lines[self.answers.owner] = FOUND, "", ""

@@ -14,6 +14,7 @@ from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.errors import InputError
 from elsewise.core.targets import is_number
 from elsewise.manifold.neighbours.euclidean import EuclideanIndex, closest_pair
+from elsewise.manifold.nystrom import extend
 
 _DENSE_UP_TO = 400  # rows; below this a dense solver is quicker than the sparse one
 _NO_LINK = 1e-8  # a walk practically never takes a link this weak
@@ -173,10 +174,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _extend(self, gaps: Array, near: Array) -> Array:
         """Nyström coordinates of points, from their distances to their nearest landmarks."""
-        exponent = -(gaps**2) / (np.maximum(gaps.max(axis=1, keepdims=True), 1e-150) * self._widths[near])
-        # Shifted, or every weight of a far point would underflow to 0.
-        weights = np.exp(exponent - exponent.max(axis=1, keepdims=True)) / self._density[near]
-        return _links(weights / weights.sum(axis=1, keepdims=True), near, len(self.landmarks_)) @ self._averaged
+        return extend(gaps, near, self._widths, self._density, self._averaged)
 
     def _checked(self, X: Any, reset: bool) -> Array:
         try:
