@@ -1,10 +1,11 @@
 """The long form of the tests' guarantee, and how often the search finds an answer that exists.
 
-python benchmarks/guarantee.py DATA_FOLDER [cases brute-force tight surface] [--quick]
+python benchmarks/guarantee.py DATA_FOLDER [cases exact brute-force tight surface] [--quick]
 """
 
 import sys
 from collections import Counter
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from tqdm import tqdm
 import elsewise as ew
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from cases import run_case
+from cases import run_case, suits_exact
 from discrete import shares
 
 TABLES, ROWS_PER_CALL = 400, (1, 1, 3, 5, 40, 80, 120)
@@ -42,10 +43,19 @@ PROTECTED = {
 
 def cases(folder, quick):
     """A case is one asked row, with a random table, model, target and set of constraints. Any fault raises."""
-    tables, sizes = (1, ROWS_PER_CALL[:3]) if quick else (TABLES, ROWS_PER_CALL)
-    work = (delayed(run_case)(seed, sizes) for seed in range(1000, 1000 + tables))
+    return checked(range(1000, 1000 + TABLES), ROWS_PER_CALL, None, quick)
+
+
+def exact(folder, quick):
+    """The same check of the exact method, whose cases take longer."""
+    return checked(list(islice(filter(suits_exact, count(1000)), 1 if quick else 100)), (1, 4, 5, 10), "exact", quick)
+
+
+def checked(seeds, sizes, method, quick):
+    seeds, sizes = (seeds[:1], sizes[:2]) if quick else (seeds, sizes)
+    work = (delayed(run_case)(seed, sizes, method) for seed in seeds)
     done = Parallel(1 if quick else -1, return_as="generator_unordered")(work)
-    counts = sum(tqdm(done, total=tables, disable=None), Counter(tables=tables))
+    counts = sum(tqdm(done, total=len(seeds), disable=None), Counter(tables=len(seeds)))
     return [{"what": what, "count": f"{counts[key]:,}"} for key, what in COUNTED.items()]
 
 
@@ -115,4 +125,4 @@ def surface(folder, quick):
 
 
 if __name__ == "__main__":
-    workbench.run_parts(__doc__, [cases, brute_force, tight, surface])
+    workbench.run_parts(__doc__, [cases, exact, brute_force, tight, surface])

@@ -248,18 +248,31 @@ def random_rows(rng, case, count):
     return rows
 
 
-def run_case(seed, sizes):
+def _constraints(case, method):
+    """The exact method takes rules only as text."""
+    rules = [getattr(rule, "text", rule) if method == "exact" else rule for rule in case.stated["rules"]]
+    return ew.Constraints(**case.stated | {"rules": rules})
+
+
+def suits_exact(seed):
+    """Whether the table's model can be compiled, and its formulas are linear."""
+    case = random_case(seed)
+    steps = getattr(case.model, "steps", [(None, Encode())])
+    return not isinstance(steps[0][1], Encode) and not case.stated["derived"]
+
+
+def run_case(seed, sizes, method=None):
     """Checks one random table and model, in a call of each size under its own constraints. Counts what it checked."""
     case, rng, counts = random_case(seed), np.random.default_rng([seed, 1]), Counter()
-    method = str(rng.choice(METHODS))
+    method = method or str(rng.choice(METHODS))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The model could not score|Set aside|.*may hold special codes")
-        explainer = ew.Explainer(case.model, case.data, method=method, constraints=ew.Constraints(**case.stated))
+        explainer = ew.Explainer(case.model, case.data, method=method, constraints=_constraints(case, method))
         for variation, size in enumerate(sizes):
             varied = vary(case, [seed, variation]) if variation else case
             rows, n = random_rows(rng, case, size), int(rng.choice([1, 1, 3]))
             try:
-                result = explainer.explain(rows, case.target, n=n, constraints=ew.Constraints(**varied.stated))
+                result = explainer.explain(rows, case.target, n=n, constraints=_constraints(varied, method))
                 assert not result.run["stopped"], result.run["error"]
                 counts["answers"] += check_guarantee(varied, rows, result)
                 counts += check_proofs(varied, rows, result)

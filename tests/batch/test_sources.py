@@ -1,6 +1,7 @@
 import datetime
 import subprocess
 import sys
+from dataclasses import replace
 
 import dask.dataframe as dd
 import numpy as np
@@ -99,6 +100,37 @@ def test_parts_share_a_schema_whatever_they_hold(tmp_path):
         lazy = dd.read_parquet(f"{job.folder}/parts/*/{table}.parquet")
         whole, read = pd.read_parquet(job.files(table)), job.read(table)
         assert cells(lazy.compute()) == cells(whole) and cells(whole[read.columns]) == cells(read)
+
+
+def test_moves_steps_codes_clocks_and_old_values_hold_in_a_job(tmp_path):
+    def extended(rows):
+        return rows.assign(
+            debts=rows["debts"].mask(rows.index % 5 == 0, -7), age=20 + rows.index % 9, months=rows.index
+        )
+
+    stated = ew.Constraints(
+        moves={"income": (0, "50%")},
+        steps={"income": 5},
+        special_codes={"debts": [-7]},
+        clocks={"age": 1, "months": 12},
+        rules=["debts >= old.debts - 3"],
+    )
+    rows, data = extended(applicants(12, 1)), extended(applicants(120, 0))
+
+    def model(rows):
+        return approve(rows.assign(income=rows["income"] * (rows["age"] >= 24)))
+
+    limited = explainer(model=model, data=data, method="nearest", constraints=stated)
+    job = ew.batch.explain(limited, rows, tmp_path, 1, chunk_size=5)
+    assert_same(job, limited.explain(rows, 1))
+    new = job.read("counterfactuals")
+    old, raised = rows.iloc[new["row"]].reset_index(), new["income"] != rows["income"][new["row"]].to_numpy()
+    assert raised.any() and (new["income"][raised] % 5 == 0).all() and (new["income"] <= 1.5 * old["income"]).all()
+    assert (new["debts"] >= old["debts"] - 3).all() and (new["debts"] == -7).equals(old["debts"] == -7)
+    assert (new["months"] - old["months"]).tolist() == (12 * job.read("details")["wait"]).tolist() != [0] * len(new)
+    with pytest.raises(ew.InputError, match="cannot resume.*steps"):
+        other = explainer(model=model, data=data, method="nearest", constraints=replace(stated, steps={"income": 1}))
+        ew.batch.explain(other, rows, tmp_path, 1)
 
 
 def test_users_columns_may_bear_our_names(tmp_path):

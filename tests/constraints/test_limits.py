@@ -249,6 +249,9 @@ def test_files_hold_each(tmp_path):
         ("special_codes", "degree", ["Dr"]),
         *(("clocks", "age", entry) for entry in [0, -1, "1", None]),
         ("clocks", "degree", 1),
+        ("allowed", "degree", ["Dr"]),
+        ("allowed", "loan", ["much"]),
+        ("ranges", "degree", (0, 1)),
         *(
             (field, "wage", entry)
             for field, entry in [("moves", (0, 1)), ("steps", 1), ("special_codes", 1), ("clocks", 1)]

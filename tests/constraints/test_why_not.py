@@ -39,6 +39,13 @@ def test_impossible_only_under_limits_that_were_stated(ranges, cause, words):
     assert status["cause"][0] == cause and words in status["reason"][0]
 
 
+def test_many_fixed_columns_do_not_crowd_out_the_limit_that_is_in_the_way():
+    data = DATA.join(DATA.add_suffix("2")).join(DATA.add_suffix("3"))
+    stated = ew.Constraints(immutable=data.columns[1:], moves={"a": (0, 1)}, max_changes=10**30)
+    status = ew.Explainer(total, data, constraints=stated).explain(data[:1], ew.Range(499, None)).status
+    assert "'a' can move by 0 to +1 and 'b', 'c', 'd' and 8 other columns cannot change" in status["reason"][0]
+
+
 @pytest.mark.parametrize(
     ("at_least", "stated", "constraint", "relaxation"),
     [

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cases import run_case
+from cases import run_case, suits_exact
 from checker import Case, check_guarantee, faults
 from proofs import check_proofs
 
@@ -19,6 +19,11 @@ DATA = pd.DataFrame(
 def test_every_answer_is_valid_and_permitted_and_every_proof_is_true():
     counts = sum((run_case(seed, (1, 4, 10)) for seed in range(14)), Counter())
     assert all(counts[what] >= 5 for what in ("answers", "compiled", "failing", "impossible", "data_limits")), counts
+
+
+def test_the_exact_method_keeps_the_guarantee_too():
+    counts = sum((run_case(seed, (1, 2, 2, 2), "exact") for seed in filter(suits_exact, range(8))), Counter())
+    assert counts["answers"] and counts["impossible"] + counts["data_limits"], counts
 
 
 @pytest.mark.parametrize(

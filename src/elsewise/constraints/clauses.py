@@ -1,6 +1,7 @@
 """Entries of the constraints as short clauses, for the reason why a row has no answer."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from elsewise.constraints.entries import flat_list
@@ -8,6 +9,7 @@ from elsewise.core.errors import listing
 from elsewise.core.text import counted, joined, number
 
 _MOST_CHARACTERS = 120  # of a rule
+_MOST_NAMES = 3
 
 
 def name_of(formula: Any) -> str:
@@ -16,6 +18,13 @@ def name_of(formula: Any) -> str:
 
 def amount(value: float) -> str:
     return number(float(value), 12)
+
+
+def cannot_change(names: Sequence[Any]) -> str:
+    """One clause for all, so that they do not crowd out the other limits."""
+    shown = list(names) if len(names) <= _MOST_NAMES + 1 else names[:_MOST_NAMES]
+    others = [counted(len(names) - len(shown), "other column")] * (len(shown) < len(names))
+    return f"{joined([*map(repr, shown), *others])} cannot change" if names else ""
 
 
 def range_of(name: Any, ends: tuple[Any, Any]) -> str:

@@ -221,7 +221,9 @@ class Domain:
         column = self.schema.columns[position]
         if column.kind == "category" and column.level_numbers is None:
             raise InputError(
-                f"`ranges` names {column.name!r}, which holds no numbers.", "List its values under `allowed`."
+                f"`ranges` names {column.name!r}, which holds no numbers.",
+                "List its values under `allowed`.",
+                column=column.name,
             )
         self.low[position], self.high[position] = (np.nan if bound is None else bound for bound in (low, high))
         if column.whole and np.ceil(self.low[position]) > self.high[position]:
@@ -244,11 +246,16 @@ class Domain:
         position = self.movable(name, "`allowed`")
         column = self.schema.columns[position]
         if column.kind == "category":
-            codes = np.array([column.code(value) for value in values], dtype=float)
+            try:
+                codes = np.array([column.code(value) for value in values], dtype=float)
+            except InputError as error:
+                raise error._within("`allowed`") from None
         elif all(is_number(value) for value in values):
             codes = column.encode(pd.Series(values, dtype=float), "allowed")[1]
         else:
-            raise InputError(f"`allowed` gives {listing(values)} for {name!r}, which holds numbers.", "Give numbers.")
+            raise InputError(
+                f"`allowed` gives {listing(values)} for {name!r}, which holds numbers.", "Give numbers.", column=name
+            )
         self.allowed[position] = np.unique(codes)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elsewise.constraints.clauses import amount
+from elsewise.constraints.clauses import amount, cannot_change
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS
 from elsewise.core.arrays import Array
@@ -35,7 +35,8 @@ def stated_limits(constraints: CompiledConstraints, own: Array) -> list[str]:
         held = "is blank" if np.isnan(own[position]) else f"holds the special code {column.text(own[position])}"
         found.append(f"{column.name!r} {held} and stays so")
     coded = [name for name, codes in constraints.spec.special_codes.items() if codes]
-    return [*filter(None, found), *([f"no value of {listing(coded)} can become a special code"] if coded else [])]
+    found += [f"no value of {listing(coded)} can become a special code"] if coded else []
+    return list(filter(None, [*found, cannot_change(constraints.spec.immutable)]))
 
 
 def inferred_limits(row: RowLimits, columns: Iterable[int] | None) -> list[str]:

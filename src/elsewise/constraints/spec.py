@@ -80,7 +80,6 @@ class Constraints:
         "list",
         "column",
         contradicts=("increase", "decrease", "derived"),
-        limit="{!r} cannot change".format,
         relaxation="let {key} change",
     )
     increase: Sequence[Hashable] = _declare(

@@ -125,7 +125,9 @@ class Column:
         """The code of a category that the user names."""
         known = list(self.levels[: self.known_levels])
         if level not in known:
-            raise InputError(f"Column {self.name!r} has no category {level!r}.", suggestion(level, known))
+            raise InputError(
+                f"Column {self.name!r} has no category {level!r}.", suggestion(level, known), column=self.name
+            )
         return known.index(level)
 
     @cached_property
