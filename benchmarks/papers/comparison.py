@@ -145,15 +145,15 @@ def tables(run: Run) -> None:
 
 def ablation(run: Run) -> None:
     terms = ["diffusion", "sparsity", "coherence", "nearness", "support"]
-    nothing = ew.methods.Codice(**dict.fromkeys(terms, 0), polish=False)
-    default = ew.methods.Codice(polish=False)
+    default = ew.methods.Codice(polish=False, laws=False, further=0, needless=0)  # the five terms, and nothing else
+    nothing = replace(default, **dict.fromkeys(terms, 0))
     variants = {
         **{f"{term} only": replace(nothing, **{term: 1}) for term in terms},
         "the published three": replace(ew.methods.get("codice-paper"), polish=False),
         "all but nearness": replace(default, nearness=0),
         "all but support": replace(default, support=0),
         "all five": default,
-        "all five, polished": ew.methods.Codice(),
+        "the default": ew.methods.Codice(),
     }
     contest = classification(run, "diabetes")
     entries = {name: run.piece(f"ablation {name}", enter, contest, method) for name, method in variants.items()}
