@@ -37,7 +37,7 @@ def exact(model, data, seconds=10, gap=0, **stated):
 
 
 def test_it_agrees_with_brute_force():
-    counts = sum(map(check, range(27)), Counter())
+    counts = sum(map(check, [*range(26), 300]), Counter())
     assert min(counts[outcome] for outcome in ("optimal", "impossible", "data_limits")) > 0
 
 

@@ -103,8 +103,10 @@ class Formulation:
     they must be 0 or more. A `cautious` one leaves out the doubtful candidates, and so proves nothing.
     """
 
-    def __init__(self, options: Options, target: Conditions, ceiling: float = math.inf, cautious: bool = False) -> None:
-        self.options, self.program, self._cautious = options, Program(), cautious
+    def __init__(
+        self, options: Options, target: Conditions, deadline: float, ceiling: float = math.inf, cautious: bool = False
+    ) -> None:
+        self.options, self.program, self._cautious = options, Program(deadline), cautious
         self._constraints = constraints = options.space.bounds.constraints
         self.choices, self._positions = self._choices(ceiling)
         self._changed: dict[int, Sum] = {}
@@ -123,6 +125,12 @@ class Formulation:
     def meet_target(self) -> None:
         for margin in self.margins:
             self.program.require(margin, low=0)
+
+    def least_margin(self) -> Sum:
+        least = self.program.variable(math.inf, low=-math.inf)
+        for margin in self.margins:
+            self.program.require(minus(margin, least), low=0)
+        return least
 
     def avoid(self, features: Array) -> None:
         """Leaves out the candidates that change all of these."""

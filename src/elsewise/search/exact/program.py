@@ -1,6 +1,7 @@
 """A mixed-integer linear program, built a row at a time and solved by HiGHS."""
 
 import math
+import time
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
@@ -58,13 +59,23 @@ class Solution(NamedTuple):
     finished: bool
 
 
+class OutOfTime(Exception):
+    """The deadline passed before the program was built."""
+
+
 class Program:
-    def __init__(self) -> None:
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline  # by `time.time`
         self.low: list[float] = []
         self.high: list[float] = []
         self.whole: list[bool] = []
         self.contradicted = False
         self._rows: list[tuple[dict[int, float], float, float]] = []
+
+    def seconds_left(self) -> float:
+        if (seconds := self.deadline - time.time()) <= 0:
+            raise OutOfTime
+        return seconds
 
     def variables(self, count: int, high: float = 1.0, *, whole: bool = False, low: float = 0.0) -> range:
         self.low += [low] * count
@@ -77,6 +88,7 @@ class Program:
 
     def require(self, form: Sum, low: float = -math.inf, high: float = math.inf) -> None:
         """Adds a row, scaled so that its coefficients lie round 1 and the solver's tolerance is small beside them."""
+        self.seconds_left()
         low, high = low - form.constant, high - form.constant
         if not form.terms:
             dust = 1e-9 * (1 + abs(form.constant))
@@ -109,17 +121,15 @@ class Program:
                     return 0.0
         return math.gcd(*(round(number * points) for number in numbers)) / points
 
-    def minimise(self, objective: Sum, seconds: float, gap: float = 0.0) -> Solution:
+    def minimise(self, objective: Sum, gap: float = 0.0) -> Solution:
         if self.contradicted:
             return Solution(None, math.inf, True)
         if not self.low:
             return Solution(np.zeros(0), objective.constant, True)
-        if seconds <= 0:
-            return Solution(None, -math.inf, False)
         import highspy  # here, since most programs never need it
 
         solver = highspy.Highs()
-        for name, value in (_OPTIONS | {"time_limit": float(seconds), "mip_rel_gap": float(gap)}).items():
+        for name, value in (_OPTIONS | {"time_limit": self.seconds_left(), "mip_rel_gap": float(gap)}).items():
             solver.setOptionValue(name, value)
         costs = np.zeros(len(self.low))
         costs[list(objective.terms)] = list(objective.terms.values())

@@ -1,8 +1,8 @@
 """Proves one row's cheapest answers, or that it has none, by solving its program until the model agrees."""
 
 import math
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from elsewise.models.compiled.structure import cell_of
 from elsewise.problem import Problem
 from elsewise.search.exact.formulation import Exclusion, Formulation, Options, feature_weights
 from elsewise.search.exact.judging import Candidate, judged
-from elsewise.search.exact.program import ZERO, minus, total
+from elsewise.search.exact.program import ZERO, OutOfTime, Solution, total
 from elsewise.search.exact.space import stated_space
 from elsewise.search.exact.target import Conditions, nearness_to
 from elsewise.search.exact.trees import alike_cells
@@ -46,81 +46,70 @@ class Prover:
     deadline: float
     seen: list[Candidate] = field(default_factory=list)  # every answer that is known
     _exclusions: list[Exclusion] = field(default_factory=list)
+    _refused_cells: list[Exclusion] = field(default_factory=list)  # those of them that hold at any precision
 
     def cheapest(self, earlier: Sequence[Array] = (), bound: float = 0.0) -> Answer:
         """The cheapest answer that leaves out a feature of each of the `earlier` sets. None costs less than `bound`."""
         refusals, ceilings = 0, self._ceilings(bound)
-        while not (answer := self._best(earlier, bound)).is_within(self.gap) and bound < math.inf and self._seconds > 0:
-            best = answer.candidate
-            ceiling = ceilings[0] if best is None else best.cost * (1 - max(self.gap, LEAST_GAP))
-            formulation, stated = self._formulation(earlier, ceiling)
-            scale = _COST_SCALE / (ceiling if ceiling < math.inf else 1.0)
-            objective = total([(scale, formulation.cost)])
-            values, proved, finished = formulation.program.minimise(objective, self._seconds, max(self.gap, LEAST_GAP))
-            bound = max(bound, min(proved / scale, ceiling))
-            found = None if values is None else self._tried(formulation, values)
-            if not finished or self._best(earlier, bound).is_within(self.gap):
-                break
-            if found is None or values is None:
-                ceilings.pop(0)
-                continue
-            if (best is None and not refusals % 4) or refusals == 1:
-                self._step_back(earlier, ceiling, scale)
-            refusals += self._learn(formulation, values, found)
-            if refusals > _MOST_REFUSALS or not stated:
-                self._step_back(earlier, ceiling, scale)
-                break
+        with suppress(OutOfTime):
+            while not (answer := self._best(earlier, bound)).is_within(self.gap) and bound < math.inf:
+                best = answer.candidate
+                ceiling = ceilings[0] if best is None else best.cost * (1 - max(self.gap, LEAST_GAP))
+                formulation, stated = self._formulation(earlier, ceiling)
+                values, proved, finished = self._solved(formulation, ceiling)
+                bound = max(bound, min(proved, ceiling))
+                found = None if values is None else self._tried(formulation, values)
+                if not finished or self._best(earlier, bound).is_within(self.gap):
+                    break
+                if found is None or values is None:
+                    ceilings.pop(0)
+                    continue
+                single = self._learn(formulation, values, found)
+                refusals += single
+                giving_up = refusals > _MOST_REFUSALS or not stated
+                if giving_up or (best is None and len(self._exclusions) % 4 == 1) or (single and refusals == 2):
+                    self._step_back(earlier, ceiling)
+                if giving_up:
+                    break
         return self._best(earlier, bound)
 
     def closest(self) -> tuple[Candidate | None, bool]:
         """For a row with no answer, the permitted candidate that comes closest, and whether that is proved."""
-        structure, best = self.options.space.model.structure, None
-        nearness = nearness_to(self.problem.goal, self.options.row, structure, self.target)
-        exclusions: list[Exclusion] = []
-        for _ in range(4 * _MOST_REFUSALS):
-            formulation = Formulation(self.options, nearness)
-            program, margin = formulation.program, formulation.program.variable(math.inf, low=-math.inf)
-            for other in formulation.margins:
-                program.require(minus(other, margin), low=0)
-            if not formulation.exclude(exclusions):
-                break
-            values, bound, finished = program.minimise(total([(-_COST_SCALE, margin)]), self._seconds, LEAST_GAP)
-            if values is None:
-                return best, finished
-            found = self._tried(formulation, values)
-            misread = self._misread(formulation, values, found)
-            if found.permitted and (best is None or nearness.softmax_of is None or found.value > best.value):
-                best = found
-            scores = self.options.space.model.scores(found.codes)
-            if not finished:
-                break
-            if misread is not None:
-                exclusions.append(misread)
-            elif (
-                nearness.softmax_of is None or nearness.softmax_of.margin(scores) >= -bound / _COST_SCALE - self._doubt
-            ):
-                return best, True
-            else:
-                nearness = nearness.with_tangent(scores)
+        model, best, exclusions = self.options.space.model, None, list[Exclusion]()
+        nearness = nearness_to(self.problem.goal, self.options.row, model.structure, self.target)
+        with suppress(OutOfTime):
+            for _ in range(4 * _MOST_REFUSALS):
+                formulation = Formulation(self.options, nearness, self.deadline)
+                objective = total([(-_COST_SCALE, formulation.least_margin())])
+                if not formulation.exclude(exclusions):
+                    break
+                values, bound, finished = formulation.program.minimise(objective, LEAST_GAP)
+                if values is None:
+                    return best, finished
+                found, softmax = self._tried(formulation, values), nearness.softmax_of
+                if found.permitted and (best is None or softmax is None or found.value > best.value):
+                    best = found
+                if not finished:
+                    break
+                scores, reachable = model.scores(found.codes), -bound / _COST_SCALE - 4 * self.options.rounding
+                if (misread := self._misread(formulation, values, found)) is not None:
+                    exclusions.append(misread)
+                elif softmax is None or softmax.margin(scores) >= reachable - TOLERANCE:
+                    return best, True
+                else:
+                    nearness = nearness.with_tangent(scores)
         return best, False
 
     def is_impossible(self) -> bool:
         """For a row with no answer, whether it is proved to have none without the limits from the data too."""
         space = stated_space(self.problem.bounds.of_row(self.options.row), self.options.space.model)
-        if space is None:
-            return False
-        formulation = Formulation(Options(space, 0), self.target)
-        formulation.meet_target()
-        formulation.exclude(exclusion for exclusion in self._exclusions if not exclusion.values)
-        return formulation.program.minimise(ZERO, self._seconds).bound == math.inf
-
-    @property
-    def _seconds(self) -> float:
-        return self.deadline - time.time()
-
-    @property
-    def _doubt(self) -> float:
-        return TOLERANCE + 4 * self.options.rounding
+        with suppress(OutOfTime):
+            if space is not None:
+                formulation = Formulation(Options(space, 0), self.target, self.deadline)
+                formulation.meet_target()
+                formulation.exclude(self._refused_cells)
+                return formulation.program.minimise(ZERO).bound == math.inf
+        return False
 
     def _best(self, earlier: Sequence[Array], bound: float) -> Answer:
         changed, own = self.problem.constraints.changed, self.problem.rows[[self.options.row]]
@@ -145,7 +134,7 @@ class Prover:
         self, earlier: Sequence[Array], ceiling: float, cautious: bool = False
     ) -> tuple[Formulation, bool]:
         """Also returns whether it could leave out all that was refused."""
-        formulation = Formulation(self.options, self.target, ceiling, cautious)
+        formulation = Formulation(self.options, self.target, self.deadline, ceiling, cautious)
         if formulation.program.contradicted:
             return formulation, True
         formulation.meet_target()
@@ -154,13 +143,15 @@ class Prover:
             formulation.avoid(features)
         return formulation, formulation.exclude(self._exclusions)
 
-    def _step_back(self, earlier: Sequence[Array], ceiling: float, scale: float) -> None:
+    def _solved(self, formulation: Formulation, ceiling: float) -> Solution:
+        scale = _COST_SCALE / (ceiling if ceiling < math.inf else 1.0)
+        solution = formulation.program.minimise(total([(scale, formulation.cost)]), max(self.gap, LEAST_GAP))
+        return solution._replace(bound=solution.bound / scale)
+
+    def _step_back(self, earlier: Sequence[Array], ceiling: float) -> None:
         """Looks for an answer that is clear of every edge."""
         formulation, _ = self._formulation(earlier, ceiling, cautious=True)
-        objective = total([(scale, formulation.cost)])
-        if (
-            values := formulation.program.minimise(objective, self._seconds, max(self.gap, LEAST_GAP)).values
-        ) is not None:
+        if (values := self._solved(formulation, ceiling).values) is not None:
             self._tried(formulation, values)
 
     def _tried(self, formulation: Formulation, values: Array) -> Candidate:
@@ -190,6 +181,7 @@ class Prover:
             sloped = [column for column in alike if not alike[column][own[column]]]
             flat = {column: cells for column, cells in alike.items() if column not in sloped}
             exclusion = Exclusion(self._values(found, sloped), flat)
+            self._refused_cells += [] if sloped else [exclusion]
         self._exclusions.append(exclusion or Exclusion(self._values(found, range(len(found.codes))), {}))
         return bool(self._exclusions[-1].values)
 

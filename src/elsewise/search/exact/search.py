@@ -62,6 +62,7 @@ class ExactSearch:
         return self._as_proposals(dict(sorted(findings.items())))
 
     def prover(self, options: Options, known: list[Candidate]) -> Prover:
+        _ = options.segments  # whose kernel may have to be compiled, which is no part of the row's time
         deadline = min(time.time() + self._seconds, self.problem.budget.deadline)
         return Prover(self.problem, options, self._targets[options.row], self._gap, deadline, known)
 
@@ -113,7 +114,6 @@ class ExactSearch:
         if answers or answer.bound < math.inf:
             return _Findings(answers)
         inferred, stated = self.problem.bounds.inferred_limits(row), self.problem.bounds.stated_limits(row)
-        miss, is_closest = prover.closest()
         if not inferred or prover.is_impossible():
             cause, reason = causes.IMPOSSIBLE, "Impossible: it is proved that no permitted change meets the target."
         else:
@@ -121,6 +121,7 @@ class ExactSearch:
             reason = "It is proved that no change meets the target within limits that come from the data: "
             reason += f"{_some(inferred)}."
         reason += f" The constraints are: {_some(stated)}." if stated else ""
+        miss, is_closest = prover.closest()
         reason += "" if is_closest else " A permitted change may come closer than any that was found."
         return _Findings([], miss, cause, reason)
 

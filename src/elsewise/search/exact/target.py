@@ -1,5 +1,6 @@
 """A row's target, as linear conditions on the model's raw scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -127,15 +128,16 @@ def _probability(structure: Structure, position: int, chance: float) -> Conditio
 
 def _on_one_score(goal: Goal, model: CompiledModel, votes: bool) -> list[Conditions]:
     """Every stage is monotone, so each end of the target is a threshold on the score, which bisection finds."""
+    at_low, at_high = model.outputs_of_scores(np.array([[-1.0], [1.0]]) * _FARTHEST.view(np.float64))
+    rises = np.where(at_high >= at_low, 1.0, -1.0)[goal.position]
     if goal.predictor.is_regressor:
-        ends = [(1.0, goal.low), (-1.0, goal.high)]
-        tests = [(partial(_is_past, model, way), bounds) for way, bounds in ends if np.isfinite(bounds).any()]
+        ends = [(way, bounds) for way, bounds in ((1.0, goal.low), (-1.0, goal.high)) if np.isfinite(bounds).any()]
+        tests = [(partial(_is_past, model, way, bounds), way * rises) for way, bounds in ends]
     else:
-        tests = [(partial(_is_class, model, goal), goal.position)]
-    ways, least = np.zeros((2, len(goal.position), len(tests)))
-    for side, (test, keys) in enumerate(tests):
-        distinct, which = np.unique(keys, return_inverse=True)
-        ways[:, side], least[:, side] = (part[which] for part in _thresholds(partial(test, distinct), len(distinct)))
+        tests = [(partial(_is_class, model, goal), rises)]
+    ways, least = np.zeros((2, len(rises), len(tests)))
+    for side, (test, way) in enumerate(tests):
+        ways[:, side], least[:, side] = way, _thresholds(test, way)
     return [Conditions(way[:, None], bounds, votes) for way, bounds in zip(ways, least, strict=True)]
 
 
@@ -149,8 +151,8 @@ def _is_past(model: CompiledModel, way: float, bounds: Array, scores: Array) -> 
     return way * model.outputs_of_scores(scores)[:, 0] >= way * bounds - _rounding(model) * np.abs(bounds)
 
 
-def _is_class(model: CompiledModel, goal: Goal, position: Array, scores: Array) -> Array:
-    outputs = model.outputs_of_scores(scores)
+def _is_class(model: CompiledModel, goal: Goal, scores: Array) -> Array:
+    outputs, position = model.outputs_of_scores(scores), goal.position
     if isinstance(goal.target, Probability):
         return outputs[np.arange(len(scores)), position] >= goal.target.at_least - _rounding(model)
     if model.structure.single_precision:
@@ -158,17 +160,16 @@ def _is_class(model: CompiledModel, goal: Goal, position: Array, scores: Array) 
     return model.decisions(outputs) == position
 
 
-def _thresholds(passes: "partial[Array]", count: int) -> tuple[Array, Array]:
-    """For each of `count` tests, a sign and the least value of sign × score that passes."""
+def _thresholds(passes: Callable[[Array], Array], way: Array) -> Array:
+    """For each row, the least value of `way` × score that passes."""
 
     def number(ranks: Array) -> Array:  # floats are in the order of their bits
         return np.copysign(np.abs(ranks).view(np.float64), ranks)
 
-    low, high = np.full(count, -_FARTHEST), np.full(count, _FARTHEST)
-    at_low, at_high = passes(number(low)[:, None]), passes(number(high)[:, None])
-    way = np.where(at_low & ~at_high, -1.0, 1.0)
+    low, high = np.full(len(way), -_FARTHEST), np.full(len(way), _FARTHEST)
+    always, ever = (passes((way * number(end))[:, None]) for end in (low, high))
     while (high > low + 1).any():
         middle = (low >> 1) + (high >> 1) + (low & high & 1)
         passed = passes((way * number(middle))[:, None])
         low, high = np.where(passed, low, middle), np.where(passed, middle, high)
-    return way, np.where(at_low == at_high, np.where(at_low, -np.inf, np.inf), number(high))
+    return np.where(always, -np.inf, np.where(ever, number(high), np.inf))

@@ -111,6 +111,7 @@ def add_trees(
         own_weights = weights[:, first : first + trees.leaves.shape[1]]
         if not own_weights.any():
             continue
+        program.seconds_left()
         leaves, sides = reach.leaves(root)
         if not leaves:
             program.contradicted = True
