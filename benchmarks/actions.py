@@ -1,4 +1,4 @@
-"""The figures of docs/shared-actions.md: against a greedy cover, on rows that the search never saw, and at scale."""
+"""The figures of docs/groups.md: against a greedy cover, on rows that the search never saw, and at scale."""
 
 import os
 

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 import elsewise as ew
 
-AUDITS, ROWS = 1_000, 300
+AUDITS, ROWS = 250, 300
 TASKS = ("german/logistic", "adult/lightgbm", "compas/xgboost")
 SHARES = {
     "2 equal": [0.5, 0.5],
@@ -51,7 +51,7 @@ def random_groups(folder, quick):
 
 def real_gaps(folder, quick):
     """The share of audits that find a gap, where the efforts of a random half of the rows are multiplied."""
-    rng, audits = np.random.default_rng(0), 3 if quick else AUDITS // 5
+    rng, audits = np.random.default_rng(0), 3 if quick else AUDITS
     for name in TASKS[: 1 if quick else None]:
         result = explained(folder, name, 40 if quick else ROWS)
         summary, line = result.summary, {"task": name}

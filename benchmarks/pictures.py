@@ -1,12 +1,15 @@
-"""Redraws the pictures in docs/images from scikit-learn's wine data: python benchmarks/pictures.py"""
+"""Redraws the pictures of plots and pages in docs/images: python benchmarks/pictures.py"""
 
 import os
 import shutil
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 from PIL import Image
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegression
@@ -18,7 +21,7 @@ import elsewise as ew
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 CHROMIUM_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
-    "--disable-sync --hide-scrollbars --window-size=1000,1040"
+    "--disable-sync --hide-scrollbars"
 )
 
 
@@ -33,14 +36,37 @@ def save(figure: plt.Figure, name: str) -> None:
     shrink(IMAGES / name)
 
 
-def photograph(result: ew.Result, name: str) -> None:
+def photograph(result: ew.Result, name: str, size: str, **options: Any) -> None:
     with TemporaryDirectory() as scratch:
         page = Path(scratch) / "report.html"
-        result.to_html(page)
+        result.to_html(page, **options)
         flags = [*CHROMIUM_FLAGS.split(), f"--user-data-dir={scratch}/profile", f"--screenshot={IMAGES / name}"]
-        flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+        flags += [f"--window-size={size}", *["--no-sandbox"] * (os.geteuid() == 0)]
         subprocess.run(["chromium", *flags, page.as_uri()], check=True, capture_output=True, timeout=120)
     shrink(IMAGES / name)
+
+
+def application() -> ew.Result:
+    """Three options for one applicant of a made-up lender."""
+    rng, count = np.random.default_rng(0), 1_000
+    data = pd.DataFrame(
+        {
+            "inc": rng.integers(15, 90, count) * 100,
+            "loan": rng.integers(10, 300, count) * 100,
+            "late": rng.integers(0, 6, count),
+            "age": rng.integers(20, 70, count),
+        }
+    )
+    repaid = data["inc"] / 1_000 - data["loan"] / 5_000 - 0.8 * data["late"] + rng.logistic(size=count) > 0
+    words = ew.Glossary(
+        names={"inc": "your monthly income", "loan": "the amount borrowed", "late": "the number of bills overdue"},
+        units={"inc": "${:,.0f}", "loan": "${:,.0f}"},
+        outcomes={True: "approved", False: "declined"},
+    )
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(data, repaid)
+    limits = ew.Constraints(immutable=["age"], steps={"inc": 100, "loan": 500})
+    row = pd.DataFrame([[3_600, 14_000, 2, 34]], pd.Index([1042], name="application"), data.columns)
+    return ew.Explainer(model, data, constraints=limits, glossary=words).explain(row, True, n=3)
 
 
 def main() -> None:
@@ -67,9 +93,10 @@ def main() -> None:
     save(figure, "plots.png")
 
     if shutil.which("chromium"):
-        photograph(result, "report.png")
+        photograph(result, "report.png", "1000,1040")
+        photograph(application(), "letter.png", "800,740", row=0, title="Your application")
     else:
-        print("Chromium is not installed, so report.png stays as it is.")
+        print("Chromium is not installed, so the pictures of pages stay as they are.")
 
 
 if __name__ == "__main__":

@@ -110,6 +110,8 @@ def test_a_name_finds_its_row_alone_or_says_that_it_is_absent(visit, report, res
     assert (names(page), page.inner_text("#showing")) == ([], "Row “12” is not in this report.")
     page.click("#mentions")
     assert "112" in names(page)
+    page.fill("#query", "Smith")
+    assert page.inner_text("#showing") == "“Smith” is not in this report, as a name or as text."
     page.fill("#query", "Credit Amount")
     changed = result.changes.query("feature == 'outstanding_credit_amount'")["row"].unique()
     assert names(page) == [LABELS[row] for row in changed[:100]]

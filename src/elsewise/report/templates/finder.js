@@ -37,7 +37,8 @@
     const isNamed = new Set(named);
     const others = rows.filter((row) => ofKind(row) && !isNamed.has(row) && textOf(row).includes(wanted));
     const likeName = /\d/.test(name) && rows.some((row) => shapeOf(nameOf(row)) === shapeOf(name));
-    const told = !named.length && (likeName || !others.length) ? `${noun} “${name === wanted ? typed : name}” is not in this report.`
+    const told = !named.length && likeName ? `${noun} “${name === wanted ? typed : name}” is not in this report.`
+      : !named.length && !others.length && state.kind === FRESH.kind ? `“${typed}” is not in this report, as a name or as text.`
       : named.length && !named.some(ofKind) ? `${noun} “${labelOf(named[0])}” is hidden by the filter.` : "";
     const held = !state.mentions && (named.length > 0 || likeName);
     return { rows: [...named.filter(ofKind), ...(held ? [] : others)], told, others: held ? others.length : 0 };
@@ -53,7 +54,7 @@
     });
     const part = shown.length < total ? `${(from + 1).toLocaleString("en")} to ${(from + shown.length).toLocaleString("en")} of ` : "";
     const which = total === rows.length ? counted(total, "row") : `${counted(total, "matching row")}, out of ${rows.length.toLocaleString("en")}`;
-    the("showing").textContent = `${found.told} ${total ? `Showing ${part}${which}.` : found.others ? "" : "No row matches."}`.trim();
+    the("showing").textContent = `${found.told} ${total ? `Showing ${part}${which}.` : found.others || found.told ? "" : "No row matches."}`.trim();
     the("pager").hidden = shown.length === total;
     the("previous").disabled = from === 0;
     the("next").disabled = from + length >= total;
