@@ -8,6 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from loans import loan_model
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import elsewise as ew
 
@@ -75,3 +79,17 @@ def test_tables_read_late_do_not_see_later_edits():
     assert late.summary is late.summary
     for name in set(TABLES) - {"summary"}:
         pd.testing.assert_frame_equal(getattr(late, name), getattr(expected, name))
+
+
+def test_a_proof_on_the_copy_is_repeated_on_the_model():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"job": rng.choice(["clerk", "pilot"], 200), "age": rng.integers(20, 70, 200)})
+    model = make_pipeline(make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough"))
+    model.steps.append(("final", LogisticRegression()))
+    model.fit(data, data["age"] > 45)
+    explainer = ew.Explainer(model, data, constraints=ew.Constraints(immutable=["age"]))
+    row = {"job": "clerk", "age": 40}
+    refused = explainer.explain(row, True)
+    assert (refused.status["cause"].item(), refused.run["compiled"]) == ("impossible", True)
+    model[-1].coef_[0, 1] += 50  # the copy still gives the row itself the right probability
+    assert explainer.explain(row, True).counterfactuals["job"].tolist() == ["pilot"]

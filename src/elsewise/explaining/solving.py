@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from elsewise.core import causes
 from elsewise.core.arrays import Array, blocks
 from elsewise.explaining import reasons
 from elsewise.explaining.confirmation import confirm
@@ -79,8 +80,11 @@ def _on_the_copy(method: Method, problem: Problem, n: int, rows: Array) -> list[
         with part.budget.without_deadline():
             verified, refused = confirm(method, part, provisional)
         solved.append(Solved(part_rows, verified, part.budget, compiled=len(refused) < len(part_rows)))
-        real = replace(part, goal=verified.goal, compiled=None) if len(refused) else part
-        if len(again := refused[real.waiting[refused]]):
+        # A proof is a claim about the user's model, so the copy's word is not enough for it either.
+        proved = [row for row, why in verified.unanswered.items() if why.cause != causes.SEARCH]
+        again = np.union1d(refused, proved).astype(int) if proved else refused
+        real = replace(part, goal=verified.goal, compiled=None) if len(again) else part
+        if len(again := again[real.waiting[again]]):
             solved += _on_the_model(method, real.take(again), n, part_rows[again])
     return solved
 
