@@ -121,6 +121,12 @@ def test_nor_does_one_reach_a_reason_a_law_or_a_shared_action():
     assert re.findall(r".{0,40}(?:zq|\b7,?00[1-4]\b|class [01]).{0,20}", text) == []
 
 
+def test_a_move_of_a_percentage_is_in_points():
+    assert "down, typically by 15 percentage points" in Page(html(stored(result()))).text
+    shared = explainer(WORDS).shared_actions(ROWS[:1], 1, constraints=ew.Constraints(immutable=["inc_m", "own"]))
+    assert "Lower debt-to-income ratio by 11 percentage points:" in shared.describe()
+
+
 def test_the_tables_stay_as_they_are():
     plain = explainer(None).explain(ROWS, 1, n=3)
     for name in ("counterfactuals", "summary", "changes", "status", "outcomes"):

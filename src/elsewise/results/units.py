@@ -64,6 +64,10 @@ class Unit:
                     return self._text(rounded + 0.0, extra)
         return self._text(value, _FLOAT_DIGITS)
 
+    def write_move(self, size: float, low: float, high: float) -> str:
+        """As `write`, for a difference: "by 5%" would read as a share of the old value."""
+        return re.sub(r" ?%$", " percentage points", self.write(size, low, high))
+
     def _decimals(self, value: float) -> int:
         """The decimal place that the format rounds `value` to."""
         magnitude = math.floor(math.log10(abs(value))) if value else 0
