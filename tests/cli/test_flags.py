@@ -32,6 +32,21 @@ def test_limits_from_flags_replace_those_of_the_file_and_are_kept(run, loans, re
     assert "possible" in read("out/summary.csv")
 
 
+def test_likely_special_codes_are_warned_of_with_the_flag_to_add(run, loans, no_report):
+    loans.loc[::4, "debt"] = -7
+    loans.to_csv("loans.csv", index=False)
+    said = run(f"{GIVEN} --limit 1").err
+    assert said.count("may hold special codes") == 1 and "add `--special-codes debt=-7`" in said
+    assert "special codes" not in run(f"{GIVEN} --limit 1 --overwrite --special-codes debt=").err
+
+
+def test_a_wait_is_shown_as_one(run, loans, read, no_report):
+    said = run(f"{GIVEN} --limit 1 --clock income=1200 --immutable debt --immutable job --immutable age")
+    assert "(wait " in said.out
+    changes = read("out/changes.csv")
+    assert read("out/details.csv")["wait"].item() == pytest.approx((changes["new"] - changes["old"]).item() / 1200)
+
+
 def test_rows_are_named_by_their_spreadsheet_line_and_what_is_left_out_is_said(run, loans, linear, read):
     Path("loans.csv").write_text("Loans of 2024\n\n" + loans.to_csv(index=False))
     said = run(f"{GIVEN} --limit 2 --letters")

@@ -11,6 +11,7 @@ from elsewise.report import findings
 from elsewise.results.assurances import survival_finding
 from elsewise.results.lines import answers
 from elsewise.results.phrasing import Phrasing
+from elsewise.results.steps import duration
 from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
 
 _MOST_COLUMNS = 60
@@ -97,7 +98,10 @@ def _lines(tables: ResultTables, phrasing: Phrasing, row: int) -> Iterator[Seque
         if phrasing.has_values and tables.run["target"] is None:
             outcome += f" for {goal}"
         option = str(answer.rank) if answer.possible else f"{answer.rank} {_UNLAWFUL}"
+        if answer.wait > 0:
+            yield name, option, f"(wait {duration(answer.wait)})", "", "", outcome
+            name = option = outcome = ""
         for change in changes:
-            mark = _INCOHERENT if not change.coherent else "" if change.needed else _OPTIONAL
+            mark = _INCOHERENT if phrasing.objection(change, answer) else "" if change.needed else _OPTIONAL
             yield name, option, f"{phrasing.name(change.feature)} {mark}".strip(), *phrasing.shown(change), outcome
             name = option = outcome = ""

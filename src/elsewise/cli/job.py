@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from warnings import warn
+from warnings import simplefilter, warn
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from elsewise.cli.spelling import with_categories
 from elsewise.cli.targets import among_classes, stated_target
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import Constraints
+from elsewise.constraints.special_codes import UnstatedCodesWarning, unstated_codes
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.profiling import looks_like_id
@@ -110,8 +111,10 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     glossary = settings.read_glossary(options, data, [*constraints.one_hot, *(rows.frame if rows else ())], regression)
     # With a stand-in, the limits on the data and any fault in the constraints show before the training.
     refer, table = partial(Reference, constraints=constraints, categorical=categorical), data.frame[features]
+    simplefilter("ignore", UnstatedCodesWarning)
     reference = refer(_no_model, table)
     CompiledConstraints(constraints, reference.schema, reference.codes)
+    settings.warn_of_codes(unstated_codes(reference.schema, constraints, reference.codes))
     if not source:
         model, held_out = training.train(data, features, categorical, regression, options.seed)
     try:

@@ -1,7 +1,8 @@
 """The method, the glossary and the limits on single columns, as the flags and their files state them."""
 
 import math
-from collections.abc import Callable, Collection, Hashable, Iterable
+import shlex
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 from warnings import warn
@@ -11,7 +12,8 @@ from elsewise.cli.inputs import Data, column
 from elsewise.cli.options import Options
 from elsewise.cli.targets import OPEN_END
 from elsewise.constraints.spec import Constraints
-from elsewise.core.errors import InputError
+from elsewise.constraints.special_codes import SUSPICION
+from elsewise.core.errors import InputError, listing
 from elsewise.core.settings_file import read_settings
 from elsewise.io.names import Spellings, fold, fold_header
 from elsewise.methods.base import Method
@@ -97,13 +99,25 @@ def with_flags(constraints: Constraints, options: Options, columns: Collection[s
         for entry in entries or ():
             typed, _, text = entry.rpartition("=")
             try:
-                value = read(text if typed else "")
+                if not typed:
+                    raise ValueError(entry)
+                value = read(text)
             except ValueError as error:
                 raise InputError(f"{flag} cannot read {entry!r}.", f"Write it like {flag} {example}.") from error
             named.add(name := column(flag, typed, columns))
             stated: dict[str, Any] = {field: {**getattr(constraints, field), name: value}}
             constraints = replace(constraints, **stated)
     return constraints, named
+
+
+def warn_of_codes(found: Mapping[Hashable, list[int]]) -> None:
+    """The library's warning of likely special codes, with the flags to add."""
+    if found:
+        flags = [
+            shlex.join(["--special-codes", f"{name}={','.join(map(str, codes))}"]) for name, codes in found.items()
+        ]
+        none = shlex.join(["--special-codes", f"{next(iter(found))}="])
+        warn(f"{SUSPICION.format(listing(found))} If so, add `{' '.join(flags)}`. If not, add `{none}`.", stacklevel=1)
 
 
 def _number(text: str) -> float:
@@ -113,7 +127,7 @@ def _number(text: str) -> float:
 
 
 def _numbers(text: str) -> list[float]:
-    return [_number(part) for part in text.split(",")]
+    return [_number(part) for part in text.split(",")] if text.strip() else []
 
 
 def _move(text: str) -> tuple[Any, ...]:

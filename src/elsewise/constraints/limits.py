@@ -32,8 +32,8 @@ def stated_limits(constraints: CompiledConstraints, own: Array) -> list[str]:
     ]
     for position in np.flatnonzero(np.isnan(constraints.schema.amounts(own)) & ~constraints.domain.fixed).tolist():
         column = constraints.schema.columns[position]
-        held = "is blank" if np.isnan(own[position]) else f"holds the special code {column.text(own[position])}"
-        found.append(f"{column.name!r} {held} and stays so")
+        held = "stays blank" if np.isnan(own[position]) else f"keeps its special code {column.text(own[position])}"
+        found.append(f"{column.name!r} {held}")
     coded = [name for name, codes in constraints.spec.special_codes.items() if codes]
     found += [f"no value of {listing(coded)} can become a special code"] if coded else []
     return list(filter(None, [*found, cannot_change(constraints.spec.immutable)]))

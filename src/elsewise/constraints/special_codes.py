@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,17 @@ from elsewise.core.errors import InputError, listing
 from elsewise.core.schema import Schema
 from elsewise.core.targets import is_number
 
+SUSPICION = "Column {} may hold special codes, which answers would treat as amounts."
 _NINES = re.compile(r"9+[5-9]")  # 99, 998, 9999
 _MOST_CODES = 4  # at one end of a column
 _FEWEST_AMOUNTS = 5  # distinct values beside the codes
 _FEWEST_ROWS = 3  # that hold the codes
 _GAP = 3  # a code stands apart if it is this many of the column's smallest gaps below its amounts
 _SPIKE = 5  # ... or, for -1, if it is this many times as common as the values next to it
+
+
+class UnstatedCodesWarning(UserWarning):
+    """Its cure is in Python, so the command gives its own instead."""
 
 
 def with_special_codes(schema: Schema, spec: Constraints, data: Array) -> Schema:
@@ -35,18 +40,23 @@ def with_special_codes(schema: Schema, spec: Constraints, data: Array) -> Schema
     return schema.with_special_codes(special, data)
 
 
-def warn_of_unstated_codes(schema: Schema, spec: Constraints, data: Array) -> None:
+def unstated_codes(schema: Schema, spec: Constraints, data: Array) -> dict[Hashable, list[int]]:
+    """The likely codes of each column that has any, and of which the constraints say nothing."""
     settled = {*spec.special_codes, *spec.immutable, *spec.derived}
-    found = {
+    return {
         column.name: codes
         for position, column in enumerate(schema.columns)
         if column.kind == "number" and column.name not in settled
         if (codes := _likely_codes(column, data[:, position]))
     }
-    if found:
+
+
+def warn_of_unstated_codes(schema: Schema, spec: Constraints, data: Array) -> None:
+    if found := unstated_codes(schema, spec, data):
         warnings.warn(
-            f"Column {listing(found)} may hold special codes, which answers would treat as amounts. "
-            f"If so, add special_codes={found!r} to the constraints. If not, give the column an empty list there.",
+            f"{SUSPICION.format(listing(found))} If so, add special_codes={found!r} to the constraints. "
+            "If not, give the column an empty list there.",
+            UnstatedCodesWarning,
             stacklevel=5,
         )
 
