@@ -69,3 +69,19 @@ def test_nothing_is_called_proved_when_the_time_runs_out():
     method, constraints = ew.methods.Exact(seconds=1e-9), ew.Constraints(immutable=["a"])
     table = ew.Explainer(MODEL, DATA, method=method, constraints=constraints).diagnose(ROW, ew.Range(300, None))
     assert table[["constraint", "proved"]].to_numpy().tolist() == [["immutable: a", False]]
+
+
+def total(rows):
+    """It cannot score a row with `c` at 0."""
+    return (3.0 * rows["a"] + rows["b"].fillna(0)).where(rows["c"] != 0)
+
+
+@pytest.mark.filterwarnings("ignore:The model could not score")
+def test_a_blank_in_a_rule_and_a_failing_model_are_not_blamed_on_the_constraints():
+    constraints = ew.Constraints(rules=["a <= b"], immutable=["b"])
+    rows = pd.DataFrame([ROW | {"b": np.nan}, ROW | {"c": 0}, ROW | {"b": 60}, ROW | {"a": 0, "b": 0}])
+    table = ew.Explainer(total, DATA[DATA.c > 0], constraints=constraints).diagnose(rows, ew.Change(0.5, None))
+    assert table["row"].tolist() == [1, 2, 3]
+    assert table["constraint"].tolist() == ["", "immutable: b", ""]
+    assert table["relaxation"][0].startswith("The model cannot score this row.")
+    assert table["relaxation"][2].startswith("The prediction is 0")

@@ -13,6 +13,7 @@ from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import ModelError
 from elsewise.core.frames import to_pandas
+from elsewise.explaining import reasons
 from elsewise.explaining.relaxations import DATA_RANGE, Relaxation, relaxations
 from elsewise.problem import Problem
 from elsewise.results.tables import ResultTables
@@ -44,7 +45,7 @@ class Diagnosis:
 
     def suggestions(self, unanswered: Array, ways: list[Relaxation]) -> dict[int, SuggestedRelaxation]:
         """For each of the rows that some of `ways` give an answer, the smallest such relaxation."""
-        open_rows = unanswered[~self.problem.goal.undefined[unanswered]]
+        open_rows = unanswered[~(self.problem.goal.undefined | self.problem.goal.failed)[unanswered]]
         ways = [way for way in ways if way.concerns(self.problem.rows[open_rows])]
         suggested: dict[int, SuggestedRelaxation] = {}
         for way in ways:
@@ -122,6 +123,10 @@ class Diagnosis:
         return size if size > 0 else np.inf
 
     def _words(self, row: int, suggestion: SuggestedRelaxation | None, ways: list[Relaxation]) -> tuple[str, str, str]:
+        if self.problem.goal.failed[row]:
+            return "", reasons.model_failures(self.problem.take(np.array([row])))[0], ""
+        if self.problem.goal.undefined[row]:
+            return "", reasons.ZERO_PREDICTION, ""
         if suggestion is None:
             return "", _NOTHING, ""
         needs = [
