@@ -25,7 +25,7 @@ import elsewise as ew
 
 ASKED = (0.8, 0.9, 0.95)
 RAISED = (0.6, 0.7, 0.8, 0.9, 0.97, 0.995)  # probabilities that the default method is asked for instead
-JUDGES, ROWS = 40, 60
+JUDGES, ROWS = 30, 60
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "durable.png"
 
 
@@ -113,7 +113,7 @@ def drift(folder, quick):
         "a forest on the same hours": (RandomForestRegressor(50, min_samples_leaf=5), early),
     }
     judges = {
-        name: [retrained(kind, data[hours], outcome[hours], seed) for seed in range(1 if quick else JUDGES // 2)]
+        name: [retrained(kind, data[hours], outcome[hours], seed) for seed in range(1 if quick else 20)]
         for name, (kind, hours) in recipes.items()
     }
     settings = {"labels": outcome[early], "constraints": ew.Constraints(immutable=["hour"])}

@@ -71,6 +71,18 @@ def test_native_boosters():
     assert_accepted(extreme, lambda rows: 1 * (extreme.inplace_predict(rows) > 0.5))
 
 
+def test_names_that_look_made_up_are_followed_if_the_data_has_them():
+    named = DATA.set_axis(["f0", "f1", "f2"], axis=1)
+    booster = xgboost.train({"objective": "binary:logistic"}, xgboost.DMatrix(named, LABELS), 10)
+    assert_accepted(booster, lambda rows: 1 * (booster.inplace_predict(rows[list(named)]) > 0.5), named.iloc[:, ::-1])
+
+
+def test_a_booster_is_not_given_another_column_in_place_of_one_that_it_names():
+    booster = xgboost.train({}, xgboost.DMatrix(DATA, LABELS), 2)
+    with pytest.raises(ew.InputError, match="needs 'a'"):
+        ew.Explainer(booster, DATA.rename(columns={"a": "z"}).iloc[:, ::-1])
+
+
 def test_several_labels_at_once_are_not_taken_for_classes():
     matrix = xgboost.DMatrix(DATA, np.column_stack([LABELS, HINT]))
     with pytest.raises(ew.InputError, match="several outputs"):

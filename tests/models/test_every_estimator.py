@@ -34,7 +34,7 @@ DATA["job"] = RNG.choice(["clerk", "baker", "nurse"], len(DATA))
 NUMBERS = ["income", "savings", "debt"]
 MERIT = (DATA["income"] + DATA["savings"] / 2 - DATA["debt"] + (DATA["job"] == "baker") / 2 + 4).round(2).to_numpy()
 LABELS = {
-    "two": np.where(np.median(MERIT) < MERIT, "good", "bad"),
+    "two": np.where(np.median(MERIT) < MERIT, "good", "bad").astype(object),
     "three": np.array([30, 10, 20])[np.digitize(MERIT, np.quantile(MERIT, [1 / 3, 2 / 3]))],
     "0 and 1": 1 * (np.median(MERIT) < MERIT),
     "0 to 2": np.digitize(MERIT, np.quantile(MERIT, [1 / 3, 2 / 3])),

@@ -24,7 +24,8 @@ def _sanitised(name: object) -> str:
 
 def match_features(names: Sequence[str] | None, columns: Iterable[Hashable]) -> tuple[Hashable, ...] | None:
     """The columns that a model's feature names stand for; None if it has no names of its own."""
-    if names is None or _made_up(names):
+    columns = list(columns)
+    if names is None or (_made_up(names) and not set(names) <= set(columns)):
         return None
     exact, alike = {str(column): column for column in columns}, defaultdict(list)
     for column in exact.values():

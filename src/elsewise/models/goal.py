@@ -144,7 +144,8 @@ def check_target(target: Target, predictor: Predictor) -> None:
     if wants_number and not predictor.is_regressor:
         raise InputError(
             f"{type(target).__name__} is a target for a regression, and the model is a classifier.",
-            f"Give one of its classes ({listing(predictor.classes)}), or ew.Probability(label, at_least=...).",
+            f"Give one of its classes ({listing(predictor.classes)}), or ew.Probability(label, at_least=...)."
+            + (' If it predicts amounts, pass ew.Model(model, output="value").' if predictor.output == "label" else ""),
         )
     if target is None and len(predictor.classes) != 2:
         raise InputError(f"Name the target: one of the model's classes, {listing(predictor.classes)}.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
@@ -44,7 +45,7 @@ class Bootstrap:
         labels, firsts = reference.labels[rows], rows[:0]
         if not predictor.is_regressor:
             firsts = np.unique(labels, return_index=True)[1]
-            labels = np.array(predictor.own_classes or predictor.classes)[labels.astype(np.intp)]
+            labels = pd.Index(predictor.own_classes or predictor.classes).to_numpy()[labels.astype(np.intp)]
         if len(rows) < 2 or len(firsts) < len(predictor.classes):
             raise InputError("`labels` has too few rows, or lacks one of the model's classes, to retrain on.", _CURE)
         return cls(estimator, reference.schema, predictor.estimator_columns, reference.codes[rows], labels, firsts)

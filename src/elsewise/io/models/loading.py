@@ -28,6 +28,7 @@ from elsewise.models.model import Model
 
 _OBJECT = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+(\.\w+)*)")
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")
+_NETWORK_SUFFIXES = {".pt": "torch", ".pth": "torch", ".keras": "Keras", ".h5": "Keras"}
 _FORMATS = "skops, LightGBM text, XGBoost JSON or UBJ, CatBoost cbm, ONNX, or module:object"
 
 
@@ -89,9 +90,9 @@ def _format(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(64).removeprefix(BOM_UTF8)
     suffixes = [suffix.lower() for suffix in path.suffixes]
-    if {".pt", ".pth"} & set(suffixes[-1:]):
+    if suffixes and (library := _NETWORK_SUFFIXES.get(suffixes[-1])):
         raise InputError(
-            "A torch file needs its class.", "Load it in a module and give module:object, or export to ONNX."
+            f"A {library} file needs its class.", "Load it in a module and give module:object, or export to ONNX."
         )
     for magic, kind in {b"PK": "skops", b"CBM1": "CatBoost", b"tree": "LightGBM", b"{": "XGBoost"}.items():
         if start.lstrip().startswith(magic):

@@ -9,7 +9,7 @@ from elsewise.models.adapter import Adapter
 from elsewise.models.boosters.catboost_adapter import CatBoost
 from elsewise.models.boosters.lightgbm_adapter import LightGBM
 from elsewise.models.boosters.xgboost_adapter import XGBoost
-from elsewise.models.features import features_if_present
+from elsewise.models.features import features_if_present, match_features
 
 
 def adapter_for(model: Any, data: pd.DataFrame) -> Adapter | None:
@@ -18,10 +18,12 @@ def adapter_for(model: Any, data: pd.DataFrame) -> Adapter | None:
     def is_a(library: str, name: str) -> bool:
         return type(model) is getattr(sys.modules.get(library), name, None)
 
+    # LightGBM takes a frame's columns by position if their names are not its own. The other two insist on the names.
+    by_name = match_features if any(isinstance(name, str) for name in data) else features_if_present
     if is_a("lightgbm", "Booster"):
         return LightGBM(model, data, features_if_present(model.feature_name(), data))
     if is_a("xgboost", "Booster"):
-        return XGBoost(model, data, features_if_present(model.feature_names, data))
+        return XGBoost(model, data, by_name(model.feature_names, data))
     if is_a("catboost", "CatBoost") and model.is_fitted():
-        return CatBoost(model, data, features_if_present(model.feature_names_, data))
+        return CatBoost(model, data, by_name(model.feature_names_, data))
     return model if isinstance(model, Adapter) else None
