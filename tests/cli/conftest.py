@@ -14,8 +14,10 @@ from elsewise.cli import main
 
 
 @pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
+def run(capsys, monkeypatch, tmp_path, request):
     """Runs a command line in this process, in an empty folder."""
+    if "refits" not in request.fixturenames:
+        monkeypatch.setattr("elsewise.cli.survival.is_cheap", lambda *_: False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ELSEWISE_DEBUG", "1")
 
@@ -64,9 +66,13 @@ def loans(run, applicants, linear_bytes, tmp_path):
 
 
 @pytest.fixture
+def refits():
+    """Lets the command refit the model to measure survival, which other tests skip for its cost."""
+
+
+@pytest.fixture
 def no_report(monkeypatch):
-    """Drawing the report and refitting the model for it are most of the cost of a small run."""
-    monkeypatch.setattr("elsewise.cli.survival.is_cheap", lambda *_: False)
+    """Drawing the report is most of the cost of a small run."""
     monkeypatch.setattr("elsewise.result.Result.to_html", lambda *_, **__: None)
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from elsewise.io.models.loading import load_model
 
 
-def test_the_demos_advice_is_valid_healthy_and_in_words(run, request):
+def test_the_demos_advice_is_valid_healthy_and_in_words(run, request, refits):
     said = run("demo")
     assert "Warning" not in said.err
     assert all(words in said.out for words in ("Efron", "mg/dL", "BMI", "after the model is retrained"))

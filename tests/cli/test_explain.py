@@ -69,7 +69,7 @@ def test_a_trained_model_copes_with_messy_columns_and_loads_again(run, loans, re
     assert all(written()[name] == first[name] for name in ("counterfactuals.csv", "model.skops"))
 
 
-def test_typed_parquet_columns_can_be_learnt(run, loans, read):
+def test_typed_parquet_columns_can_be_learnt(run, loans, read, no_report):
     typed = loans.convert_dtypes().assign(
         band=pd.Categorical(["a", "b"] * 100),
         owner=pd.array([True, False, None, True] * 50),
@@ -141,7 +141,7 @@ def test_numbered_classes_can_be_named_and_codes_can_be_categories(run, loans, r
     assert list(read("out/counterfactuals.csv")["job"]) == [35]
 
 
-def test_users_text_is_no_markup_control_code_or_formula(run, loans, monkeypatch):
+def test_users_text_is_no_markup_control_code_or_formula(run, loans, monkeypatch, no_report):
     monkeypatch.setenv("FORCE_COLOR", "1")
     loans.assign(case="=\x1b[2J[red]:smile:" + loans["case"], **{"[/x]\x07": 1}).to_csv("loans.csv", index=False)
     said = run(f"{GIVEN} --id case --limit 1")

@@ -47,7 +47,7 @@ def test_a_wait_is_shown_as_one(run, loans, read, no_report):
     assert read("out/details.csv")["wait"].item() == pytest.approx((changes["new"] - changes["old"]).item() / 1200)
 
 
-def test_rows_are_named_by_their_spreadsheet_line_and_what_is_left_out_is_said(run, loans, linear, read):
+def test_rows_are_named_by_their_spreadsheet_line_and_what_is_left_out_is_said(run, loans, linear, read, refits):
     Path("loans.csv").write_text("Loans of 2024\n\n" + loans.to_csv(index=False))
     said = run(f"{GIVEN} --limit 2 --letters")
     refused = np.flatnonzero(linear.predict(loans) == "bad")

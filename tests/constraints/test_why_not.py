@@ -39,6 +39,13 @@ def test_impossible_only_under_limits_that_were_stated(ranges, cause, words):
     assert status["cause"][0] == cause and words in status["reason"][0]
 
 
+@pytest.mark.parametrize("column", [[False] * 9, pd.Categorical([False] * 9, [False, True])])
+def test_a_value_that_the_dtype_has_and_the_data_lacks_is_a_limit_of_the_data(column):
+    data = pd.DataFrame({"owner": column})
+    result = ew.Explainer(lambda rows: rows["owner"].to_numpy(float), data).explain(data[:1], ew.Range(0.5, None))
+    assert result.status["cause"].tolist() == ["data_limits"] and "'owner'" in result.status["reason"][0]
+
+
 def test_many_fixed_columns_do_not_crowd_out_the_limit_that_is_in_the_way():
     data = DATA.join(DATA.add_suffix("2")).join(DATA.add_suffix("3"))
     stated = ew.Constraints(immutable=data.columns[1:], moves={"a": (0, 1)}, max_changes=10**30)

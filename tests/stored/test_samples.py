@@ -1,4 +1,4 @@
-"""Folders that release 0.1.0 wrote. They are never written again: every later release must open them."""
+"""Folders that releases wrote. They are never written again: every later release must open them."""
 
 import datetime as dt
 from pathlib import Path
@@ -34,6 +34,19 @@ def test_pandas(tmp_path):
     assert "income from 2.5 to 50.1" in result.describe()
     result.to_html(tmp_path / "report.html")
     assert "A39" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_with_the_columns_and_the_glossary_of_release_0_2(tmp_path):
+    result = ew.load(SAMPLES / "advice")
+    assert result.run["version"] == "0.2.0"
+    assert result.status["cause"].to_dict() == {"a": "", "b": "", "c": "model", "d": ""}
+    assert result.counterfactuals[["age", "months", "late"]].to_numpy().tolist() == [[30, 27, 0], [30, 60, -7]]
+    assert result.details["wait"].tolist() == [2, 5]
+    assert result.summary["possible"].all() and result.changes["needed"].all()
+    assert result.changes["works_from"].tolist() == [30, 27, 30, 60]
+    assert "For 'approved', wait 2 years" in result.describe(row=0)
+    result.to_html(tmp_path / "letter.html", row=3)
+    assert "months in the job" in (tmp_path / "letter.html").read_text(encoding="utf-8").lower()
 
 
 def test_numpy():

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from pandas.api.types import infer_dtype
 
 from elsewise.constraints.clauses import amount, cannot_change
 from elsewise.constraints.compilation import CompiledConstraints
@@ -72,7 +73,8 @@ def _of_column(row: RowLimits, position: int) -> Iterator[str]:
     elif position in domain.allowed:
         return
     elif column.kind == "category":
-        declared = max(column.known_levels, len(domain.spec.order.get(column.name, ())))
+        truths = 2 if infer_dtype(column.levels) == "boolean" else 0
+        declared = max(column.known_levels, len(domain.spec.order.get(column.name, ())), truths)
         if declared > len(np.asarray(column.values)):
             yield f"{column.name!r} keeps to the categories that occur in the data"
     else:
