@@ -7,7 +7,7 @@ import numpy as np
 from elsewise.constraints.snapping import CellBounds
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
-from elsewise.search.genetic.child import Child, bar, is_changed, is_incoherent, put, totals, undo
+from elsewise.search.genetic.child import bar, describe_row, is_changed, is_incoherent, put, settle, undo
 from elsewise.search.genetic.crossover import cross
 from elsewise.search.genetic.draws import pick, scrambled, uniform
 from elsewise.search.genetic.ice import IceCurves
@@ -32,6 +32,9 @@ PLAN = np.dtype(
 )
 _PREFERENCE_SPREAD = 1.5  # columns are preferred by random factors from 0.25 to 1.75 at most
 _LAST_RESORT = 1e-3  # the preference left to the column that a move set, so that the repair turns to others first
+_COHERENT = 0.95  # the chance that a child's incoherent changes are undone
+_SCALED, _SCALED_ON_DATA = 0.4, 0.9  # and that its numbers are scaled together, which keeps their direction
+_BARRED = 0.9  # and that it is kept from one column of a previous answer
 
 
 class Breeding(NamedTuple):
@@ -52,61 +55,58 @@ def breed(
     rows: Array, moves: Array, breeding: Breeding, curves: IceCurves, cells: CellBounds
 ) -> tuple[Array, Array, Array]:
     """One child per row and move, unless the row has had it before: its row, its genes and its predicted score."""
-    size, parents, neighbours = curves.base.shape[1], breeding.parents, breeding.neighbours
+    size, parents, neighbours, points = curves.base.shape[1], breeding.parents, breeding.neighbours, curves.points
     children, expected = np.empty((len(rows) * len(moves), size)), np.empty(len(rows) * len(moves))
     owner, born = np.empty(len(children), np.int64), 0
-    genes, random = breeding.genes, np.empty(1, np.uint64)
+    genes, random, listed = breeding.genes, np.empty(1, np.uint64), np.empty(size, np.int64)
     for row in rows:
-        child = Child(genes, curves.points, random, row, cells)
         plan = breeding.plans[row]
         random[0] = plan.seed + scrambled(np.uint64(breeding.stream))
-        for j in range(size):
-            genes[j].own, genes[j].start, genes[j].stop = (
-                curves.base[row, j],
-                curves.starts[row, j],
-                curves.starts[row, j + 1],
-            )
+        describe_row(genes, curves, cells, row)
         for turn in range(len(moves)):
             move = moves[turn] if plan.last > plan.first or moves[turn] < Move.REFIT else Move.RANDOM.value
             parent = _parent(random, plan, move == Move.REFIT) if move >= Move.REFIT else -1
             spread = 0.0 if turn == 0 else _PREFERENCE_SPREAD * uniform(random)
+            offset = breeding.parent_scores[parent] if parent >= 0 else curves.score[row]  # the score without any gain
             for j in range(size):
                 genes[j].preference = 1.0 + spread * (uniform(random) - 0.5)
-                put(genes[j], curves.points, parents[parent, j] if parent >= 0 else genes[j].own)
-            offset = breeding.parent_scores[parent] - totals(genes)[0] if parent >= 0 else curves.score[row]
+                put(genes[j], points, parents[parent, j] if parent >= 0 else genes[j].own)
+                offset -= genes[j].gain
 
-            mate = parents[_parent(random, plan, False)] if move == Move.UNIFORM else curves.base[row]
-            if Move.NEIGHBOUR <= move <= Move.CORNER or move in (Move.BORROW, Move.BLEND):
-                count = neighbours.shape[1]
-                mate = neighbours[row, turn % count if move < Move.CORNER else pick(random, count)]
-            share = uniform(random)
-            if move < Move.REFIT:
-                pinned = initialise(child, move, mate, share, plan.room)
+            mate = neighbours[row, turn % neighbours.shape[1] if parent < 0 else pick(random, neighbours.shape[1])]
+            share, pinned, room = uniform(random), -1, plan.room
+            if move >= Move.BLEND:
+                cross(genes, random, move, mate if move == Move.BLEND else curves.base[row], share)
+            elif move >= Move.REFIT or move == Move.SINGLE:
+                pinned = mutate(genes, points, random, move, share)
             else:
-                pinned = mutate(child, move, share) if move < Move.UNIFORM else cross(child, move, mate, share)
+                room = initialise(genes, points, random, move, mate, share, room)
+            settle(genes, points, cells, row)
             if pinned >= 0:
                 genes[pinned].preference *= _LAST_RESORT
 
-            fitted = move not in (Move.NEIGHBOUR, Move.CORNER, Move.RANDOM, Move.RESET, Move.SHRINK, Move.HOP)
+            fitted = move != Move.NEIGHBOUR and move != Move.RANDOM and move != Move.RESET and move != Move.SHRINK
             for answer in range(breeding.previous.shape[1]):
                 _bar_one(genes, random, breeding.previous[row, answer])
-            if breeding.coherent and fitted and uniform(random) < 0.95:
-                for j in range(size):
-                    if is_incoherent(genes[j], curves.points):
-                        undo(genes[j])
-            keep_at_most(genes, plan.room, pinned)
+            for j in range(size if breeding.coherent and fitted and uniform(random) < _COHERENT else 0):
+                if is_incoherent(genes[j], points):
+                    undo(genes[j])
+            keep_at_most(genes, room, pinned)
             if fitted:
+                # The curves err, so children aim from on the predicted boundary to somewhat past it.
                 need = plan.aim + plan.error * max(2 * uniform(random) - 0.8, 0.0) - offset
-                follows_data = move in (Move.TOWARDS_NEIGHBOUR, Move.PART_OF_NEIGHBOUR, Move.BORROW, Move.BLEND)
-                if move > Move.SINGLE and uniform(random) < (0.9 if follows_data or breeding.spare_pays else 0.4):
-                    scale(child, need, pinned)
+                on_data = breeding.spare_pays or move == Move.PART_OF_NEIGHBOUR or move == Move.BLEND
+                if move > Move.SINGLE and uniform(random) < (_SCALED_ON_DATA if on_data else _SCALED):
+                    scale(genes, points, listed, need, pinned)
+                    settle(genes, points, cells, row)
                 thrifty = move != Move.STRONGEST and (parent < 0 or plan.first_miss > plan.first or turn % 2 == 0)
-                grow(child, need, plan.room, thrifty)
+                grow(genes, points, cells.grid, need, plan.room, thrifty)
                 if not breeding.spare_pays or move <= Move.SINGLE or uniform(random) < 0.5:
-                    cut_back(child, need, pinned)
+                    cut_back(genes, points, cells.grid, need, pinned)
             for j in range(size):
                 children[born, j] = genes[j].value
-            owner[born], expected[born] = row, offset + totals(genes)[0] if fitted else np.nan
+                offset += genes[j].gain
+            owner[born], expected[born] = row, offset if fitted else np.nan
             born += _is_new(genes, breeding.seen[row])
     return owner[:born], children[:born], expected[:born]
 
@@ -131,7 +131,7 @@ def _bar_one(genes: Array, random: Array, columns: Array) -> None:
         if columns[j]:
             seen += 1
             chosen = j if pick(random, seen) == 0 else chosen
-    if chosen >= 0 and uniform(random) < 0.9:
+    if chosen >= 0 and uniform(random) < _BARRED:
         bar(genes[chosen])
 
 

@@ -1,6 +1,6 @@
 """A candidate while the operators work on it: one gene per column, with the gain that its ICE curve predicts."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from elsewise.constraints.snapping import CellBounds, snap_value
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel
 from elsewise.search.genetic.draws import pick, uniform
-from elsewise.search.genetic.ice import CATEGORY, EFFECT, GAIN, VALUE, looked_up
+from elsewise.search.genetic.ice import CATEGORY, EFFECT, GAIN, VALUE, IceCurves, looked_up
 
 Gene = Any  # one record of GENE
 GENE = np.dtype(
@@ -19,21 +19,34 @@ GENE = np.dtype(
         ("preference", float),  # random, so that children differ; 0 bars the column from changing
         ("fixed_cost", float),  # of changing the column at all
         ("unit_cost", float),
+        ("low", float),  # its bounds; for a category, the first and last level
+        ("high", float),
         ("kind", np.int64),
         ("group", np.int64),  # shared by columns that move together; else -1
         ("start", np.int64),  # its curve is `points[start:stop]`
         ("stop", np.int64),
-    ]
+        ("rise_start", np.int64),  # the part of the curve that holds every point with a gain
+        ("rise_stop", np.int64),
+        ("free", np.bool_),
+        ("loose", np.bool_),  # an operator set `value`, and `settle` has yet to make it a permitted one
+    ],
+    align=True,
 )
 _PAST_BOUNDS = 0.15  # random numbers are drawn this far past each bound, so that the bounds come up often
 
 
-class Child(NamedTuple):
-    genes: Array
-    points: Array  # of the ICE curves
-    random: Array  # the state of the row's generator
-    row: int
-    cells: CellBounds
+@inner_kernel
+def describe_row(genes: Array, curves: IceCurves, cells: CellBounds, row: int) -> None:
+    for j in range(len(genes)):
+        gene = genes[j]
+        gene.own, gene.start, gene.stop = curves.base[row, j], curves.starts[row, j], curves.starts[row, j + 1]
+        gene.low, gene.high, gene.free = cells.low[row, j], cells.high[row, j], cells.free[row, j]
+        if gene.kind == CATEGORY:
+            gene.low, gene.high = 0, cells.grid.stop[j] - cells.grid.start[j] - 1
+        gene.rise_start, gene.rise_stop = gene.stop, gene.start
+        for point in range(gene.start, gene.stop):
+            if curves.points[point, GAIN] > 0:
+                gene.rise_start, gene.rise_stop = min(gene.rise_start, point), point + 1
 
 
 @inner_kernel
@@ -57,9 +70,17 @@ def put(gene: Gene, points: Array, value: float) -> None:
 
 
 @inner_kernel
-def put_nearest(child: Child, column: int, value: float) -> None:
-    """Gives the column the permitted value that is nearest to `value`."""
-    put(child.genes[column], child.points, snap_value(child.cells, child.row, column, value))
+def propose(gene: Gene, value: float) -> None:
+    gene.value, gene.loose = value, True
+
+
+@inner_kernel
+def settle(genes: Array, points: Array, cells: CellBounds, row: int) -> None:
+    """Moves each proposed value to the nearest permitted one, and looks up its gain."""
+    for j in range(len(genes)):
+        if genes[j].loose:
+            put(genes[j], points, snap_value(cells, row, j, genes[j].value))
+            genes[j].loose = False
 
 
 @inner_kernel
@@ -75,7 +96,7 @@ def bar(gene: Gene) -> None:
 
 @inner_kernel
 def is_changed(gene: Gene) -> bool:
-    return gene.value != gene.own and not np.isnan(gene.own)
+    return abs(gene.value - gene.own) > 0  # false for a blank
 
 
 @inner_kernel
@@ -89,37 +110,25 @@ def totals(genes: Array) -> tuple[float, int]:
 
 
 @inner_kernel
-def any_column(child: Child, changed_only: bool) -> int:
+def any_column(genes: Array, random: Array, changed_only: bool) -> int:
     """A free column at random, or -1 if there is none."""
-    seen, chosen = 0, -1
-    for j in range(len(child.genes)):
-        if child.cells.free[child.row, j] and (is_changed(child.genes[j]) or not changed_only):
-            seen += 1
-            chosen = j if pick(child.random, seen) == 0 else chosen
-    return chosen
+    count = 0
+    for j in range(len(genes)):
+        count += genes[j].free and (is_changed(genes[j]) or not changed_only)
+    left = pick(random, count)
+    for j in range(len(genes)):
+        left -= genes[j].free and (is_changed(genes[j]) or not changed_only)
+        if left < 0:
+            return j
+    return -1
 
 
 @inner_kernel
-def any_value(child: Child, column: int) -> float:
+def any_value(gene: Gene, points: Array, random: Array) -> float:
     """Half of the time a point of the column's curve, else anything within its bounds."""
-    gene = child.genes[column]
-    if uniform(child.random) < 0.5 and gene.stop - gene.start > 1:
-        return child.points[gene.start + pick(child.random, gene.stop - gene.start), VALUE]
+    on_curve, share = uniform(random) < 0.5, uniform(random)
+    if on_curve and gene.stop - gene.start > 1:
+        return points[gene.start + int(share * (gene.stop - gene.start)), VALUE]
     if gene.kind == CATEGORY:
-        return float(pick(child.random, child.cells.grid.stop[column] - child.cells.grid.start[column]))
-    low, high = child.cells.low[child.row, column], child.cells.high[child.row, column]
-    return low + (high - low) * ((1 + 2 * _PAST_BOUNDS) * uniform(child.random) - _PAST_BOUNDS)
-
-
-@inner_kernel
-def count_points(genes: Array) -> int:
-    return genes[-1].stop - genes[0].start
-
-
-@inner_kernel
-def any_point(genes: Array, random: Array) -> tuple[int, int]:
-    """A point of the row's curves at random, and its column."""
-    point, column = genes[0].start + pick(random, count_points(genes)), 0
-    while genes[column].stop <= point:
-        column += 1
-    return point, column
+        return np.floor(share * (gene.high + 1))
+    return gene.low + (gene.high - gene.low) * ((1 + 2 * _PAST_BOUNDS) * share - _PAST_BOUNDS)

@@ -2,27 +2,27 @@
 
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel
-from elsewise.search.genetic.child import Child, any_column, any_value, put_nearest, totals
-from elsewise.search.genetic.crossover import mix
+from elsewise.search.genetic.child import any_column, any_value, propose, put
 from elsewise.search.genetic.draws import pick
 from elsewise.search.genetic.moves import Move
-from elsewise.search.genetic.mutation import add_change
-from elsewise.search.genetic.repair import keep_at_most
 
 
 @inner_kernel
-def initialise(child: Child, move: int, neighbour: Array, share: float, room: int) -> int:
-    """Makes the move, and returns the column that the repair must leave alone, or -1."""
-    size = len(child.genes)
-    if move == Move.SINGLE:
-        return add_change(child)
+def initialise(genes: Array, points: Array, random: Array, move: int, neighbour: Array, share: float, room: int) -> int:
+    """Makes the move, and returns the most changes that the child may keep."""
     if move == Move.RANDOM:
-        for _ in range(1 + pick(child.random, min(room, size)) if share < 0.5 else min(room, size)):
-            column = any_column(child, False)
+        most = min(room, len(genes))
+        for _ in range(1 + pick(random, most) if share < 0.5 else most):
+            column = any_column(genes, random, False)
             if column >= 0:
-                put_nearest(child, column, any_value(child, column))
+                propose(genes[column], any_value(genes[column], points, random))
     elif move >= Move.NEIGHBOUR:
-        mix(child, move, neighbour, share)
+        count = 0
+        for j in range(len(genes)):
+            # The repair knows nothing of a column with no curve, so only the whole neighbour changes those.
+            if abs(neighbour[j] - genes[j].own) > 0 and (move == Move.NEIGHBOUR or genes[j].stop > genes[j].start):
+                put(genes[j], points, neighbour[j])
+                count += 1
         if move == Move.PART_OF_NEIGHBOUR:
-            keep_at_most(child.genes, 1 + int(share * share * totals(child.genes)[1]), -1)
-    return -1
+            return min(room, 1 + int(share * share * count))
+    return room

@@ -1,6 +1,7 @@
 """What can be learned of a model once, for all rows: which columns matter, and where its output jumps.
 
-It only calls the model, so trees are searched at their thresholds whichever library or function holds them.
+A compiled copy lists its split points. For any other model they are found by bisection, so trees are searched at their
+thresholds whichever library or function holds them.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from elsewise.constraints.domain import Domain
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array, best_per_owner, first_of_each, memory_blocks
 from elsewise.models.budget import EvaluationBudget
+from elsewise.models.compiled import CompiledModel
 from elsewise.reference import Reference
 
 TRACED_COLUMNS = 64  # the most that a row is traced along, so that its cost is linear in the number of columns
@@ -19,6 +21,7 @@ _FEW_ROWS, _MANY_ROWS, _QUANTILES = 4, 128, 17
 _FLAT_SHARE = 0.25  # of a column's steps leave the output exactly as it was, if the model is made of thresholds
 _OPEN_INTERVALS = 4_000
 _JUMPS_PER_COLUMN = 64
+_ROWS_PER_JUMP = 8
 _LEVELS = 10_000
 
 
@@ -52,6 +55,8 @@ class _Profiler:
         self.domain = Domain(Constraints(), reference.schema)
         self.data = reference.sample(2_000)
         self.rows = self.data[:_MANY_ROWS]
+        copy = reference.compiled
+        self.copy = copy if copy is not None and copy.covers(self.rows).all() else None
 
     def model_profile(self) -> ModelProfile:
         schema, size = self.schema, len(self.schema.columns)
@@ -65,11 +70,13 @@ class _Profiler:
         steps = np.broadcast_to((np.diff(grid) > 0)[:, None], (*signal.shape[:2], _QUANTILES - 1))
         counted = steps & np.ptp(signal, axis=2).any(axis=2, keepdims=True)
         flat = counted & ~np.diff(signal, axis=2).any(axis=3)
-        made_of_thresholds = flat.sum() >= _FLAT_SHARE * counted.sum()
-        numbers = numbers if made_of_thresholds else numbers[:0]
+        if self.copy is not None:
+            numbers = numbers[self.copy.stepwise[numbers]]
+        elif flat.sum() < _FLAT_SHARE * counted.sum():
+            numbers = numbers[:0]
         # Labels alone jump wherever the boundary happens to cross a row's line, so they prove no threshold.
         stepped[numbers] = self.reference.predictor.output != "label"
-        jumps = self._jumps(numbers)
+        jumps = _usual(*(self._bisected(numbers) if self.copy is None else self._split_points(self.copy, numbers)))
         np.add.at(relevance, jumps[0], np.abs(jumps[3]).max(axis=1, initial=0) / _MANY_ROWS)
         levels = self._levels()
         np.maximum.at(relevance, levels[0], 2 * np.abs(levels[2]).max(axis=1, initial=0))
@@ -82,7 +89,10 @@ class _Profiler:
         for block in memory_blocks(len(row), self.rows.shape[1]):
             codes = self.rows[row[block]]
             codes[np.arange(len(codes)), column[block]] = value[block]
-            parts.append(EvaluationBudget().outputs(predictor, self.schema, codes))
+            if self.copy is None:
+                parts.append(EvaluationBudget().outputs(predictor, self.schema, codes))
+            else:
+                parts.append(self.copy.around(self.rows).outputs(row[block], codes))
         signal = np.vstack(parts) / profile.spread
         if predictor.gives_probabilities:
             signal = np.log(np.maximum(signal, profile.floor))
@@ -99,7 +109,23 @@ class _Profiler:
         signal = self._signal(row, columns[line], grid[line, point])
         return grid, signal.reshape(*shape, signal.shape[1])
 
-    def _jumps(self, columns: Array) -> tuple[Array, Array, Array, Array]:
+    def _split_points(self, copy: CompiledModel, columns: Array) -> tuple[Array, Array, Array]:
+        """The thresholds that some rows meet along each column: its column, the values on both sides, and the rise."""
+        line, row = np.indices((len(columns), len(self.rows))).reshape(2, -1)
+        which, threshold = copy.breakpoints(self.rows[row], columns[line])
+        column, row = columns[line[which]], row[which]
+        on_grid = self.domain.on_grid
+        ends = np.column_stack([on_grid(column, threshold, -1), on_grid(column, np.nextafter(threshold, np.inf), 1)])
+        inside = np.flatnonzero((self.schema.low[column] <= ends[:, 0]) & (ends[:, 1] <= self.schema.high[column]))
+        # A few rows for each jump, taken in an order that differs between jumps, are enough to tell its usual rise.
+        place = np.unique(column[inside] + 1j * ends[inside, 0], return_inverse=True)[1]
+        kept = inside[best_per_owner(place, np.random.default_rng(0).random(len(inside)), count=_ROWS_PER_JUMP)]
+        column, row, ends = column[kept], row[kept], ends[kept]
+        rise = self._signal(row, column, ends[:, 1]) - self._signal(row, column, ends[:, 0])
+        moves = np.abs(rise).max(axis=1, initial=0) > 1e-7
+        return column[moves], ends[moves], rise[moves]
+
+    def _bisected(self, columns: Array) -> tuple[Array, Array, Array]:
         """Halves each interval over which the signal changes, until its ends are neighbouring values."""
         grid, signal = self._scan(columns, _QUANTILES, _MANY_ROWS)
         line, row, point = np.nonzero(np.diff(signal, axis=2).any(axis=3))
@@ -125,13 +151,7 @@ class _Profiler:
                 np.vstack([there, end]),
             )
         column, ends, rise = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        places, which, count = np.unique(
-            np.column_stack([column, ends]), axis=0, return_inverse=True, return_counts=True
-        )
-        usual = np.zeros((len(places), rise.shape[1]))
-        np.add.at(usual, which.ravel(), rise / count[which.ravel(), None])
-        keep = np.sort(best_per_owner(places[:, 0], -np.abs(usual).max(axis=1, initial=0), count=_JUMPS_PER_COLUMN))
-        return places[keep, 0].astype(np.int64), places[keep, 1], places[keep, 2], usual[keep]
+        return column, ends, rise
 
     def _levels(self) -> tuple[Array, Array, Array]:
         """Each level in use, and its signal against the mean of its column's."""
@@ -144,3 +164,12 @@ class _Profiler:
         for position in np.unique(column):
             signal[column == position] -= signal[column == position].mean(axis=0)
         return column, level, signal
+
+
+def _usual(column: Array, ends: Array, rise: Array) -> tuple[Array, Array, Array, Array]:
+    """Each column's largest jumps, in order, with the mean of the rises seen at each."""
+    places, which, count = np.unique(np.column_stack([column, ends]), axis=0, return_inverse=True, return_counts=True)
+    usual = np.zeros((len(places), rise.shape[1]))
+    np.add.at(usual, which.ravel(), rise / count[which.ravel(), None])
+    keep = np.sort(best_per_owner(places[:, 0], -np.abs(usual).max(axis=1, initial=0), count=_JUMPS_PER_COLUMN))
+    return places[keep, 0].astype(np.int64), places[keep, 1], places[keep, 2], usual[keep]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from elsewise.constraints.snapping import grid_value
+from elsewise.constraints.snapping import Grid, grid_value
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel
-from elsewise.search.genetic.child import Child, Gene, cost_at, gain_at, is_changed, put, put_nearest, totals, undo
+from elsewise.search.genetic.child import Gene, cost_at, gain_at, is_changed, propose, put, totals, undo
 from elsewise.search.genetic.ice import CATEGORY, EFFECT, GAIN, SMOOTH, VALUE
 
 _LARGEST_STRETCH = 4.0
@@ -14,9 +14,8 @@ _TINY = 1e-9  # keeps a ratio finite when a change is free
 
 
 @inner_kernel
-def least_value(child: Child, column: int, wanted: float) -> float:
+def least_value(gene: Gene, points: Array, wanted: float, grid: Grid, column: int) -> float:
     """The number nearest to the row's, and no farther than the child's, that gains at least `wanted`."""
-    gene, points = child.genes[column], child.points
     own, far = gene.own, gene.value
     way = 1 if far > own else -1
     near, near_gain, far_gain = own, 0.0, gene.gain
@@ -31,34 +30,36 @@ def least_value(child: Child, column: int, wanted: float) -> float:
     if gene.kind != SMOOTH or far_gain <= near_gain:
         return far
     value = near + (far - near) * (wanted - near_gain) / (far_gain - near_gain)
-    value = grid_value(child.cells.grid, column, value, way)
+    value = grid_value(grid, column, value, way)
     return value if way * (far - value) > 0 and way * (value - own) > 0 else far
 
 
 @inner_kernel
-def scale(child: Child, need: float, pinned: int) -> None:
-    """Stretches or shrinks all changed numbers but the pinned one by one factor, until they just gain `need`."""
-    genes, low, high = child.genes, 0.0, _LARGEST_STRETCH
+def scale(genes: Array, points: Array, listed: Array, need: float, pinned: int) -> None:
+    """Stretches or shrinks all changed numbers but the pinned one by one factor, until they just gain `need`.
+
+    `listed` is scratch space.
+    """
+    count, low, high = 0, 0.0, _LARGEST_STRETCH
+    for j in range(len(genes)):
+        if is_changed(genes[j]) and j != pinned and genes[j].kind != CATEGORY:
+            listed[count], count = j, count + 1
+        else:
+            need -= genes[j].gain
     for _ in range(_HALVINGS):
         factor, gain = (low + high) / 2, 0.0
-        for j in range(len(genes)):
-            gene = genes[j]
-            scaled = is_changed(gene) and j != pinned and gene.kind != CATEGORY
-            gain += gain_at(gene, child.points, gene.own + factor * (gene.value - gene.own)) if scaled else gene.gain
+        for at in range(count):
+            gene = genes[listed[at]]
+            gain += gain_at(gene, points, gene.own + factor * (gene.value - gene.own))
         low, high = (low, factor) if gain >= need else (factor, high)
-    if high == _LARGEST_STRETCH:
-        return
-    for j in range(len(genes)):
-        gene = genes[j]
-        if is_changed(gene) and j != pinned and gene.kind != CATEGORY:
-            value = max(gene.own + low * (gene.value - gene.own), child.cells.low[child.row, j])
-            put_nearest(child, j, min(value, child.cells.high[child.row, j]))
+    for at in range(count if high < _LARGEST_STRETCH else 0):
+        gene = genes[listed[at]]
+        propose(gene, min(max(gene.own + low * (gene.value - gene.own), gene.low), gene.high))
 
 
 @inner_kernel
-def grow(child: Child, need: float, room: int, thrifty: bool) -> None:
+def grow(genes: Array, points: Array, grid: Grid, need: float, room: int, thrifty: bool) -> None:
     """Adds or extends changes until they gain `need`: those that gain most for their cost, or simply most."""
-    genes, points = child.genes, child.points
     for _ in range(2 * len(genes)):
         gain, count = totals(genes)
         lacking, best, best_column, best_point = need - gain, 0.0, -1, -1
@@ -67,10 +68,12 @@ def grow(child: Child, need: float, room: int, thrifty: bool) -> None:
         for j in range(len(genes)):
             gene = genes[j]
             changed = is_changed(gene)
-            if gene.preference == 0 or (not changed and (count >= room or _group_is_taken(genes, gene))):
+            if gene.rise_stop <= gene.rise_start or gene.preference == 0:
+                continue
+            if not changed and (count >= room or _group_is_taken(genes, gene)):
                 continue
             spent = abs(gene.value - gene.own)
-            for point in range(gene.start, gene.stop):
+            for point in range(gene.rise_start, gene.rise_stop):
                 extra = points[point, GAIN] - gene.gain
                 if extra <= 1e-12:
                     continue
@@ -87,13 +90,12 @@ def grow(child: Child, need: float, room: int, thrifty: bool) -> None:
         wanted = gene.gain + lacking
         put(gene, points, points[best_point, VALUE])
         if gene.kind == SMOOTH and gene.gain > wanted > 0:
-            put(gene, points, least_value(child, best_column, wanted))
+            put(gene, points, least_value(gene, points, wanted, grid, best_column))
 
 
 @inner_kernel
-def cut_back(child: Child, need: float, pinned: int) -> None:
+def cut_back(genes: Array, points: Array, grid: Grid, need: float, pinned: int) -> None:
     """Spends any gain beyond `need` on undoing or shortening changes, the worst bargains first."""
-    genes = child.genes
     spare = totals(genes)[0] - need
     while spare >= 0:
         worst, column = np.inf, -1
@@ -110,7 +112,7 @@ def cut_back(child: Child, need: float, pinned: int) -> None:
         if before <= spare and column != pinned:
             undo(gene)
         elif gene.kind != CATEGORY and before > spare:
-            put(gene, child.points, least_value(child, column, before - spare))
+            put(gene, points, least_value(gene, points, before - spare, grid, column))
         spare -= before - gene.gain
         gene.preference = 0.0  # done
 
