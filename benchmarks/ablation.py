@@ -52,10 +52,16 @@ def bundled():
         yield workbench.Task(name, model, data, labels, data[model.predict(data) == 0])
 
 
-def needle():
-    """A model that is flat until three columns are all in a narrow band at once."""
+def needle(columns, real):
+    """A model that is flat until some columns are all in a narrow band at once, as they are in `real` rows."""
+
+    def inside(rows):
+        return ((rows.iloc[:, :columns] - 70).abs() < 7).all(axis=1) * 1
+
     data = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (500, 8))).add_prefix("x")
-    return ew.Model(lambda rows: ((rows[["x1", "x4", "x6"]] - 70).abs() < 9).all(axis=1) * 1, output="label"), data
+    data = data[inside(data) == 0].copy()
+    data.iloc[len(data) - real :, :columns] = 70
+    return ew.Model(inside, output="label", classes=[0, 1]), data
 
 
 def problem(reference, rows, target=1, **stated):
@@ -71,7 +77,7 @@ def uses(folder, quick):
     """For each way to use the search, pairs of a method and a problem."""
     tasks = [workbench.deployed(folder, name) for name in (["german/logistic"] if quick else workbench.DEPLOYED)]
     tasks += [] if quick else [*bundled(), *(workbench.task(folder, name) for name in PAPERS)]
-    found = {"codice": [], "nearest": [], "labels only": [], "tight limits": []}
+    found = {"codice": [], "nearest": [], "labels only": [], "tight limits": [], "needles": []}
     codice, nearest, free = ew.methods.get("codice"), ew.methods.get("nearest"), ew.Constraints()
     for task in tasks:
         reference, rows = (
@@ -85,8 +91,9 @@ def uses(folder, quick):
         if task.name.split("/")[1] in ("logistic", "network", "boosted"):
             blind = Reference(ew.Model(task.model.predict, output="label"), task.train, constraints=free)
             found["labels only"].append((codice, problem(blind, rows, immutable=task.immutable)))
-    model, data = needle()
-    found["tight limits"].append((codice, problem(Reference(model, data, constraints=free), data[: len(rows) // 2])))
+    for model, data in needle(3, real=0), needle(6, real=3):
+        rows = data[: 1 if quick else ROWS // 2]
+        found["needles"].append((codice, problem(Reference(model, data, constraints=free), rows)))
     return found
 
 

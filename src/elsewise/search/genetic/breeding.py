@@ -75,8 +75,8 @@ def breed(
 
             mate = neighbours[row, turn % neighbours.shape[1] if parent < 0 else pick(random, neighbours.shape[1])]
             share, pinned, room = uniform(random), -1, plan.room
-            if move >= Move.BLEND:
-                cross(genes, random, move, mate if move == Move.BLEND else curves.base[row], share)
+            if move == Move.BLEND:
+                cross(genes, random, mate, share)
             elif move >= Move.REFIT or move == Move.SINGLE:
                 pinned = mutate(genes, points, random, move, share)
             else:
@@ -85,7 +85,7 @@ def breed(
             if pinned >= 0:
                 genes[pinned].preference *= _LAST_RESORT
 
-            fitted = move != Move.NEIGHBOUR and move != Move.RANDOM and move != Move.RESET and move != Move.SHRINK
+            fitted = move != Move.NEIGHBOUR and move != Move.RANDOM and move != Move.RESET
             for answer in range(breeding.previous.shape[1]):
                 _bar_one(genes, random, breeding.previous[row, answer])
             for j in range(size if breeding.coherent and fitted and uniform(random) < _COHERENT else 0):
@@ -99,7 +99,7 @@ def breed(
                 if move > Move.SINGLE and uniform(random) < (_SCALED_ON_DATA if on_data else _SCALED):
                     scale(genes, points, listed, need, pinned)
                     settle(genes, points, cells, row)
-                thrifty = move != Move.STRONGEST and (parent < 0 or plan.first_miss > plan.first or turn % 2 == 0)
+                thrifty = parent < 0 or plan.first_miss > plan.first or turn % 2 == 0
                 grow(genes, points, cells.grid, need, plan.room, thrifty)
                 if not breeding.spare_pays or move <= Move.SINGLE or uniform(random) < 0.5:
                     cut_back(genes, points, cells.grid, need, pinned)

@@ -17,6 +17,7 @@ GENE = np.dtype(
         ("own", float),  # the row's value, moved inside its bounds
         ("gain", float),  # what the ICE curve predicts that `value` adds to the score
         ("preference", float),  # random, so that children differ; 0 bars the column from changing
+        ("merit", float),  # while the repair adds changes: the most that this column can offer
         ("fixed_cost", float),  # of changing the column at all
         ("unit_cost", float),
         ("low", float),  # its bounds; for a category, the first and last level

@@ -10,20 +10,18 @@ from elsewise.core.arrays import Array
 class Move(IntEnum):
     # Initialisation, from the row itself:
     GREEDY = 0  # the changes that gain most for their cost
-    STRONGEST = 1  # the changes that gain most
-    SINGLE = 2  # one helpful change, completed greedily
-    NEIGHBOUR = 3  # one of the nearest unlike neighbours
-    PART_OF_NEIGHBOUR = 4  # the most useful of its changes, scaled
-    RANDOM = 5
+    SINGLE = 1  # one helpful change, completed greedily
+    NEIGHBOUR = 2  # one of the nearest unlike neighbours
+    PART_OF_NEIGHBOUR = 3  # the most useful of its changes, scaled
+    RANDOM = 4
     # Mutation of a parent:
-    REFIT = 6  # a near miss, corrected by its true score
-    DROP = 7
-    ADD = 8
-    NUDGE = 9  # one number, with the rest making up for it
-    RESET = 10  # any value in one column
-    # Crossover of a parent with a mate:
-    BLEND = 11  # part of the way to an unlike neighbour
-    SHRINK = 12  # part of the way back to the row
+    REFIT = 5  # a near miss, corrected by its true score
+    DROP = 6
+    ADD = 7
+    NUDGE = 8  # one number, with the rest making up for it
+    RESET = 9  # any value in one column
+    # Crossover of a parent with an unlike neighbour:
+    BLEND = 10
 
 
 def schedule(**shares: int) -> Array:
@@ -32,13 +30,11 @@ def schedule(**shares: int) -> Array:
     return np.array([move for _, move in sorted(places)], np.int64)
 
 
-FIRST_GENERATION = np.append(
-    [Move.GREEDY, Move.STRONGEST], schedule(greedy=6, single=9, neighbour=3, part_of_neighbour=12)
-)
+FIRST_GENERATION = np.append(Move.GREEDY, schedule(greedy=7, single=9, neighbour=3, part_of_neighbour=12))
 ON_DATA = schedule(refit=3, drop=6, add=6, nudge=7, blend=5, reset=1)
 DISTANCE_ONLY = ON_DATA
-LABELS_ONLY = schedule(shrink=8, reset=5, nudge=3, drop=3, blend=2, random=2, add=1, neighbour=1)
-RESCUE = schedule(reset=10, random=6, add=2, strongest=1, single=1, refit=1, neighbour=1, shrink=1)
+LABELS_ONLY = schedule(reset=5, nudge=6, drop=4, blend=5, random=2, add=1, neighbour=1)
+RESCUE = schedule(reset=10, random=6, add=2, single=1, refit=1, neighbour=1, drop=1)
 BY_CHANCE = schedule(random=1, reset=1)
 
 

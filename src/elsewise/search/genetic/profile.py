@@ -63,12 +63,12 @@ class _Profiler:
         relevance, stepped = np.zeros(size), np.zeros(size, bool)
         numbers = np.flatnonzero(schema.numeric & (schema.high > schema.low))
         if len(numbers) > TRACED_COLUMNS:
-            relevance[numbers] = np.ptp(self._scan(numbers, 3, _FEW_ROWS)[1], axis=2).max(axis=2).mean(axis=1)
+            relevance[numbers] = _spans(self._scan(numbers, 3, _FEW_ROWS)[1]).mean(axis=1)
             numbers = numbers[np.argsort(-relevance[numbers], kind="stable")[:TRACED_COLUMNS]]
         grid, signal = self._scan(numbers, _QUANTILES, _FEW_ROWS)
-        relevance[numbers] = np.ptp(signal, axis=2).max(axis=2).mean(axis=1)
+        relevance[numbers] = _spans(signal).mean(axis=1)
         steps = np.broadcast_to((np.diff(grid) > 0)[:, None], (*signal.shape[:2], _QUANTILES - 1))
-        counted = steps & np.ptp(signal, axis=2).any(axis=2, keepdims=True)
+        counted = steps & (_spans(signal) > 0)[:, :, None]
         flat = counted & ~np.diff(signal, axis=2).any(axis=3)
         if self.copy is not None:
             numbers = numbers[self.copy.stepwise[numbers]]
@@ -161,9 +161,15 @@ class _Profiler:
         rows = min(len(self.rows), _FEW_ROWS if len(level) <= _LEVELS else 1)
         signal = self._signal(np.tile(np.arange(rows), len(level)), column.repeat(rows), level.repeat(rows))
         signal = signal.reshape(len(level), rows, signal.shape[1]).mean(axis=1)
-        for position in np.unique(column):
-            signal[column == position] -= signal[column == position].mean(axis=0)
-        return column, level, signal
+        scored = ~np.isnan(signal[:, 0])
+        for position in np.unique(column[scored]):
+            signal[column == position] -= signal[scored & (column == position)].mean(axis=0)
+        return column, level, np.nan_to_num(signal)
+
+
+def _spans(signal: Array) -> Array:
+    """(columns, rows): how far a scan's signal ranges, over the points that the model can score."""
+    return np.nan_to_num(np.fmax.reduce(signal, axis=2) - np.fmin.reduce(signal, axis=2)).max(axis=2)
 
 
 def _usual(column: Array, ends: Array, rise: Array) -> tuple[Array, Array, Array, Array]:

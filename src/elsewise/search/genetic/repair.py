@@ -60,6 +60,8 @@ def scale(genes: Array, points: Array, listed: Array, need: float, pinned: int) 
 @inner_kernel
 def grow(genes: Array, points: Array, grid: Grid, need: float, room: int, thrifty: bool) -> None:
     """Adds or extends changes until they gain `need`: those that gain most for their cost, or simply most."""
+    for j in range(len(genes)):
+        genes[j].merit = np.inf if genes[j].rise_stop > genes[j].rise_start and genes[j].preference else 0.0
     for _ in range(2 * len(genes)):
         gain, count = totals(genes)
         lacking, best, best_column, best_point = need - gain, 0.0, -1, -1
@@ -67,30 +69,37 @@ def grow(genes: Array, points: Array, grid: Grid, need: float, room: int, thrift
             return
         for j in range(len(genes)):
             gene = genes[j]
-            changed = is_changed(gene)
-            if gene.rise_stop <= gene.rise_start or gene.preference == 0:
-                continue
-            if not changed and (count >= room or _group_is_taken(genes, gene)):
-                continue
-            spent = abs(gene.value - gene.own)
-            for point in range(gene.rise_start, gene.rise_stop):
-                extra = points[point, GAIN] - gene.gain
-                if extra <= 1e-12:
-                    continue
-                useful = min(extra, lacking)
-                cost = max(abs(points[point, VALUE] - gene.own) - spent, 0.0) * gene.unit_cost
-                cost *= useful / extra if gene.kind == SMOOTH else 1.0
-                cost += (0.0 if changed else gene.fixed_cost) + (gene.fixed_cost if points[point, EFFECT] < 0 else 0.0)
-                merit = gene.preference * (useful / (cost + _TINY) if thrifty else useful)
-                if merit > best:
-                    best, best_column, best_point = merit, j, point
+            # A merit only falls as less is lacking, so most columns need no second look.
+            if gene.merit > best and (is_changed(gene) or (count < room and not _group_is_taken(genes, gene))):
+                point = _best_point(gene, points, lacking, thrifty)
+                if gene.merit > best:
+                    best, best_column, best_point = gene.merit, j, point
         if best_column < 0:
             return
         gene = genes[best_column]
-        wanted = gene.gain + lacking
+        wanted, gene.merit = gene.gain + lacking, np.inf
         put(gene, points, points[best_point, VALUE])
         if gene.kind == SMOOTH and gene.gain > wanted > 0:
             put(gene, points, least_value(gene, points, wanted, grid, best_column))
+
+
+@inner_kernel
+def _best_point(gene: Gene, points: Array, lacking: float, thrifty: bool) -> int:
+    """The point of the gene's curve that does most towards what is `lacking`. Its merit is left in the gene."""
+    spent, entry = abs(gene.value - gene.own), 0.0 if is_changed(gene) else gene.fixed_cost
+    best, chosen = 0.0, -1
+    for point in range(gene.rise_start, gene.rise_stop):
+        extra = points[point, GAIN] - gene.gain
+        if extra > 1e-12:
+            useful = min(extra, lacking)
+            cost = max(abs(points[point, VALUE] - gene.own) - spent, 0.0) * gene.unit_cost
+            cost *= useful / extra if gene.kind == SMOOTH else 1.0
+            cost += entry + (gene.fixed_cost if points[point, EFFECT] < 0 else 0.0)
+            merit = useful / (cost + _TINY) if thrifty else useful
+            if merit > best:
+                best, chosen = merit, point
+    gene.merit = gene.preference * best
+    return chosen
 
 
 @inner_kernel
