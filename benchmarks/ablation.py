@@ -2,7 +2,7 @@
 
 python benchmarks/ablation.py DATA_FOLDER [moves schedules] [--quick]
 
-Each cell gives the rise of the objective, as a geometric mean over the rows that both searches answer, and the rows
+Each cell gives the rise of the objective, as a geometric mean over the rows that both searches answer, and any answers
 gained or lost. The first line changes only the random numbers, and so shows how large a difference chance makes.
 
 Needs: pip install lightgbm xgboost
@@ -33,8 +33,9 @@ from elsewise.search.genetic import evolution
 from elsewise.search.genetic.moves import Move
 
 ROWS = 40
-PAPERS = ["adult/logistic", "diabetes/logistic", "breast_cancer/boosted"]
-SCHEDULES = ["FIRST_GENERATION", "ON_DATA", "DISTANCE_ONLY", "LABELS_ONLY", "RESCUE", "BY_CHANCE"]
+REPEATS = {"codice": 3, "nearest": 3}  # with other random numbers; the dearer uses run once
+PAPERS = ["adult/logistic", "diabetes/boosted", "breast_cancer/boosted"]
+SCHEDULES = ["FIRST_GENERATION", "ON_DATA", "DISTANCE_ONLY", "RESCUE", "BY_CHANCE"]
 
 
 def bundled():
@@ -87,10 +88,10 @@ def uses(folder, quick):
         found["codice"].append((codice, problem(reference, rows, immutable=task.immutable)))
         found["nearest"].append((nearest, problem(reference, rows[::2], immutable=task.immutable)))
         target = ew.Probability(1, 0.8) if hasattr(task.model, "predict_proba") else 1
-        found["tight limits"].append((codice, problem(reference, rows[::4], target, max_changes=2)))
+        found["tight limits"].append((codice, problem(reference, rows[::6], target, max_changes=2)))
         if task.name.split("/")[1] in ("logistic", "network", "boosted"):
             blind = Reference(ew.Model(task.model.predict, output="label"), task.train, constraints=free)
-            found["labels only"].append((codice, problem(blind, rows, immutable=task.immutable)))
+            found["labels only"].append((codice, problem(blind, rows[::2], immutable=task.immutable)))
     for model, data in needle(3, real=0), needle(6, real=3):
         rows = data[: 1 if quick else ROWS // 2]
         found["needles"].append((codice, problem(Reference(model, data, constraints=free), rows)))
@@ -107,18 +108,22 @@ def objectives(pairs, seed=0):
     return np.concatenate(parts)
 
 
+def repeated(use, pairs, first_seed=0):
+    return np.concatenate([objectives(pairs, first_seed + seed) for seed in range(REPEATS.get(use, 1))])
+
+
 def compared(folder, quick, variants):
     """`variants` gives, under each name, the schedules to use in place of the search's own."""
     every = uses(folder, quick)
-    whole = {use: objectives(pairs) for use, pairs in every.items()}
+    whole = {use: repeated(use, pairs) for use, pairs in every.items()}
     for name, schedules in tqdm({"nothing": {}, **variants}.items(), disable=None):
         line = {"without": name}
         for use, pairs in every.items():
             with patch.dict(vars(evolution), schedules):
-                ablated = objectives(pairs, seed=int(not schedules))
+                ablated = repeated(use, pairs, 0 if schedules else 100)
             rise = np.expm1(np.nanmean(np.log(ablated / whole[use])))
             rows = np.isnan(whole[use]).sum() - np.isnan(ablated).sum()
-            line[use] = f"{100 * rise:+.1f} %" + (f", {rows:+} rows" if rows else "")
+            line[use] = f"{100 * rise:+.1f} %" + (f", {rows:+}" if rows else "")
         yield line
 
 

@@ -8,7 +8,6 @@ from elsewise.constraints.snapping import CellBounds
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.search.genetic.child import bar, describe_row, is_changed, is_incoherent, put, settle, undo
-from elsewise.search.genetic.crossover import cross
 from elsewise.search.genetic.draws import pick, scrambled, uniform
 from elsewise.search.genetic.ice import IceCurves
 from elsewise.search.genetic.initialisation import initialise
@@ -73,19 +72,17 @@ def breed(
                 put(genes[j], points, parents[parent, j] if parent >= 0 else genes[j].own)
                 offset -= genes[j].gain
 
-            mate = neighbours[row, turn % neighbours.shape[1] if parent < 0 else pick(random, neighbours.shape[1])]
             share, pinned, room = uniform(random), -1, plan.room
-            if move == Move.BLEND:
-                cross(genes, random, mate, share)
-            elif move >= Move.REFIT or move == Move.SINGLE:
+            if move >= Move.REFIT or move == Move.SINGLE:
                 pinned = mutate(genes, points, random, move, share)
             else:
-                room = initialise(genes, points, random, move, mate, share, room)
+                neighbour = neighbours[row, turn % neighbours.shape[1]]
+                room = initialise(genes, points, random, move, neighbour, share, room)
             settle(genes, points, cells, row)
             if pinned >= 0:
                 genes[pinned].preference *= _LAST_RESORT
 
-            fitted = move != Move.NEIGHBOUR and move != Move.RANDOM and move != Move.RESET
+            fitted = move != Move.NEIGHBOUR and move != Move.RANDOM and move < Move.RESET
             for answer in range(breeding.previous.shape[1]):
                 _bar_one(genes, random, breeding.previous[row, answer])
             for j in range(size if breeding.coherent and fitted and uniform(random) < _COHERENT else 0):
@@ -95,7 +92,7 @@ def breed(
             if fitted:
                 # The curves err, so children aim from on the predicted boundary to somewhat past it.
                 need = plan.aim + plan.error * max(2 * uniform(random) - 0.8, 0.0) - offset
-                on_data = breeding.spare_pays or move == Move.PART_OF_NEIGHBOUR or move == Move.BLEND
+                on_data = breeding.spare_pays or move == Move.PART_OF_NEIGHBOUR
                 if move > Move.SINGLE and uniform(random) < (_SCALED_ON_DATA if on_data else _SCALED):
                     scale(genes, points, listed, need, pinned)
                     settle(genes, points, cells, row)

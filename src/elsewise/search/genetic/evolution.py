@@ -17,7 +17,6 @@ from elsewise.search.genetic.moves import (
     BY_CHANCE,
     DISTANCE_ONLY,
     FIRST_GENERATION,
-    LABELS_ONLY,
     ON_DATA,
     RESCUE,
     cycled,
@@ -85,8 +84,7 @@ class Evolution:
         self._enumerate(spaces.at_most(effort.enumerate_up_to, rows))
         active = rows[~self.exhausted[rows]]
         self._generation(0, [(active, cycled(FIRST_GENERATION, 0, max(len(FIRST_GENERATION), effort.children)))])
-        blind = self.problem.goal.predictor.output == "label"
-        moves = LABELS_ONLY if blind else ON_DATA if weights.diffusion or weights.support else DISTANCE_ONLY
+        moves = ON_DATA if weights.diffusion or weights.support else DISTANCE_ONLY
         stalled, improved_for = np.zeros((2, len(plans)), int)
         for generation in range(1, effort.generations + _RESCUE_GENERATIONS + 1):
             cost, miss = plans["cost"].copy(), plans["miss"].copy()

@@ -12,7 +12,7 @@ class Move(IntEnum):
     GREEDY = 0  # the changes that gain most for their cost
     SINGLE = 1  # one helpful change, completed greedily
     NEIGHBOUR = 2  # one of the nearest unlike neighbours
-    PART_OF_NEIGHBOUR = 3  # the most useful of its changes, scaled
+    PART_OF_NEIGHBOUR = 3  # a crossover of the row with one: the most useful of its changes, scaled
     RANDOM = 4
     # Mutation of a parent:
     REFIT = 5  # a near miss, corrected by its true score
@@ -20,8 +20,7 @@ class Move(IntEnum):
     ADD = 7
     NUDGE = 8  # one number, with the rest making up for it
     RESET = 9  # any value in one column
-    # Crossover of a parent with an unlike neighbour:
-    BLEND = 10
+    HOP = 10  # one change cut short and a few small ones made: for features that only help together
 
 
 def schedule(**shares: int) -> Array:
@@ -31,9 +30,8 @@ def schedule(**shares: int) -> Array:
 
 
 FIRST_GENERATION = np.append(Move.GREEDY, schedule(greedy=7, single=9, neighbour=3, part_of_neighbour=12))
-ON_DATA = schedule(refit=3, drop=6, add=6, nudge=7, blend=5, reset=1)
-DISTANCE_ONLY = ON_DATA
-LABELS_ONLY = schedule(reset=5, nudge=6, drop=4, blend=5, random=2, add=1, neighbour=1)
+ON_DATA = schedule(refit=4, drop=7, add=7, nudge=8, reset=2)
+DISTANCE_ONLY = schedule(refit=4, drop=7, add=7, nudge=8, reset=2, hop=42)
 RESCUE = schedule(reset=10, random=6, add=2, single=1, refit=1, neighbour=1, drop=1)
 BY_CHANCE = schedule(random=1, reset=1)
 
