@@ -22,6 +22,7 @@ import workbench
 from sklearn.datasets import load_wine, make_classification, make_swiss_roll
 from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from tqdm import tqdm
 
 import elsewise as ew
@@ -45,6 +46,7 @@ def bundled():
     wide, classes = make_classification(2000, 40, n_informative=12, n_clusters_per_class=4, random_state=0)
     for name, data, labels, model in [
         ("wine/trees", wine, cultivar == 1, ExtraTreesClassifier(40, random_state=0)),
+        ("roll/tree", roll, roll[:, 0] * roll[:, 2] > 20 - 3 * roll[:, 1], DecisionTreeClassifier(random_state=0)),
         ("roll/kernel", roll, along > np.median(along), SVC()),
         ("wide/boosted", wide.round(3), classes, GradientBoostingClassifier(n_estimators=60, random_state=0)),
     ]:

@@ -56,10 +56,10 @@ class Codice(Method):
         If false, the best candidate is returned without shortening or undoing its changes, as an ablation.
     laws : bool, default True
         If true, an answer breaks no law of the data that its row kept, unless the row has no other answer.
-    further : float, default 3.0
-        An answer that fails when its numbers move half as far again, and twice as far, costs more by this multiple of
-        its cost. Failing one of the two adds half as much.
-    needless : float, default 2.0
+    further : float, default 5.0
+        An answer that fails when its numbers move half as far again, or twice as far, costs more by this multiple of
+        its cost.
+    needless : float, default 4.0
         An answer that still works with one of its changes undone costs more by this multiple of its cost.
 
     References
@@ -91,8 +91,8 @@ class Codice(Method):
     effort: float = 1.0
     polish: bool = True
     laws: bool = True
-    further: float = 3.0
-    needless: float = 2.0
+    further: float = 5.0
+    needless: float = 4.0
 
     serves: ClassVar[frozenset[str]] = EVERYTHING
     rows_at_once: ClassVar[int] = 256

@@ -24,8 +24,8 @@ class Weights:
     support: float = 0.0  # how much sparser the data is at the answer than it may be for free
     l1_mad: float = 0.0  # the summed change of the numbers, in median absolute deviations
     distance: float = 0.0  # the summed change in standard deviations, and 1 per category
-    further: float = 0.0  # an answer that fails when its numbers go further costs more by this share
-    needless: float = 0.0  # and one with a change that can be undone, by this share
+    further: float = 0.0  # an answer that fails when its numbers go further costs more by this multiple
+    needless: float = 0.0  # and one with a change that can be undone, by this multiple
 
 
 class FeatureCosts:

@@ -76,13 +76,13 @@ def breed(
             if move >= Move.REFIT or move == Move.SINGLE:
                 pinned = mutate(genes, points, random, move, share)
             else:
-                neighbour = neighbours[row, turn % neighbours.shape[1]]
+                neighbour = neighbours[row, (turn + breeding.stream) % neighbours.shape[1]]
                 room = initialise(genes, points, random, move, neighbour, share, room)
             settle(genes, points, cells, row)
             if pinned >= 0:
                 genes[pinned].preference *= _LAST_RESORT
 
-            fitted = move != Move.NEIGHBOUR and move != Move.RANDOM and move < Move.RESET
+            fitted = move != Move.NEIGHBOUR and move != Move.CORNER and move != Move.RANDOM and move < Move.RESET
             for answer in range(breeding.previous.shape[1]):
                 _bar_one(genes, random, breeding.previous[row, answer])
             for j in range(size if breeding.coherent and fitted and uniform(random) < _COHERENT else 0):

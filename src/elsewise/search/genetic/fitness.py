@@ -79,8 +79,8 @@ class Fitness:
             if probed is None:
                 probes = probes_of(problem, self.weights, contenders, owner, codes, weakest)
                 probed = probes, self.ensemble.noisy(owner[probes.line], probes.codes)
-            fragility, needless = self._flaws(owner, contenders, *probed)
-            own = (cost - surcharge) * (1 + self.weights.further * fragility)
+            fragile, needless = self._flaws(owner, contenders, *probed)
+            own = (cost - surcharge) * (1 + self.weights.further * fragile)
             surcharge = surcharge + self.weights.needless * needless * own
             cost = own + surcharge
         _, score, miss, valid = predictions
@@ -162,5 +162,5 @@ class Fitness:
         if self.ensemble.extra_test is not None:
             undoings = np.flatnonzero(probes.is_undoing & predictions.valid & contends[probes.line])
             predictions = self.ensemble.with_extra_test(owner[probes.line], probes.codes, predictions, undoings)
-        fragility, needless = probes.flaws(predictions, len(owner))
-        return fragility * contends, needless * contends
+        fragile, needless = probes.flaws(predictions, len(owner))
+        return fragile & contends, needless & contends

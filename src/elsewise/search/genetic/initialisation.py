@@ -3,7 +3,8 @@
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel
 from elsewise.search.genetic.child import any_column, any_value, propose, put
-from elsewise.search.genetic.draws import pick
+from elsewise.search.genetic.draws import pick, uniform
+from elsewise.search.genetic.ice import CATEGORY, GAIN, VALUE
 from elsewise.search.genetic.moves import Move
 
 
@@ -16,6 +17,15 @@ def initialise(genes: Array, points: Array, random: Array, move: int, neighbour:
             column = any_column(genes, random, False)
             if column >= 0:
                 propose(genes[column], any_value(genes[column], points, random))
+    elif move == Move.CORNER:
+        chance = (1.5 + 3 * share) / min(len(genes), 16)  # so that a few columns change
+        for j in range(len(genes)):
+            gene = genes[j]
+            for point in range(gene.start, gene.stop if uniform(random) < chance else 0):
+                value = points[point, VALUE]
+                on_the_way = gene.kind != CATEGORY and (value - gene.value) * (neighbour[j] - value) > 0
+                if on_the_way or value == neighbour[j]:
+                    gene.value, gene.gain = value, points[point, GAIN]
     elif move >= Move.NEIGHBOUR:
         count = 0
         for j in range(len(genes)):

@@ -13,14 +13,15 @@ class Move(IntEnum):
     SINGLE = 1  # one helpful change, completed greedily
     NEIGHBOUR = 2  # one of the nearest unlike neighbours
     PART_OF_NEIGHBOUR = 3  # a crossover of the row with one: the most useful of its changes, scaled
-    RANDOM = 4
+    CORNER = 4  # some of its changes, each only as far as the last jump before it: for curves that are flat
+    RANDOM = 5
     # Mutation of a parent:
-    REFIT = 5  # a near miss, corrected by its true score
-    DROP = 6
-    ADD = 7
-    NUDGE = 8  # one number, with the rest making up for it
-    RESET = 9  # any value in one column
-    HOP = 10  # one change cut short and a few small ones made: for features that only help together
+    REFIT = 6  # a near miss, corrected by its true score
+    DROP = 7
+    ADD = 8
+    NUDGE = 9  # one number, with the rest making up for it
+    RESET = 10  # any value in one column
+    HOP = 11  # one change cut short and a few small ones made: for features that only help together
 
 
 def schedule(**shares: int) -> Array:
@@ -31,7 +32,7 @@ def schedule(**shares: int) -> Array:
 
 FIRST_GENERATION = np.append(Move.GREEDY, schedule(greedy=7, single=9, neighbour=3, part_of_neighbour=12))
 ON_DATA = schedule(refit=4, drop=7, add=7, nudge=8, reset=2)
-DISTANCE_ONLY = schedule(refit=4, drop=7, add=7, nudge=8, reset=2, hop=42)
+DISTANCE_ONLY = schedule(refit=4, drop=7, add=7, nudge=8, reset=2, corner=6, hop=42)
 RESCUE = schedule(reset=10, random=6, add=2, single=1, refit=1, neighbour=1, drop=1)
 BY_CHANCE = schedule(random=1, reset=1)
 

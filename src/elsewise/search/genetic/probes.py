@@ -21,11 +21,12 @@ class Probes(NamedTuple):
     is_undoing: Array
 
     def flaws(self, predictions: Predictions, count: int) -> tuple[Array, Array]:
-        """For each of `count` candidates: the share of its overshoots that fail, and whether a change is needless."""
+        """For each of `count` candidates: whether it fails when taken further, and whether a change is needless."""
+        fragile, needless = np.zeros((2, count), bool)
         # Overshooting the far end of a range is the target's doing, and no pocket of the model.
-        fails = ~(self.is_undoing | predictions.valid | (predictions.score > 0))
-        needless = np.bincount(self.line, self.is_undoing & predictions.valid, count)
-        return np.bincount(self.line, fails, count) / len(_STRETCHES), needless
+        fragile[self.line[~(self.is_undoing | predictions.valid | (predictions.score > 0))]] = True
+        needless[self.line[self.is_undoing & predictions.valid]] = True
+        return fragile, needless
 
 
 def probes_of(problem: Problem, weights: Weights, lines: Array, owner: Array, codes: Array, weakest: Array) -> Probes:
