@@ -249,6 +249,8 @@ def test_files_hold_each(tmp_path):
         ("special_codes", "degree", ["Dr"]),
         *(("clocks", "age", entry) for entry in [0, -1, "1", None]),
         ("clocks", "degree", 1),
+        *((field, "loan", [0, 10**400]) for field in ("moves", "special_codes", "ranges", "allowed")),
+        *((field, "loan", 10**400) for field in ("steps", "clocks", "weights")),
         ("allowed", "degree", ["Dr"]),
         ("allowed", "loan", ["much"]),
         ("ranges", "degree", (0, 1)),
@@ -257,6 +259,7 @@ def test_files_hold_each(tmp_path):
             for field, entry in [("moves", (0, 1)), ("steps", 1), ("special_codes", 1), ("clocks", 1)]
         ),
     ],
+    ids=lambda value: str(value)[:20],
 )
 @pytest.mark.filterwarnings("ignore:.*may hold special codes")
 def test_bad_entries_name_their_field_and_column(field, name, entry):

@@ -1,5 +1,6 @@
 """How a field of `Constraints` is declared. Whatever treats all fields alike reads these declarations."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -84,9 +85,18 @@ class Declaration:
 
     def _read(self, field: str, entry: Any, key: Any) -> Any:
         try:
+            _check_size(entry, key)
             return self.read(entry, key)
         except InputError as error:
             raise InputError(f"`{field}`: {error.cause}", error.cure, column=key) from None
+
+
+def _check_size(entry: Any, key: Any) -> None:
+    """JSON and Python have whole numbers that no float can hold."""
+    if isinstance(entry, int) and abs(entry) > sys.float_info.max:
+        raise InputError(f"A number{'' if key is None else f' for {key!r}'} is larger than any column can hold.")
+    for part in entry if isinstance(entry, list | tuple) else ():
+        _check_size(part, key)
 
 
 def _groups(given: Any, field: str) -> list[Any]:

@@ -62,7 +62,7 @@ def amount_and_share(end: Any, stricter: Any) -> tuple[float, float]:
 def _move_limit(part: Any, name: Any) -> Any:
     if isinstance(part, str) and _PERCENTAGE.fullmatch(text := "".join(part.split()).replace("\u2212", "-")):
         return text
-    if not _is_float(part):
+    if not is_number(part):
         raise InputError(
             f"The move of {name!r} has the end {part!r}.", 'Give a number, a percentage such as "-20%", or None.'
         )
@@ -70,7 +70,7 @@ def _move_limit(part: Any, name: Any) -> Any:
 
 
 def positive(entry: Any, name: Any) -> float:
-    if not _is_float(entry) or not _SMALLEST <= entry <= _LARGEST:
+    if not is_number(entry) or not _SMALLEST <= entry <= _LARGEST:
         raise InputError(f"{name!r} must be given a number above 0 (from 1e-15 to 1e15), not {entry!r}.")
     return entry
 
@@ -132,10 +132,6 @@ def formula(entry: Any, _: Any) -> Any:
     if not isinstance(entry, str) and not callable(entry):
         raise InputError(f"A rule or derived column must be text or a function, not {entry!r}.")
     return entry
-
-
-def _is_float(value: Any) -> bool:
-    return is_number(value) and (abs(value) <= 1e308 or abs(value) == math.inf)
 
 
 def _pair(entry: Any, what: str) -> tuple[Any, ...]:

@@ -242,7 +242,7 @@ class Expression:
     def _refusal(self, fault: str) -> InputError:
         return InputError(
             f"{self.text!r} {fault}.",
-            "A formula holds column names (between backticks if they have spaces), numbers, "
+            "A formula holds column names (between backticks if they have spaces), old.name, numbers, "
             "quoted text, + - * / // % **, comparisons, and, or, not.",
         )
 
