@@ -12,7 +12,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 import elsewise as ew
@@ -111,12 +111,19 @@ class Case:
         labels = np.digitize(signal, cuts) if len(cuts) else signal
         final = MODELS[self.kind][self.outputs == "number"]
         final = type(final)(**final.get_params() | ({"random_state": 0} if self.kind == "tree" else {}))
+        categories = OneHotEncoder()
+        if self.kind == "boosted" and rng.random() < 0.5:  # splits on sets of categories
+            kind = getattr(ensemble, f"Hist{type(final).__name__}")
+            final, categories = (
+                kind(max_iter=6, learning_rate=0.4, max_depth=3, categorical_features=[0]),
+                OrdinalEncoder(),
+            )
         if self.outputs == "two" and rng.random() < 0.25:
             final = CalibratedClassifierCV(final, method=rng.choice(["sigmoid", "isotonic"]), cv=2, ensemble=False)
         elif self.outputs == "two" and self.kind != "margin" and rng.random() < 0.2:
             final = FixedThresholdClassifier(final, threshold=0.625)
         scaler = KBinsDiscretizer(3, strategy="uniform") if self.kind == "scorecard" else StandardScaler()
-        encoder = make_column_transformer((OneHotEncoder(), ["grade"]), remainder=scaler, sparse_threshold=0)
+        encoder = make_column_transformer((categories, ["grade"]), remainder=scaler, sparse_threshold=0)
         self.model = make_pipeline(encoder, final).fit(data, labels)
 
     def _constrain(self):

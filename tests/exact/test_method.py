@@ -150,6 +150,16 @@ def test_nothing_is_proved_once_the_model_departs_from_its_copy():
     assert result.details[["proof", "lower_bound"]].to_numpy().tolist() == [["bounded", 0.0]]
 
 
+def test_a_blank_stays_and_takes_its_own_branch():
+    data = WHOLE.assign(b=WHOLE.b.mask(WHOLE.c < 30))
+    tree = DecisionTreeClassifier(random_state=0).fit(data, data.a > np.where(data.b.isna(), 85, 60))
+    row = pd.DataFrame([ROW | {"b": np.nan, "c": 10}])
+    line = row.loc[[0] * 101].assign(a=range(101))
+    result = exact(tree, data, immutable=["c"], rules=["a <= b"]).explain(row, True)
+    assert result.counterfactuals["a"].item() == line.a[tree.predict(line)].min() > 80
+    assert result.details["proof"].item() == "optimal"
+
+
 def test_a_row_that_the_copy_does_not_cover_is_answered_without_a_proof():
     forest = RandomForestClassifier(5, random_state=0).fit(WHOLE, WHOLE.a > 70)
     result = exact(forest, WHOLE).explain(pd.DataFrame([ROW, ROW | {"c": np.nan}]), True)

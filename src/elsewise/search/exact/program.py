@@ -18,6 +18,13 @@ _OPTIONS = {
     "mip_feasibility_tolerance": 1e-8,
     "mip_abs_gap": 1e-9,
     "small_matrix_value": 1e-12,
+    # Most of the work is the proof, which restarts and searches for first solutions only delay. A release of HiGHS
+    # that lacks one of these options ignores it.
+    "mip_allow_restart": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_heuristic_run_feasibility_jump": False,
 }
 
 

@@ -23,6 +23,7 @@ LEAST_GAP = 1e-9  # what is asked of the solvers
 _COST_SCALE = 1_000.0  # the solver's tolerances are absolute, and must be small beside the costs
 _MOST_REFUSALS = 12  # of single candidates; a fine grid has too many doubtful ones to list
 _DEEPENINGS = 4  # ceilings that are tried, each twice the last, while no answer is known
+_MANY_VARIABLES, _MOST_HALVINGS = 2_000, 2
 
 
 class Answer(NamedTuple):
@@ -56,13 +57,18 @@ class Prover:
                 best = answer.candidate
                 ceiling = ceilings[0] if best is None else best.cost * (1 - max(self.gap, LEAST_GAP))
                 formulation, stated = self._formulation(earlier, ceiling)
+                # Under a lower ceiling a large program is far smaller, and gives a bound before the time runs out.
+                for _ in range(_MOST_HALVINGS if best is not None else 0):
+                    if len(formulation.program.low) > _MANY_VARIABLES and ceiling > 3 * bound:
+                        ceiling /= 2
+                        formulation, stated = self._formulation(earlier, ceiling)
                 values, proved, finished = self._solved(formulation, ceiling)
                 bound = max(bound, min(proved, ceiling))
                 found = None if values is None else self._tried(formulation, values)
                 if not finished or self._best(earlier, bound).is_within(self.gap):
                     break
                 if found is None or values is None:
-                    ceilings.pop(0)
+                    ceilings = ceilings[best is None :]
                     continue
                 single = self._learn(formulation, values, found)
                 refusals += single

@@ -27,7 +27,8 @@ _UNPROVED = "The search found no change that meets the target, and"
 @dataclass
 class _Findings:
     answers: list[Answer] = field(default_factory=list)
-    miss: Candidate | None = None
+    misses: list[Candidate] = field(default_factory=list)  # permitted candidates that show how close a row comes
+    closest: float | None = None  # if that is proved
     cause: str = causes.SEARCH
     reason: str = f"{_UNPROVED} it was not proved in the time allowed that there is none."
 
@@ -53,15 +54,16 @@ class ExactSearch:
         findings = {row: _Findings([answer]) for row, answer in first.items()}
         for row in known:
             try:
-                findings[row] = self._prove(self.prover(options[row], known[row]), first.get(row), n)
+                findings[row] = self._prove(options[row], known[row], first.get(row), n)
             except CopyIsWrong:
                 copied[row] = False
         for row, found in self._starts(rows[~copied], n, False).items():
-            findings[row] = _Findings([Answer(candidate, 0.0) for candidate in self._unnested(row, found)])
+            answers = self._unnested(row, [candidate for candidate in found if candidate.valid])
+            findings[row] = _Findings([Answer(candidate, 0.0) for candidate in answers], found)
             findings[row].reason = f"{_UNPROVED} nothing is proved, since the model's copy does not hold for this row."
         return self._as_proposals(dict(sorted(findings.items())))
 
-    def prover(self, options: Options, known: list[Candidate]) -> Prover:
+    def _prover(self, options: Options, known: list[Candidate]) -> Prover:
         _ = options.segments  # whose kernel may have to be compiled, which is no part of the row's time
         deadline = min(time.time() + self._seconds, self.problem.budget.deadline)
         return Prover(self.problem, options, self._targets[options.row], self._gap, deadline, known)
@@ -69,7 +71,7 @@ class ExactSearch:
     def cheapest_within(self, row: int, column: int, low: float, high: float) -> Answer:
         """The row's cheapest answer among those that keep one number from `low` to `high`."""
         try:
-            return self.prover(Options(self._space.narrowed(column, low, high), row), []).cheapest()
+            return self._prover(Options(self._space.narrowed(column, low, high), row), []).cheapest()
         except CopyIsWrong:
             return Answer(None, 0.0)
 
@@ -90,20 +92,21 @@ class ExactSearch:
         return {row: Answer(own, own.cost * (1 - gap)) for row, own in found_by_row if own.valid and own.copied}
 
     def _starts(self, rows: Array, n: int, on_copy: bool) -> dict[int, list[Candidate]]:
-        """The heuristic's answers for each of the rows."""
+        """The heuristic's answers for each of the rows, or else its nearest miss."""
         starts: dict[int, list[Candidate]] = {row: [] for row in rows.tolist()}
         if len(rows):
             part = replace(self.problem.take(rows), compiled=None)
             proposed = self._heuristic((on_copy and part.on_compiled_copy()) or part, n)
             owner = rows[proposed.owner]
             for row, candidate in zip(owner.tolist(), judged(self.problem, owner, proposed.codes), strict=True):
-                starts[row] += [candidate] if candidate.valid else []
+                starts[row] += [candidate] if candidate.permitted else []
         return starts
 
-    def _prove(self, prover: Prover, first: Answer | None, n: int) -> _Findings:
-        row, answers = prover.options.row, list[Answer]()
-        if not all(candidate.copied for candidate in prover.seen):
+    def _prove(self, options: Options, known: list[Candidate], first: Answer | None, n: int) -> _Findings:
+        if not all(candidate.copied for candidate in known):
             raise CopyIsWrong
+        row, answers = options.row, list[Answer]()
+        prover = self._prover(options, [candidate for candidate in known if candidate.valid])
         answer, earlier = first or prover.cheapest(), []
         while answer.candidate is not None:
             answers.append(answer._replace(candidate=(plain := self._without_idle_changes(row, answer.candidate))))
@@ -112,7 +115,7 @@ class ExactSearch:
             earlier.append(self._changed(row, plain))
             answer = prover.cheapest(earlier, answer.bound)
         if answers or answer.bound < math.inf:
-            return _Findings(answers)
+            return _Findings(answers, known)
         inferred, stated = self.problem.bounds.inferred_limits(row), self.problem.bounds.stated_limits(row)
         if not inferred or prover.is_impossible():
             cause, reason = causes.IMPOSSIBLE, "Impossible: it is proved that no permitted change meets the target."
@@ -123,7 +126,8 @@ class ExactSearch:
         reason += f" The constraints are: {_some(stated)}." if stated else ""
         miss, is_closest = prover.closest()
         reason += "" if is_closest else " A permitted change may come closer than any that was found."
-        return _Findings([], miss, cause, reason)
+        misses = known if miss is None else [*known, miss]
+        return _Findings([], misses, miss.value if miss and is_closest else None, cause, reason)
 
     def _without_idle_changes(self, row: int, answer: Candidate) -> Candidate:
         """A feature of weight 0 changes at no cost, so a solver may change it for no reason."""
@@ -152,13 +156,14 @@ class ExactSearch:
                 proof = "optimal" if answer.is_within(self._gap) else "bounded"
                 lines.append((row, answer.candidate.codes, {"proof": proof, "lower_bound": float(answer.bound)}))
         unanswered = {row: found for row, found in findings.items() if not found.answers}
+        lines += [(row, miss.codes, {}) for row, found in unanswered.items() for miss in found.misses]
         return Proposals(
             np.array([row for row, _, _ in lines], np.intp),
             np.array([codes for _, codes, _ in lines]),
             [details for _, _, details in lines],
             reasons={row: found.reason for row, found in unanswered.items()},
             causes={row: found.cause for row, found in unanswered.items()},
-            closest={row: found.miss.value for row, found in unanswered.items() if found.miss is not None},
+            closest={row: found.closest for row, found in unanswered.items() if found.closest is not None},
             repaired=True,
         )
 
