@@ -55,6 +55,11 @@ def test_a_pocket_is_passed_over(compiled):
     assert answer(model, EVEN, row, replace(PLAIN, further=0))[0] == [50, 50]
 
 
+def test_a_hole_that_both_overshoots_leap_is_seen():
+    tree = DecisionTreeClassifier().fit(EVEN, 1 * (EVEN["a"].between(50, 52) | (EVEN["a"] >= 56)))  # 60 and 70 work
+    assert answer(tree, EVEN, {"a": 30, "b": 50})[0] == [56, 50]
+
+
 def test_a_pocket_is_better_than_no_answer():
     assert answer(chances(lambda rows: rows["a"].between(50, 53)), EVEN, {"a": 30, "b": 50})[0] == [50, 50]
 

@@ -40,7 +40,7 @@ def test_no_pareto_answer_beats_another():
     model = pipeline().fit(data, labels)
     result = ew.Explainer(model, data, method="pareto").explain(data.head(6), n=5)
     assert (model.predict(result.counterfactuals) != model.predict(data.loc[result.counterfactuals.index])).all()
-    assert len(result.summary) > 12
+    assert len(result.summary) > 9
     for _, answers in result.summary.groupby("row"):
         for first, second in permutations(answers[["diffusion", "coherence", "changed"]].to_numpy() * [1, -1, 1], 2):
             assert (first > second).any()

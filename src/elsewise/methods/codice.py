@@ -56,9 +56,9 @@ class Codice(Method):
         If false, the best candidate is returned without shortening or undoing its changes, as an ablation.
     laws : bool, default True
         If true, an answer breaks no law of the data that its row kept, unless the row has no other answer.
-    further : float, default 5.0
+    further : float, default 4.0
         An answer that fails when its numbers move half as far again, or twice as far, costs more by this multiple of
-        its cost.
+        its cost. One that fails only somewhere on the way costs more by an eighth of that.
     needless : float, default 4.0
         An answer that still works with one of its changes undone costs more by this multiple of its cost.
 
@@ -91,7 +91,7 @@ class Codice(Method):
     effort: float = 1.0
     polish: bool = True
     laws: bool = True
-    further: float = 5.0
+    further: float = 4.0
     needless: float = 4.0
 
     serves: ClassVar[frozenset[str]] = EVERYTHING

@@ -46,7 +46,7 @@ def collinear_sets(values: Array, columns: Array, steps: Array) -> Iterator[tupl
 def _complete_part(values: Array, columns: Array) -> tuple[Array, Array]:
     """The columns, less the most often blank if too few rows have them all, and a sample of the rows that do."""
     blank = np.isnan(values[columns])
-    complete, kept = np.ones(values.shape[1], bool), []
+    complete, kept = np.ones(values.shape[1], bool), list[int]()
     for line in np.argsort(blank.sum(axis=1), kind="stable").tolist():
         if (complete & ~blank[line]).sum() >= min(_FEWEST_ROWS + 2 * len(kept), len(complete)):
             complete &= ~blank[line]

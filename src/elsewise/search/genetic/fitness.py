@@ -14,8 +14,9 @@ from elsewise.objectives.coherence import effects
 from elsewise.problem import Problem
 from elsewise.search.genetic.diversity import PreviousAnswers
 from elsewise.search.genetic.ensemble import Ensemble
+from elsewise.search.genetic.ice import IceCurves
 from elsewise.search.genetic.population import Population
-from elsewise.search.genetic.probes import Probes, probes_of
+from elsewise.search.genetic.probes import UNDOING, Probes, probes_of
 
 # Of (owner, genes, codes): which features of each candidate seem incoherent, and its least useful column or -1.
 Guess = Callable[[Array, Array, Array], tuple[Array, Array]]
@@ -28,6 +29,7 @@ class Fitness:
     problem: Problem
     costs: FeatureCosts
     ensemble: Ensemble
+    curves: IceCurves
     support_limit: float  # the sparseness that costs nothing
     most_changes: Array  # per row
     lawful: Array  # per row: its candidates must keep the laws of the data
@@ -77,7 +79,7 @@ class Fitness:
         contenders = contenders[(predictions.valid & (cost < record))[contenders]]
         if self._probes and len(contenders):
             if probed is None:
-                probes = probes_of(problem, self.weights, contenders, owner, codes, weakest)
+                probes = probes_of(problem, self.curves, self.weights, contenders, owner, codes, weakest)
                 probed = probes, self.ensemble.noisy(owner[probes.line], probes.codes)
             fragile, needless = self._flaws(owner, contenders, *probed)
             own = (cost - surcharge) * (1 + self.weights.further * fragile)
@@ -133,7 +135,7 @@ class Fitness:
         problem, count = self.problem, len(owner)
         if problem.compiled is not None or count > _ONE_CALL or not self._probes:
             return self.ensemble.noisy(owner, codes), None
-        probes = probes_of(problem, self.weights, promising.nonzero()[0], owner, codes, weakest)
+        probes = probes_of(problem, self.curves, self.weights, promising.nonzero()[0], owner, codes, weakest)
         both = self.ensemble.noisy(np.concatenate([owner, owner[probes.line]]), np.concatenate([codes, probes.codes]))
         own, probed = (Predictions(*(part[half] for part in both)) for half in (slice(count), slice(count, None)))
         return own, (probes, probed)
@@ -160,7 +162,7 @@ class Fitness:
         contends = np.zeros(len(owner), bool)
         contends[contenders] = True
         if self.ensemble.extra_test is not None:
-            undoings = np.flatnonzero(probes.is_undoing & predictions.valid & contends[probes.line])
+            undoings = np.flatnonzero((probes.kind == UNDOING) & predictions.valid & contends[probes.line])
             predictions = self.ensemble.with_extra_test(owner[probes.line], probes.codes, predictions, undoings)
         fragile, needless = probes.flaws(predictions, len(owner))
-        return fragile & contends, needless & contends
+        return fragile * contends, needless & contends

@@ -61,7 +61,7 @@ def _state(fitness: Fitness, base: Array) -> Polishing:
     constraints, profile = fitness.problem.constraints, model_profile(fitness.problem.reference)
     brackets = np.empty(base.shape, BRACKET)
     brackets["fails"], brackets["fail_score"], brackets["works_cost"] = base, np.nan, np.inf
-    together = [*(group.columns for group in constraints.groups), *(list(pair) for pair in constraints.follows)]
+    together = [*(group.columns for group in constraints.groups), *map(np.array, constraints.follows)]
     bundles = np.zeros((len(together), base.shape[1]), bool)
     for bundle, columns in zip(bundles, together, strict=True):
         bundle[columns] = True

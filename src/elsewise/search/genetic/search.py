@@ -41,6 +41,7 @@ class Search:
             problem,
             FeatureCosts(weights, problem.constraints, problem.laws.linked & laws),
             ensemble,
+            self.curves,
             reference.fitted("support limit", lambda: np.quantile(reference.geometry.own_support, SUPPORT_QUANTILE)),
             np.full(count, problem.constraints.max_changes),
             np.full(count, laws and problem.laws.binding),
