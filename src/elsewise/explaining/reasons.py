@@ -48,7 +48,9 @@ def unanswered(problem: Problem, proposals: Proposals, row: int, closest: float)
         + _limits("They are", problem.bounds.stated_limits(row))
     )
     measure = problem.goal.predictor.measure
-    reached = "" if measure == "decision" else f" The closest {measure} reached was {number(closest)}."
+    reached = (
+        "" if measure == "decision" or np.isnan(closest) else f" The closest {measure} reached was {number(closest)}."
+    )
     return proposals.causes.get(row, causes.SEARCH), reason + reached
 
 
