@@ -4,6 +4,7 @@ Some rows' own nearest answers are the first candidates. The best `k` are chosen
 rounds. All this looks at a sample of the rows, so only the checks of the chosen actions grow with their number.
 """
 
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,8 +19,9 @@ from elsewise.problem import Problem
 
 SAMPLE_ROWS = 300
 _SEED_ROWS = 100  # of the sample get an answer of their own at first; later, as many of those that are left unserved
-_ROUNDS, _ROUNDS_COMPILED = 24, 64  # a compiled copy of the model answers many times faster
-_PATIENCE = 16  # rounds without a gain that end the search
+_ROUNDS = 32
+_MOST_RUNS, _ROWS_PER_RUN = 3, 35  # with a compiled copy of the model, which answers many times faster
+_PATIENCE = 10  # rounds without a gain that end a run
 _REVISIONS, _REVISION_ROUNDS = 3, 8  # each adds rows that the sample's actions left unserved, and searches on
 _GROWN = np.array([1.0, 1.4, 2.0, 4.0, 8.0])  # an answer just reaches the target for its own row, and must serve more
 # A round tries each chosen action's mutants on a few of its rows, and the most promising of them on every row.
@@ -42,10 +44,10 @@ def find_actions(problem: Problem, k: int) -> Assignment:
     if not len(problem.rows):
         return _assigned(problem, problem.rows, np.zeros((0, 0)))
     rng = np.random.default_rng([problem.reference.seed, k])
-    copy = problem.on_compiled_copy()
-    quick = copy if copy is not None and copy.waiting.all() else problem
+    compiled = problem.on_compiled_copy()
+    quick = compiled if compiled is not None and compiled.waiting.all() else problem
     sample = rng.permutation(len(problem.rows))[:SAMPLE_ROWS]
-    actions = _search(quick.take(sample), k, problem.rows[:0], _ROUNDS if quick is problem else _ROUNDS_COMPILED, rng)
+    actions = _search(quick.take(sample), k, problem.rows[:0], _ROUNDS, rng)
     costs = _costs(quick, actions)
     for _ in range(_REVISIONS):
         unserved = np.setdiff1d(np.flatnonzero(np.isinf(costs).all(axis=0)), sample)
@@ -82,12 +84,15 @@ def _search(problem: Problem, k: int, start: Array, rounds: int, rng: np.random.
     others, their_answers = _own_answers(problem, np.setdiff1d(hardest, owner))
     variation = Variation(problem, np.append(owner, others), np.vstack([answers, their_answers]), rng)
     pool.add(variation.scaled(variation.seeds[len(owner) :], _GROWN))
-    totals = []
-    for _ in range(rounds):
-        pool.add(variation.distinct(_candidates(problem, pool, variation, rng)))
-        totals.append(total_cost(pool.costs[pool.chosen]))
-        if totals.count(totals[-1]) > _PATIENCE:
-            break
+    # A run soon settles on one way to share the rows out. Others find other ways, whose actions may combine.
+    count = 1 if problem.compiled is None or len(start) else min(1 + len(problem.rows) // _ROWS_PER_RUN, _MOST_RUNS)
+    runs = [copy(pool) for _ in range(count)]
+    for run in runs:
+        _improve(problem, run, variation, rounds, rng)
+    pool = min(runs, key=lambda run: total_cost(run.costs[run.chosen]))
+    if len(runs) > 1:
+        pool.add(np.vstack([run.actions[run.chosen] for run in runs]))
+        _improve(problem, pool, variation, rounds, rng)
     for _ in range(problem.rows.shape[1]):
         if not pool.simplify(variation):
             break
@@ -126,6 +131,15 @@ class _Pool:
                 best, dropped = totals.index(min(totals)), True
                 self.actions[line], self.costs[line] = simpler[best], outcomes.cost[best]
         return dropped
+
+
+def _improve(problem: Problem, pool: _Pool, variation: Variation, rounds: int, rng: np.random.Generator) -> None:
+    totals = []
+    for _ in range(rounds):
+        pool.add(variation.distinct(_candidates(problem, pool, variation, rng)))
+        totals.append(total_cost(pool.costs[pool.chosen]))
+        if totals.count(totals[-1]) > _PATIENCE:
+            return
 
 
 def _candidates(problem: Problem, pool: _Pool, variation: Variation, rng: np.random.Generator) -> Array:
