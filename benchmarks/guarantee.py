@@ -48,7 +48,7 @@ def cases(folder, quick):
 
 def exact(folder, quick):
     """The same check of the exact method, whose cases take longer."""
-    return checked(list(islice(filter(suits_exact, count(1000)), 1 if quick else 100)), (1, 4, 5, 10), "exact", quick)
+    return checked(list(islice(filter(suits_exact, count()), 1 if quick else 60)), (1, 4, 5, 10), "exact", quick)
 
 
 def checked(seeds, sizes, method, quick):

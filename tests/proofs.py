@@ -133,7 +133,7 @@ def _numbers(case, name, own, inferred):
     step = step or 10.0 ** -_DECIMALS[kind(name)]
     first, last = np.ceil(low / step - 1e-6), np.floor(high / step + 1e-6)
     ticks = np.linspace(first, last, int(np.clip(last - first + 1, 0, _MOST_VALUES))).round()
-    return (ticks * step).round(6).astype(dtype if dtype.kind == "f" else float)
+    return (ticks * step).round(6).astype(dtype) if dtype.kind == "f" else ticks * step
 
 
 def _waits(case, old, inferred):

@@ -132,7 +132,7 @@ class FiveAtOnce(Borrow):
 @pytest.mark.parametrize(
     ("stop", "raised"),
     [
-        (lambda: signal.raise_signal(signal.SIGINT), KeyboardInterrupt),
+        (lambda: signal.default_int_handler(signal.SIGINT, None), KeyboardInterrupt),
         (lambda: signal.raise_signal(signal.SIGTERM), KeyboardInterrupt),
         (lambda: 1 / 0, ew.InputError),
     ],

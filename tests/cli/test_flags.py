@@ -104,7 +104,7 @@ def test_shared_actions_and_groups_are_written(run, loans, linear, read, no_repo
         served = answers[answers["action"] == action]
         moved = served[feature].to_numpy() - loans[feature][served["row"]].to_numpy()
         assert (np.abs(moved) <= abs(add) + 1e-9).all() and np.isclose(moved, add).any()
-    assert f"({record()['shared_actions']['actions'][0]['served']} of 30 rows)" in said.out
+    assert f"serves {record()['shared_actions']['actions'][0]['served']} of 30 rows" in said.out
 
     asked = read("out/summary.csv").assign(job=lambda summary: loans["job"][summary["row"]].to_numpy())
     groups = read("out/groups.csv").set_index("job")

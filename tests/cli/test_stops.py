@@ -43,8 +43,10 @@ def bank(loans, linear, monkeypatch):
 
 
 def once(number):
+    """A shell's background job ignores SIGINT, so Python's usual handler of it is called directly."""
     waiting = [number]
-    return lambda: waiting and signal.raise_signal(waiting.pop())
+    send = (lambda number: signal.default_int_handler(number, None)) if number == signal.SIGINT else signal.raise_signal
+    return lambda: waiting and send(waiting.pop())
 
 
 def outage():
