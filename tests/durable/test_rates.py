@@ -58,6 +58,7 @@ def test_a_row_that_cannot_reach_the_rate_gets_the_best_one():
     explainer = ew.Explainer(threshold_at(5), DATA, method=Durable(refit=shifted), constraints=capped)
     status = explainer.explain(ROWS, 1).status
     assert status[["status", "cause"]].to_numpy().tolist() == [["not_found", "search"]] * 2
+    assert not status["reason"].str.contains("closest").any()
     best = status["reason"].str.extract(r"best rate reached was (\d+)%")[0].astype(int)
     assert best.to_numpy() / 100 == pytest.approx(ndtr(0.3), abs=0.2)
 
@@ -85,8 +86,9 @@ def test_a_change_is_needed_and_works_as_far_as_the_rate_holds():
 
 def test_a_short_list_is_warned_of_and_held_against_every_answer():
     edges = np.linspace(4, 6.2, 12)
+    method = Durable(refit=[threshold_at(edge) for edge in edges], support=0)
     with pytest.warns(UserWarning, match="12 models are too few .* all 6 .* 1 such answer in 7"):
-        explainer = ew.Explainer(threshold_at(5), DATA, method=Durable(refit=[threshold_at(edge) for edge in edges]))
+        explainer = ew.Explainer(threshold_at(5), DATA, method=method)
     result = explainer.explain(ROWS, 1)
     assert result.counterfactuals["income"].between(6.2, 6.5).tolist() == [True, True]
     assert result.details["survival"].tolist() == [1, 1]

@@ -99,7 +99,6 @@ class DurableSearch:
         """The answers. Of a row that cannot meet the target even now, the first search has said all there is."""
         fragile, hopeless = self._fragile(), self.reached == -np.inf
         misses = np.flatnonzero(hopeless[first.owner])
-        surest = self.surest[np.searchsorted(self.surest_owner, fragile)]
         asked = number(100 * self.test.refits.survive)
         reasons = {
             row: f"The search found changes that meet the target now, but none that survives retraining {asked}% of "
@@ -113,5 +112,5 @@ class DurableSearch:
             {row: reason for row, reason in first.reasons.items() if hopeless[row]} | reasons,
             repaired=True,
             causes={row: cause for row, cause in first.causes.items() if hopeless[row]},
-            closest=dict(zip(reasons, self.problem.assess(fragile, surest).value.tolist(), strict=True)),
+            closest=dict.fromkeys(reasons, np.nan),  # the target itself was met, so nothing came closest
         )
