@@ -17,7 +17,8 @@ DATA = pd.DataFrame(
 
 
 def test_every_answer_is_valid_and_permitted_and_every_proof_is_true():
-    counts = sum((run_case(seed, (1, 4, 10)) for seed in range(14)), Counter())
+    seeds = [*range(14), 16, 19]  # the last have a model that fails on some rows
+    counts = sum((run_case(seed, (1, 4, 10)) for seed in seeds), Counter())
     assert all(counts[what] >= 5 for what in ("answers", "compiled", "failing", "impossible", "data_limits")), counts
 
 
