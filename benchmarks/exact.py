@@ -18,7 +18,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from small_problems import check
 
 TREES_AND_LINEAR = [name for name in workbench.DEPLOYED if not name.endswith("network")]
-BOOSTED = ["diabetes/boosted", "breast_cancer/boosted"]
+BOOSTED = {"diabetes/boosted": 40, "breast_cancer/boosted": 20}  # rows
 LOGISTIC = [f"{name}/logistic" for name in ("diabetes", "breast_cancer", "german", "compas", "adult")]
 
 
@@ -67,9 +67,9 @@ def peer(folder, quick):
     """Beside treecf's exact backend, with the same time for each row. Its optimum is over all real numbers."""
     import treecf
 
-    for name in BOOSTED[:1] if quick else BOOSTED:
+    for name in list(BOOSTED)[:1] if quick else BOOSTED:
         task = workbench.task(folder, name)
-        rows, (exact, nearest) = task.test.head(1 if quick else 40), both(task)
+        rows, (exact, nearest) = task.test.head(1 if quick else BOOSTED[name]), both(task)
         seconds, done, least = one_by_one(exact, rows, name)
         train, scale = task.train.to_numpy(float), task.train.std().to_numpy()
         other = treecf.Explainer(task.model, background=train, normalizers=scale)
