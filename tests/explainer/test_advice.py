@@ -115,3 +115,19 @@ def test_every_clock_shares_the_interval_of_the_wait():
         assert age.works_to == 28 + (months.works_to - 3) // 12
         assert (age.works_to == 33) != open_ended
         assert age.open_ended == months.open_ended == open_ended
+
+
+@pytest.mark.parametrize(
+    ("accept", "named"),
+    [
+        (lambda rows: rows.a >= 60, ["b", "c"]),
+        (lambda rows: (rows.a >= 60) & ((rows.b >= 60) | (rows.c >= 60)), None),
+    ],
+)
+def test_a_change_is_put_down_to_a_law_only_if_the_model_needs_none_of_them(accept, named):
+    rng = np.random.default_rng(0)
+    least = rng.integers(0, 80, 600)
+    data = pd.DataFrame({"a": least, "b": least + rng.integers(0, 20, 600), "c": least + rng.integers(0, 20, 600)})
+    result = explained(accept, (10, 15, 15), (60, 60, 60), data)
+    assert result.changes["needed"].all()
+    assert result.details.get("for_laws", [None])[0] == named

@@ -47,6 +47,18 @@ class Answers:
         valid, lawful = self.undoing
         return ~(valid & lawful)
 
+    @property
+    def for_laws(self) -> Array:
+        """(answers, features): the changes that a law needs, and that the model would do without all at once."""
+        valid, lawful = self.undoing
+        forced = valid & ~lawful
+        if len(several := np.flatnonzero(forced.sum(axis=1) > 1)):
+            bounds, owner = self.problem.bounds, self.owner[several]
+            undo = forced[several][:, self.problem.constraints.feature]
+            undone = follow_on(bounds, owner, np.where(undo, self.problem.rows[owner], self.codes[several]))
+            forced[several] &= self.valid(several, undone, bounds.holds_once_snapped(owner, undone))[:, None]
+        return forced
+
     def with_value(self, line: Array, column: Array, value: Array) -> Array:
         """Answers with one number replaced. Derived columns and the other clocks follow it."""
         constraints, owner = self.problem.constraints, self.owner[line]

@@ -30,9 +30,8 @@ def ruled_out(bounds: RowBounds) -> dict[int, tuple[str, str]]:
         if len(columns):
             column = min(columns.tolist(), key=lambda position: len(bounds.inferred_limits(row, [position])))
             inferred = bounds.inferred_limits(row, [column])
-            reason = (
-                f"{listing([names[column]])} is outside its range, and the other constraints keep it from moving there."
-            )
+            reason = f"{listing([names[column]])} is outside its range or `moves`, and no other value is open to it."
+            reason += _limits("The constraints are", bounds.stated_limits(row))
         else:
             inferred = bounds.inferred_limits(row)
             reason = "The constraints leave no feature free to change." + _limits("They are", bounds.stated_limits(row))

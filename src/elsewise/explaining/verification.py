@@ -115,8 +115,7 @@ def _described(answers: Answers, after: Array, details: list[Mapping[str, Any]])
     if len(lines := np.flatnonzero(~answers.possible)):
         for line, laws in zip(lines, problem.laws.broken(owner[lines], codes[lines]), strict=True):
             details[line] = {**details[line], "broken_laws": list(laws)}
-    valid, lawful = answers.undoing
-    forced = valid & ~lawful  # the model does not need the change, but a law does
+    forced = answers.for_laws
     for line in np.flatnonzero(forced.any(axis=1)).tolist():
         names = [str(constraints.feature_names[feature]) for feature in np.flatnonzero(forced[line]).tolist()]
         details[line] = {**details[line], "for_laws": names}
