@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 import workbench
 from sklearn.datasets import load_wine, make_classification, make_swiss_roll
-from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier
+from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from tqdm import tqdm
@@ -34,7 +34,7 @@ from elsewise.search.genetic import evolution
 from elsewise.search.genetic.moves import Move
 
 ROWS = 40
-REPEATS = {"codice": 3, "nearest": 3}  # with other random numbers; the dearer uses run once
+REPEATS = {"codice": 3, "nearest": 3, "narrow range": 3}  # with other random numbers; the dearer uses run once
 PAPERS = ["adult/logistic", "diabetes/boosted", "breast_cancer/boosted"]
 SCHEDULES = ["FIRST_GENERATION", "ON_DATA", "DISTANCE_ONLY", "RESCUE", "BY_CHANCE"]
 
@@ -80,7 +80,7 @@ def uses(folder, quick):
     """For each way to use the search, pairs of a method and a problem."""
     tasks = [workbench.deployed(folder, name) for name in (["german/logistic"] if quick else workbench.DEPLOYED)]
     tasks += [] if quick else [*bundled(), *(workbench.task(folder, name) for name in PAPERS)]
-    found = {"codice": [], "nearest": [], "labels only": [], "tight limits": [], "needles": []}
+    found = {"codice": [], "nearest": [], "labels only": [], "tight limits": [], "needles": [], "narrow range": []}
     codice, nearest, free = ew.methods.get("codice"), ew.methods.get("nearest"), ew.Constraints()
     for task in tasks:
         reference, rows = (
@@ -97,6 +97,9 @@ def uses(folder, quick):
     for model, data in needle(3, real=0), needle(6, real=3):
         rows = data[: 1 if quick else ROWS // 2]
         found["needles"].append((codice, problem(Reference(model, data, constraints=free), rows)))
+    data, used = (part[:3000] for part in workbench.read(folder, "energy"))
+    reference = Reference(HistGradientBoostingRegressor(max_iter=40).fit(data, used), data, constraints=free)
+    found["narrow range"].append((codice, problem(reference, data[:: 1000 if quick else 30], ew.Change(-0.1, -0.08))))
     return found
 
 
