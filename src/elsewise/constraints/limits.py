@@ -11,6 +11,9 @@ from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS
 from elsewise.core.arrays import Array
 from elsewise.core.errors import listing
+from elsewise.core.text import joined
+
+_MOST_NAMED = 6
 
 
 class RowLimits(NamedTuple):
@@ -22,6 +25,12 @@ class RowLimits(NamedTuple):
     stated: tuple[Array, Array]
     searched: tuple[Array, Array]
     is_permitted: bool  # as it stands
+
+
+def limits_sentence(opening: str, limits: list[str]) -> str:
+    """A sentence that names the first few limits, to append to a reason. It is empty if there are none."""
+    more = [f"{len(limits) - _MOST_NAMED:,} more"] if len(limits) > _MOST_NAMED else []
+    return f" {opening}: {joined(limits[:_MOST_NAMED] + more)}." if limits else ""
 
 
 def stated_limits(constraints: CompiledConstraints, own: Array) -> list[str]:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from elsewise.constraints.bounds import RowBounds
+from elsewise.constraints.limits import limits_sentence
 from elsewise.core import causes
 from elsewise.core.errors import listing
-from elsewise.core.text import joined, number
+from elsewise.core.text import number
 from elsewise.problem import Problem, Proposals
 
 ALREADY_MET = "The row already meets the target."
@@ -17,7 +18,7 @@ STOPPED = {
     "terminate": "The run was terminated before this row was finished.",
     "error": "An error ended the run before this row was finished.",
 }
-_MOST_NAMED, _MOST_ASKED_AGAIN = 6, 1_000
+_MOST_ASKED_AGAIN = 1_000
 
 
 def ruled_out(bounds: RowBounds) -> dict[int, tuple[str, str]]:
@@ -31,11 +32,13 @@ def ruled_out(bounds: RowBounds) -> dict[int, tuple[str, str]]:
             column = min(columns.tolist(), key=lambda position: len(bounds.inferred_limits(row, [position])))
             inferred = bounds.inferred_limits(row, [column])
             reason = f"{listing([names[column]])} is outside its range or `moves`, and no other value is open to it."
-            reason += _limits("The constraints are", bounds.stated_limits(row))
+            reason += limits_sentence("The constraints are", bounds.stated_limits(row))
         else:
             inferred = bounds.inferred_limits(row)
-            reason = "The constraints leave no feature free to change." + _limits("They are", bounds.stated_limits(row))
-        reason += _limits("This rests on limits that come from the data", inferred)
+            reason = "The constraints leave no feature free to change." + limits_sentence(
+                "They are", bounds.stated_limits(row)
+            )
+        reason += limits_sentence("This rests on limits that come from the data", inferred)
         found[row] = causes.DATA_LIMITS if inferred else causes.IMPOSSIBLE, reason
     return found
 
@@ -44,7 +47,7 @@ def unanswered(problem: Problem, proposals: Proposals, row: int, closest: float)
     """The cause and the reason for a row that was searched. `closest` is the best value that it reached."""
     reason = proposals.reasons.get(row) or (
         "The search found no change that meets the target within the constraints."
-        + _limits("They are", problem.bounds.stated_limits(row))
+        + limits_sentence("They are", problem.bounds.stated_limits(row))
     )
     measure = problem.goal.predictor.measure
     reached = (
@@ -58,8 +61,3 @@ def model_failures(problem: Problem) -> dict[int, str]:
     failed = np.flatnonzero(problem.goal.failed).tolist()
     said = {row: problem.reference.failure(problem.rows[row], problem.schema) for row in failed[:_MOST_ASKED_AGAIN]}
     return {row: f"The model cannot score this row. {said.get(row, '')}".strip() for row in failed}
-
-
-def _limits(opening: str, limits: list[str]) -> str:
-    more = [f"{len(limits) - _MOST_NAMED:,} more"] if len(limits) > _MOST_NAMED else []
-    return f" {opening}: {joined(limits[:_MOST_NAMED] + more)}." if limits else ""

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from elsewise.constraints.limits import limits_sentence
 from elsewise.core import causes
 from elsewise.core.arrays import Array
-from elsewise.core.text import joined
 from elsewise.problem import Problem, Proposals
 from elsewise.search.exact.formulation import Options, feature_weights
 from elsewise.search.exact.judging import Candidate, judged
@@ -20,7 +20,6 @@ from elsewise.search.exact.space import answer_space
 from elsewise.search.exact.target import conditions_of
 
 Heuristic = Callable[[Problem, int], Proposals]
-_MOST_NAMED = 6
 _UNPROVED = "The search found no change that meets the target, and"
 
 
@@ -121,9 +120,9 @@ class ExactSearch:
             cause, reason = causes.IMPOSSIBLE, "Impossible: it is proved that no permitted change meets the target."
         else:
             cause = causes.DATA_LIMITS
-            reason = "It is proved that no change meets the target within limits that come from the data: "
-            reason += f"{_some(inferred)}."
-        reason += f" The constraints are: {_some(stated)}." if stated else ""
+            proved = "It is proved that no change meets the target within limits that come from the data"
+            reason = limits_sentence(proved, inferred).lstrip()
+        reason += limits_sentence("The constraints are", stated)
         miss, is_closest = prover.closest()
         reason += "" if is_closest else " A permitted change may come closer than any that was found."
         misses = known if miss is None else [*known, miss]
@@ -166,8 +165,3 @@ class ExactSearch:
             closest={row: found.closest for row, found in unanswered.items() if found.closest is not None},
             repaired=True,
         )
-
-
-def _some(limits: list[str]) -> str:
-    more = [f"{len(limits) - _MOST_NAMED:,} more"] if len(limits) > _MOST_NAMED else []
-    return joined(limits[:_MOST_NAMED] + more)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from elsewise.constraints.limits import limits_sentence
 from elsewise.core import causes
 from elsewise.core.arrays import Array
-from elsewise.core.text import joined
 from elsewise.objectives.codice import FeatureCosts, Weights
 from elsewise.objectives.distance import step_sizes
 from elsewise.problem import Problem, Proposals
@@ -22,7 +22,6 @@ from elsewise.search.genetic.unlike_neighbours import unlike_neighbours
 
 SUPPORT_QUANTILE = 0.85  # of real rows lie where the data is dense enough to cost nothing
 _FINALISTS = 3
-_MOST_NAMED = 6
 
 
 class Search:
@@ -127,15 +126,9 @@ class Search:
 def _proof(problem: Problem, row: int) -> tuple[str, str]:
     """The cause and the reason for a row of which every candidate was tried."""
     stated, inferred = problem.bounds.stated_limits(row), problem.bounds.inferred_limits(row)
-    within = f" They are: {_some(stated)}." if stated else ""
+    within = limits_sentence("They are", stated)
     if not inferred:
         return causes.IMPOSSIBLE, f"Impossible: every change that the constraints permit was tried.{within}"
-    return causes.DATA_LIMITS, (
-        f"Every change that the constraints permit was tried, within limits that come from the data: {_some(inferred)}."
-        + (f" The constraints are: {_some(stated)}." if stated else "")
-    )
-
-
-def _some(limits: list[str]) -> str:
-    more = [f"{len(limits) - _MOST_NAMED:,} more"] if len(limits) > _MOST_NAMED else []
-    return joined(limits[:_MOST_NAMED] + more)
+    tried = "Every change that the constraints permit was tried, within limits that come from the data"
+    reason = limits_sentence(tried, inferred) + limits_sentence("The constraints are", stated)
+    return causes.DATA_LIMITS, reason.lstrip()
