@@ -113,7 +113,7 @@ def _described(answers: Answers, after: Array, details: list[Mapping[str, Any]])
         waits = constraints.wait(problem.rows[owner], codes).tolist()
         details = [{**own, "wait": wait} for own, wait in zip(details, waits, strict=True)]
     if len(lines := np.flatnonzero(~answers.possible)):
-        for line, laws in zip(lines, problem.laws.broken(owner[lines], codes[lines]), strict=True):
+        for line, laws in zip(lines.tolist(), problem.laws.broken(owner[lines], codes[lines]), strict=True):
             details[line] = {**details[line], "broken_laws": list(laws)}
     forced = answers.for_laws
     for line in np.flatnonzero(forced.any(axis=1)).tolist():
