@@ -223,7 +223,7 @@ def test_an_object_in_a_module(tmp_path, monkeypatch):
         ("m.pt", b"PK", "torch"),
         ("m.txt", b"tree\nversion=v4\n", "cut off"),
         ("m.skops", b"PK..", "cannot be loaded"),
-        ("m.json", b'{"a": 1}', "cannot be loaded"),
+        ("m.json", b'{"a": 1}', "not a whole XGBoost model"),
         ("m.onnx", b"nothing", "cannot be loaded"),
     ],
 )
