@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import blake2b
 from typing import Any
 
@@ -19,6 +19,7 @@ from elsewise.manifold.geometry import LocalGeometry
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.compiled import CompiledModel
 from elsewise.models.goal import Goal, Predictions
+from elsewise.models.memo import OutputMemo
 from elsewise.reference import Reference
 
 _DIGITS = 9  # a model's last bits vary with the batch, and must not steer a search
@@ -123,6 +124,10 @@ class Problem:
         assert self.compiled is not None
         return self.compiled.around(self.rows)
 
+    @cached_property
+    def _memo(self) -> OutputMemo:
+        return OutputMemo()
+
     @property
     def waiting(self) -> Array:
         """Which rows there is something to search for."""
@@ -207,7 +212,7 @@ class Problem:
         :meta private:
         """
         if self.compiled is None:
-            return self.budget.outputs(self.reference.predictor, self.schema, codes)
+            return self._memo.outputs(codes, partial(self.budget.outputs, self.reference.predictor, self.schema))
         self.budget.check_time()
         return self.compiled.outputs(codes)
 
@@ -243,7 +248,7 @@ class Problem:
         ...     return codes[problem.assess(owner, codes).valid]
         """
         if self.compiled is None:
-            return assess(self.goal, self.schema, self.budget, owner, codes)
+            return _assessed(self.goal, self.schema, self.budget, owner, codes, self.outputs(codes))
         return _clear_of_the_edge(self.goal, self.goal.predictions(owner, *self.ask(owner, codes)))
 
 
@@ -255,10 +260,14 @@ def compiled_goal(reference: Reference, target: Target, rows: Array) -> Goal:
 
 
 def assess(goal: Goal, schema: Schema, budget: EvaluationBudget, owner: Array, codes: Array) -> Predictions:
-    predictor = goal.predictor
-    outputs = budget.outputs(predictor, schema, codes)
+    return _assessed(goal, schema, budget, owner, codes, budget.outputs(goal.predictor, schema, codes))
+
+
+def _assessed(
+    goal: Goal, schema: Schema, budget: EvaluationBudget, owner: Array, codes: Array, outputs: Array
+) -> Predictions:
     apart = goal.by_decision and goal.profile.decides_apart
-    decisions = budget.decisions(predictor, schema, codes, outputs) if apart else None
+    decisions = budget.decisions(goal.predictor, schema, codes, outputs) if apart else None
     return _clear_of_the_edge(goal, goal.predictions(owner, outputs, decisions))
 
 

@@ -98,7 +98,7 @@ def _trial_values(answers: Answers, scans: _Scans, open_scans: Array, first: boo
     """Distinct values inside the brackets, each with the position of its scan."""
     problem = answers.problem
     line, column, way, works, end = (part[open_scans] for part in scans)
-    count = _EVEN_POINTS_BLIND if first and problem.compiled is None else _EVEN_POINTS
+    count = _EVEN_POINTS_BLIND if problem.compiled is None else _EVEN_POINTS
     steps = np.hstack(
         [np.outer(end - works, np.arange(1, count) / count), np.outer(way * problem.schema.scale[column], _DISTANCES)]
     )
