@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from loans import loan_model, loans
+from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
 
@@ -101,3 +102,18 @@ def test_an_error_before_any_row_is_finished_is_raised():
     model.ended = True
     with pytest.raises(ew.InputError, match="service is down"):
         explainer.explain(ROWS)
+
+
+@pytest.mark.parametrize("method", ["codice", "exact"])
+def test_waits_that_were_never_tried_prove_nothing(method):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"years": rng.integers(0, 10, 300), "months": rng.integers(0, 200, 300)})
+    model = DecisionTreeClassifier(random_state=0).fit(data, data["years"] >= 4)
+    stated = {"clocks": {"years": 1, "months": 12}, "steps": {"months": 10}}
+    explainer, row = ew.Explainer(model, data, method=method), {"years": 3, "months": 63}
+    # A wait of one year gives 4 years and 70 months, between the steps to 70 and to 80.
+    capped = explainer.explain(row, True, constraints=ew.Constraints(**stated, rules=["months <= 75"]))
+    assert capped.status["cause"].item() in ("", "search")
+    if method == "exact":
+        free = explainer.explain(row, True, constraints=ew.Constraints(**stated))
+        assert free.details["lower_bound"].item() <= 1 / data["years"].std() + 7 / data["months"].std()

@@ -54,6 +54,18 @@ class Clocks:
         own = self._domain.schema.amounts(rows)[:, self.positions]
         return self._domain.on_grid(self.positions, own + self.rates * years[:, None] - self._slack(own), 1)
 
+    def skipping(self, row: Array) -> int | None:
+        """The column of the row's finest clock, if another clock ticks between two of its steps.
+
+        Searches try only waits that end on one of those steps, so for such a row they prove nothing.
+        """
+        first = self.until_next(row[None], row[None, self.positions])[0] if len(self) > 1 else np.zeros(0)
+        if len(running := np.flatnonzero(~np.isnan(first))) < 2:
+            return None
+        finest = running[self.periods[running].argmin()]
+        ticks = np.append(first[running] - first[finest], self.periods[running]) / self.periods[finest]
+        return None if np.allclose(ticks, np.rint(ticks), rtol=0, atol=1e-6) else int(self.positions[finest])
+
     def bind(self, cells: CellBounds) -> None:
         """Leaves only each row's finest clock free, with bounds that keep every clock within its own."""
         rows, positions, line = cells.origin, self.positions, np.arange(len(cells.origin))

@@ -131,14 +131,5 @@ def _of_derived(row: RowLimits, position: int, decimals: int | None, can_move: b
 
 
 def _of_waiting(row: RowLimits) -> list[str]:
-    """A wait is a number of the finest clock's steps. Another clock may tick between two of them."""
-    clocks = row.constraints.clocks
-    first = clocks.until_next(row.own[None], row.own[None, clocks.positions])[0]
-    running = np.flatnonzero(~np.isnan(first))
-    if len(running) < 2:
-        return []
-    finest = running[clocks.periods[running].argmin()]
-    ticks = np.append(first[running] - first[finest], clocks.periods[running]) / clocks.periods[finest]
-    if np.allclose(ticks, np.rint(ticks), rtol=0, atol=1e-6):
-        return []
-    return [f"a wait keeps to the precision of {row.constraints.schema.names[clocks.positions[finest]]!r}"]
+    finest = row.constraints.clocks.skipping(row.own)
+    return [] if finest is None else [f"a wait keeps to the precision of {row.constraints.schema.names[finest]!r}"]

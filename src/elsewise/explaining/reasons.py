@@ -39,21 +39,33 @@ def ruled_out(bounds: RowBounds) -> dict[int, tuple[str, str]]:
                 "They are", bounds.stated_limits(row)
             )
         reason += limits_sentence("This rests on limits that come from the data", inferred)
-        found[row] = causes.DATA_LIMITS if inferred else causes.IMPOSSIBLE, reason
+        found[row] = _if_proved(bounds, row, causes.DATA_LIMITS if inferred else causes.IMPOSSIBLE, reason)
     return found
 
 
 def unanswered(problem: Problem, proposals: Proposals, row: int, closest: float) -> tuple[str, str]:
     """The cause and the reason for a row that was searched. `closest` is the best value that it reached."""
-    reason = proposals.reasons.get(row) or (
-        "The search found no change that meets the target within the constraints."
-        + limits_sentence("They are", problem.bounds.stated_limits(row))
-    )
+    reason = proposals.reasons.get(row) or _none_found(problem.bounds, row)
     measure = problem.goal.predictor.measure
     reached = (
         "" if measure == "decision" or np.isnan(closest) else f" The closest {measure} reached was {number(closest)}."
     )
-    return proposals.causes.get(row, causes.SEARCH), reason + reached
+    cause, reason = _if_proved(problem.bounds, row, proposals.causes.get(row, causes.SEARCH), reason)
+    return cause, reason + reached
+
+
+def _if_proved(bounds: RowBounds, row: int, cause: str, reason: str) -> tuple[str, str]:
+    """Withdraws a proof that left out some waits, since that limit is the search's and not the data's."""
+    finest = bounds.constraints.clocks.skipping(bounds.rows[row]) if cause == causes.DATA_LIMITS else None
+    if finest is None:
+        return cause, reason
+    steps = f" It tried only waits that end on a step of {listing([bounds.constraints.schema.names[finest]])}."
+    return causes.SEARCH, _none_found(bounds, row) + steps
+
+
+def _none_found(bounds: RowBounds, row: int) -> str:
+    limits = limits_sentence("They are", bounds.stated_limits(row))
+    return f"The search found no change that meets the target within the constraints.{limits}"
 
 
 def model_failures(problem: Problem) -> dict[int, str]:

@@ -150,6 +150,8 @@ class ExactSearch:
     def _as_proposals(self, findings: dict[int, _Findings]) -> Proposals:
         lines: list[tuple[int, Array, dict[str, Any]]] = []
         for row, found in findings.items():
+            if self.problem.constraints.clocks.skipping(self.problem.rows[row]) is not None:
+                found.answers, found.closest = [answer._replace(bound=0.0) for answer in found.answers], None
             for answer in found.answers:
                 assert answer.candidate is not None
                 proof = "optimal" if answer.is_within(self._gap) else "bounded"
