@@ -11,7 +11,7 @@ from elsewise.core.arrays import Array, by_level
 from elsewise.core.precision import FEW_VALUES, REPEATS_PER_VALUE
 from elsewise.core.schema import Schema
 
-MOST_PAIR_ROWS = 4_000_000_000  # pairs of columns times rows; past this a random part of the rows is read
+MOST_PAIR_ROWS = 1_000_000_000  # pairs of columns times rows; past this a random part of the rows is read
 MOST_CELLS = 50_000_000  # likewise, for memory
 SAMPLE_ROWS = 2_000  # for estimates that need no more, such as the share of rows that chance would put out of order
 
