@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import workbench
+from joblib.externals.loky import get_reusable_executor
 from sklearn.linear_model import LogisticRegression
 
 import elsewise as ew
@@ -43,6 +44,8 @@ def measure(model, data, rows, jobs=1):
     ready = time.perf_counter()
     found = (explainer.explain(rows, progress=False).status["status"] == "found").mean()
     times = {"set-up s": ready - start, "explain s": time.perf_counter() - ready}
+    if jobs > 1:  # or this process would wait minutes for its idle workers before it exits
+        get_reusable_executor().shutdown()
     return times | {"found": found, "added MB": megabytes("VmHWM") - before, "peak MB": megabytes("VmHWM")}
 
 
