@@ -13,6 +13,7 @@ import dask.dataframe as dd
 import pytest
 from batch.loans import applicants, assert_same, explainer, guarded_explainer, marked_rows, noted, stamps, wait_until
 from distributed import Client
+from sklearn.ensemble import GradientBoostingClassifier
 
 import elsewise as ew
 
@@ -118,6 +119,17 @@ def test_the_default_method_answers_a_dask_frame_as_it_does_in_one_call(cluster,
     lazy, default = lazy.map_partitions(only_on_workers, meta=lazy._meta), explainer(method="codice")
     expected = default.explain(rows, 1)
     assert_same(ew.batch.explain(default, lazy, tmp_path, 1, client=cluster.client, chunk_size=7), expected)
+
+
+@pytest.mark.parametrize(("method", "detail"), [("durable", "survival"), ("exact", "lower_bound")])
+def test_refits_and_proofs_reach_the_workers(cluster, tmp_path, method, detail):
+    data, rows = (applicants(count, seed)[["income", "debts"]] for count, seed in [(200, 0), (16, 2)])
+    labels = (data["income"] - 2 * data["debts"] + 15 * (data.index % 3) > 30).astype(int)
+    model = GradientBoostingClassifier(n_estimators=8, max_depth=2, learning_rate=0.5, random_state=0).fit(data, labels)
+    local = ew.Explainer(model, data, labels=labels, method=method)
+    job = ew.batch.explain(local, rows, tmp_path, 1, client=cluster.client, chunk_size=5)
+    assert_same(job, local.explain(rows, 1))
+    assert job.not_found == 0 and job.read("details")[detail].notna().all()
 
 
 def test_a_failed_write_keeps_the_finished_parts(cluster, source, tmp_path, held):
