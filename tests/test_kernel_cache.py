@@ -1,5 +1,6 @@
 """Kernels run without a cache, and never load one that another user could have written."""
 
+import gc
 import importlib.util
 import os
 
@@ -36,6 +37,15 @@ def test_a_private_folder_is_used_and_a_damaged_cache_is_passed_over(load, tmp_p
     for path in cached:
         path.write_bytes(b"damaged")
     assert load()(3) == 6
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(load, enabled):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        assert load()(2) == 4 and gc.isenabled() == enabled
+    finally:
+        gc.enable()
 
 
 def test_a_kernel_runs_with_nowhere_to_cache(load, tmp_path):

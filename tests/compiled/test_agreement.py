@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import LinearSVC
 
-from tests.compiled.tables import NUMBERS, TEXTS, assert_copied, table
+from elsewise.models.compiled import bitvectors
+from tests.compiled.tables import NUMBERS, TEXTS, assert_copied, compiled_copy, table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 FEW = {"n_estimators": 8, "random_state": 0}
@@ -66,6 +67,28 @@ REGRESSORS = [
 def test_scikit_learn_estimators(estimator, task):
     data, labels = table()
     assert_copied(encoded(estimator).fit(data, labels[task]), data)
+
+
+@pytest.mark.parametrize("task", ["two", "three"])
+@pytest.mark.parametrize("walked", [False, True])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        ensemble.GradientBoostingClassifier(n_estimators=70, max_depth=1),
+        ensemble.HistGradientBoostingClassifier(max_iter=9, max_leaf_nodes=5),
+        ensemble.RandomForestClassifier(max_leaf_nodes=64, **FEW),
+        ensemble.ExtraTreesClassifier(max_leaf_nodes=65, **FEW),
+        ensemble.ExtraTreesClassifier(max_features=1, **FEW),
+    ],
+    ids=["stumps", "5 leaves", "up to a word", "just over a word", "several words"],
+)
+def test_trees_of_every_size_with_bitvectors_and_without(estimator, walked, task, monkeypatch):
+    if walked:
+        monkeypatch.setattr(bitvectors, "MOST_WORDS", 0)
+    data, labels = table(blanks=isinstance(estimator, ensemble.HistGradientBoostingClassifier))
+    model = encoded(estimator).fit(data, labels[task])
+    assert_copied(model, data)
+    assert bool(len(bitvectors.bitvectors_of(compiled_copy(model, data)[0].structure).columns)) != walked
 
 
 STEPS = {

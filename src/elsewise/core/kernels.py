@@ -1,9 +1,10 @@
 """How hot loops are compiled. They are cached on disk where that is safe, so that only the first start pays."""
 
+import gc
 import os
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,32 @@ from numba.extending import register_jitable
 from elsewise.core.version import VERSION
 
 # For one that only kernels call and that allocates nothing. Counting references to its arrays would cost more than
-# its work, and wrappers for calls from Python would take longer to compile than it does.
-inner_kernel = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+# its work, and so would passing its bundles of arrays, which is why it is inlined. Wrappers for calls from Python would
+# take longer to compile than it does.
+inner_kernel = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, forceinline=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls. Without a cache it is compiled again in each process."""
     compiled = njit(nogil=True, error_model="numpy")(function)
+    compiled.compile = _collector_paused()(compiled.compile)
     with suppress(RuntimeError, OSError):  # numba raises RuntimeError if it finds no folder that it can write to
         cache = _OptionalCache(function)
         if is_private(Path(cache.cache_path)):
             compiled._cache = cache  # as `Dispatcher.enable_caching` does
     return compiled
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and the garbage collector would take an eighth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def is_private(folder: Path) -> bool:

@@ -111,14 +111,22 @@ def _nearest(
                     total[i] += step * (middle - line[i] - line[i])
         _smallest(total, lanes, near[row], gaps[row])
         # Single precision is enough to choose the neighbours; their distances are then taken exactly.
-        edit = edits[row]
-        for kth in range(count):
-            exact, point = 0.0, points[near[row, kth]]
-            for feature in range(features):
-                gap = edit[feature] - point[feature]
-                exact += (gap != 0) if categorical[feature] else gap * gap
-            gaps[row, kth] = np.sqrt(exact)
+        _exact_distances(edits[row], points, categorical, near[row], gaps[row])
     return gaps, near
+
+
+@inner_kernel
+def _exact_distances(edit: Array, points: Array, categorical: Array, near: Array, gaps: Array) -> None:
+    """Feature by feature, so that no addition waits for the one before it."""
+    for kth in range(len(near)):
+        gaps[kth] = 0.0
+    for feature in range(len(edit)):
+        value, is_category = edit[feature], categorical[feature]
+        for kth in range(len(near)):
+            gap = value - points[np.uint64(near[kth]), feature]
+            gaps[kth] += (gap != 0) if is_category else gap * gap
+    for kth in range(len(near)):
+        gaps[kth] = np.sqrt(gaps[kth])
 
 
 @kernel

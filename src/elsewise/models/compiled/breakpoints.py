@@ -4,8 +4,8 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import kernel
-from elsewise.models.compiled.scoring import ScoringArrays, cell_at, child_of
-from elsewise.models.compiled.structure import COLUMN, INSIDE, LAST, LEAF, OUTSIDE, SET
+from elsewise.models.compiled.scoring import ScoringArrays, cell_at
+from elsewise.models.compiled.structure import COLUMN, INSIDE, LAST, LEAF, OUTSIDE, SET, child_of
 
 
 @kernel

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.models.compiled.bitvectors import bitvectors_of
 from elsewise.models.compiled.breakpoints import mark_splits
-from elsewise.models.compiled.scoring import NO_MODEL, NO_ROW, ScoringArrays, child_of, score_candidates
+from elsewise.models.compiled.scoring import NO_ROW, ScoringArrays, score_candidates
 from elsewise.models.compiled.stages import as_program, outputs_of_scores
-from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Structure, cell_of
+from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Structure, cell_of, child_of
 
 
 class CompiledModel:
@@ -46,23 +47,11 @@ class CompiledModel:
         self.cell_ends = np.concatenate([part for cuts in structure.cuts for part in ([np.nan], cuts, [np.inf])])
         sizes = np.abs(trees.leaves).max(axis=1) * (tested == LEAF)
         self.largest_tree_sum = float(np.maximum.reduceat(sizes, trees.roots).sum()) if len(sizes) else 0.0
-        program, parameters, self._widest = as_program(structure.heads)
-        self._arrays = NO_MODEL._replace(
-            cuts=self.cell_ends,
-            cell_start=start.astype(np.int64),
-            declined=structure.declined,
-            intercept=structure.intercept,
-            terms=np.stack([structure.offsets, structure.slopes], axis=1),
-            nodes=trees.nodes,
-            sets=trees.sets,
-            leaves=trees.leaves,
-            trees=np.stack([trees.roots, trees.first_score]),
-            path_start=np.cumsum([0, *splits], dtype=np.int64),
-            program=program,
-            parameters=parameters,
-            decision_position=int(structure.decision.position),
-            decision_threshold=float(structure.decision.threshold),
-        )
+        self._program, self._parameters, self._widest = as_program(structure.heads)
+        self._terms = np.stack([structure.offsets, structure.slopes], axis=1)
+        self._trees = np.stack([trees.roots, trees.first_score])
+        self._path_start = np.cumsum([0, *splits], dtype=np.int64)
+        self._bitvectors = bitvectors_of(structure)
 
     def outputs(self, codes: Array) -> Array:
         """Like `Predictor.outputs`. A candidate that the copy does not cover gets a line of NaN."""
@@ -84,8 +73,8 @@ class CompiledModel:
 
     def outputs_of_scores(self, scores: Array) -> Array:
         """The outputs for each line of raw scores."""
-        outputs, arrays = np.empty((len(scores), self.width)), self._arrays
-        outputs_of_scores(arrays.program, arrays.parameters, _plain(scores), np.empty((2, self._widest)), outputs)
+        outputs = np.empty((len(scores), self.width))
+        outputs_of_scores(self._program, self._parameters, _plain(scores), np.empty((2, self._widest)), outputs)
         return outputs
 
     def decisions(self, outputs: Array) -> Array:
@@ -117,20 +106,34 @@ class CompiledModel:
         mark_splits(self.around(rows).arrays, columns, stack, start, marks)
         which = np.repeat(np.arange(len(columns)), counts)
         cells = np.arange(len(marks)) + (cell_start[columns] - start)[which]
-        cuts = self._arrays.cuts[cells]
+        cuts = self.cell_ends[cells]
         kept = (marks | self._term_ends[cells]) & np.isfinite(cuts) & self._numeric[columns[which]]
         return which[kept], cuts[kept]
 
     def around(self, rows: Array) -> "IncrementalScorer":
         """A scorer for candidates that differ from `rows` in few columns."""
-        columns, trees = len(self._numeric), len(self.structure.trees.roots)
-        arrays = self._arrays._replace(
+        structure, columns = self.structure, len(self._numeric)
+        arrays = ScoringArrays(
+            cuts=self.cell_ends,
+            cell_start=structure.cell_start,
+            declined=structure.declined,
+            intercept=structure.intercept,
+            terms=self._terms,
+            nodes=structure.trees.nodes,
+            sets=structure.trees.sets,
+            leaves=structure.trees.leaves,
+            trees=self._trees,
+            path_start=self._path_start,
+            program=self._program,
+            parameters=self._parameters,
+            bitvectors=self._bitvectors,
             rows=_plain(rows),
             state=np.array([NO_ROW, 0], np.int64),
             cells=np.empty((2, columns), np.int32),
-            path=np.empty((self._arrays.path_start[-1], 2), np.int32),
+            bits=np.empty(self._bitvectors.reachable.shape[1], np.uint64),
+            path=np.empty((self._path_start[-1], 2), np.int32),
             path_stop=np.empty(columns, np.int64),
-            walks=np.empty((4, trees + 1), np.int32),
+            walks=np.empty((4, len(structure.trees.roots) + 1), np.int32),
             scores=np.empty((4, self._widest)),
         )
         return IncrementalScorer(arrays, self.width)

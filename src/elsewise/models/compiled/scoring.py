@@ -1,7 +1,7 @@
 """Scores candidates against a structure, starting from the scores of the row that each one changes.
 
-The row's path through every tree is noted by column. A candidate is tested only at the noted nodes of the columns whose
-cell it changes, and walks on only in the trees where it leaves the path.
+Trees that are too large for bitvectors are walked. The row's path through each is noted by column. A candidate is
+tested only at the noted nodes of the columns whose cell it changes, and walks on only where it leaves the path.
 """
 
 from typing import NamedTuple
@@ -10,19 +10,9 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
+from elsewise.models.compiled.bitvectors import Bitvectors, add_leaves
 from elsewise.models.compiled.stages import apply_heads
-from elsewise.models.compiled.structure import (
-    BLANK_CELL,
-    COLUMN,
-    FIRST,
-    LAST,
-    LEAF,
-    LIKELIEST,
-    NODE_FIELDS,
-    OUTSIDE,
-    SET,
-    TREE,
-)
+from elsewise.models.compiled.structure import BLANK_CELL, COLUMN, LEAF, TREE, child_of
 
 ON_PATH = np.iinfo(np.int32).max  # in place of the node at which a candidate leaves the row's path
 NO_ROW = -1
@@ -44,57 +34,25 @@ class ScoringArrays(NamedTuple):
     path_start: Array  # by column: where its part of `path` starts
     program: Array  # see `stages`
     parameters: Array
-    decision_position: int
-    decision_threshold: float
+    bitvectors: Bitvectors
     rows: Array
     state: Array
     cells: Array  # (2, columns): the row's and the candidate's
+    bits: Array
     path: Array  # pairs of a node on the row's path and the child that the row takes
     path_stop: Array
-    walks: (
-        Array  # (4, trees + 1): the row's leaf, where the candidate is, the trees that it left, and those still walked
-    )
+    walks: Array  # (4, trees + 1): the row's leaf, the candidate's node, the trees that it left, and those still walked
     scores: Array  # (4, widest stage): the raw scores of the row and the candidate, and two vectors for the stages
-
-
-def _empty(dtype: type, *shape: int) -> Array:
-    return np.zeros(shape or 0, dtype)
-
-
-# For kernels that take a model's arrays, when there is no model: one numba type serves both.
-NO_MODEL = ScoringArrays(
-    cuts=_empty(float),
-    cell_start=_empty(np.int64),
-    declined=_empty(bool),
-    intercept=_empty(float),
-    terms=_empty(float, 0, 2, 0),
-    nodes=_empty(np.int32, 0, NODE_FIELDS),
-    sets=_empty(bool),
-    leaves=_empty(float, 0, 1),
-    trees=_empty(np.int32, 2, 0),
-    path_start=_empty(np.int64),
-    program=_empty(np.int64, 0, 0),
-    parameters=_empty(float),
-    decision_position=LIKELIEST,
-    decision_threshold=0.0,
-    rows=_empty(float, 0, 0),
-    state=_empty(np.int64),
-    cells=_empty(np.int32, 2, 0),
-    path=_empty(np.int32, 0, 2),
-    path_stop=_empty(np.int64),
-    walks=_empty(np.int32, 4, 0),
-    scores=_empty(float, 4, 0),
-)
 
 
 @kernel
 def score_candidates(arrays: ScoringArrays, order: Array, owner: Array, codes: Array, outputs: Array) -> None:
     for candidate in order:
-        score_candidate(arrays, owner[candidate], codes[candidate], outputs[candidate])
+        _score_candidate(arrays, owner[candidate], codes[candidate], outputs[candidate])
 
 
 @inner_kernel
-def score_candidate(arrays: ScoringArrays, row: int, codes: Array, outputs: Array) -> None:
+def _score_candidate(arrays: ScoringArrays, row: int, codes: Array, outputs: Array) -> None:
     """Writes the candidate's outputs, or NaN. Changing `row` between calls costs one walk through every tree."""
     if arrays.state[NOTED_ROW] != row:
         _note_row(arrays, row)
@@ -115,6 +73,9 @@ def score_candidate(arrays: ScoringArrays, row: int, codes: Array, outputs: Arra
         if cell != row_cells[column]:
             noted = arrays.path[arrays.path_start[column] : arrays.path_stop[column]]
             left = _find_departures(arrays.nodes, arrays.sets, noted, cell, arrays.walks, left)
+    if len(arrays.bits):
+        raw = scores[: len(arrays.intercept)]
+        add_leaves(arrays.bitvectors, arrays.cell_start, cells, arrays.trees[1], arrays.bits, raw)
     _walk_on(arrays.nodes, arrays.sets, cells, arrays.walks, left)
     for index in range(left):
         tree = arrays.walks[2, index]
@@ -129,21 +90,6 @@ def score_candidate(arrays: ScoringArrays, row: int, codes: Array, outputs: Arra
 
 
 @inner_kernel
-def decide(arrays: ScoringArrays, outputs: Array) -> int:
-    """The position of the class that the model decides, given one candidate's outputs; -1 if they are NaN."""
-    if outputs[0] != outputs[0]:
-        return -1
-    position = arrays.decision_position
-    if position != LIKELIEST:
-        return position if outputs[position] >= arrays.decision_threshold else 1 - position
-    best = 0
-    for position in range(1, len(outputs)):
-        if outputs[position] > outputs[best]:
-            best = position
-    return best
-
-
-@inner_kernel
 def _note_row(arrays: ScoringArrays, row: int) -> None:
     scores, cells = arrays.scores[0], arrays.cells[0]
     for score in range(len(arrays.intercept)):
@@ -155,7 +101,7 @@ def _note_row(arrays: ScoringArrays, row: int) -> None:
         arrays.state[DECLINED_COLUMNS] += arrays.declined[start + cells[column]]
         arrays.path_stop[column] = arrays.path_start[column]
         _add_term(arrays.terms, start + cells[column], code, 1.0, scores)
-    for tree in range(arrays.trees.shape[1]):
+    for tree in range(0 if len(arrays.bits) else arrays.trees.shape[1]):
         node = arrays.trees[0, tree]
         while arrays.nodes[node, COLUMN] != LEAF:
             column = arrays.nodes[node, COLUMN]
@@ -186,15 +132,8 @@ def _add_term(terms: Array, cell: int, code: float, sign: float, scores: Array) 
         scores[score] += sign * (terms[cell, 0, score] + terms[cell, 1, score] * amount)
 
 
-# The three below have no branch on the data, which a processor would mispredict half the time. Their indices are
+# The two below have no branch on the data, which a processor would mispredict half the time. Their indices are
 # unsigned, which spares numba's test for negative ones.
-
-
-@inner_kernel
-def child_of(nodes: Array, sets: Array, node: int, cell: int) -> int:
-    at = np.uint32(node)
-    inside = (cell >= nodes[at, FIRST]) & (cell <= nodes[at, LAST]) & sets[np.uint32(nodes[at, SET] + cell)]
-    return nodes[at, np.uint32(OUTSIDE + inside)]
 
 
 @inner_kernel

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.kernels import inner_kernel
 
 BLANK_CELL = 0
 LEAF = -1  # in place of a node's column
@@ -97,11 +98,19 @@ class Structure:
 
 
 def cell_starts(cuts: tuple[Array, ...]) -> Array:
-    return np.cumsum([0, *(len(column_cuts) + 2 for column_cuts in cuts)])
+    return np.cumsum([0, *(len(column_cuts) + 2 for column_cuts in cuts)], dtype=np.int64)
 
 
 def cell_of(cuts: Array, codes: Array) -> Array:
     return np.where(np.isnan(codes), BLANK_CELL, np.searchsorted(cuts, codes) + 1)
+
+
+@inner_kernel
+def child_of(nodes: Array, sets: Array, node: int, cell: int) -> int:
+    """It has no branch for a processor to mispredict, and unsigned indices spare numba's test for negative ones."""
+    at = np.uint32(node)
+    inside = (cell >= nodes[at, FIRST]) & (cell <= nodes[at, LAST]) & sets[np.uint32(nodes[at, SET] + cell)]
+    return nodes[at, np.uint32(OUTSIDE + inside)]
 
 
 def code_in_each_cell(cuts: Array) -> Array:

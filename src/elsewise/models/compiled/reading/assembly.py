@@ -110,8 +110,9 @@ class _TreeTable:
         nodes[:, COLUMN], nodes[:, TREE] = LEAF, self.tree_count + tree
         nodes[:, INSIDE], nodes[:, OUTSIDE] = roots[tree] + trees.left, roots[tree] + trees.right
         splits = np.flatnonzero(trees.feature >= 0)
-        if (nodes[splits, OUTSIDE : INSIDE + 1] <= self.node_count + splits[:, None]).any():
-            raise NotCompiled("The trees' nodes are not stored from the root down.")
+        children = nodes[splits, OUTSIDE : INSIDE + 1] - self.node_count
+        if (children <= splits[:, None]).any() or np.bincount(children.ravel()).max(initial=0) > 1:
+            raise NotCompiled("The trees' nodes are not stored from the root down, each under one parent.")
         for position, chosen in _nodes_by_feature(trees):
             nodes[chosen, COLUMN] = features[position].column
             by_cell, threshold = values[position], trees.threshold[chosen]
