@@ -17,8 +17,7 @@ from elsewise.search.genetic.repair import cut_back, grow, keep_at_most, scale
 
 PLAN = np.dtype(
     [
-        ("first", np.int64),  # the row's parents lie from here, valid ones first
-        ("first_miss", np.int64),
+        ("first", np.int64),  # the row's parents lie from here, best first
         ("last", np.int64),
         ("room", np.int64),  # how many changes it may make
         ("aim", float),  # the score to aim at
@@ -62,10 +61,12 @@ def breed(
         plan = breeding.plans[row]
         random[0] = plan.seed + scrambled(np.uint64(breeding.stream))
         describe_row(genes, curves, cells, row)
+        copied = 0
         for turn in range(len(moves)):
-            move = moves[turn] if plan.last > plan.first or moves[turn] < Move.REFIT else Move.RANDOM.value
-            parent = _parent(random, plan, move == Move.REFIT) if move >= Move.REFIT else -1
-            spread = 0.0 if turn == 0 else _PREFERENCE_SPREAD * uniform(random)
+            move = moves[turn] if plan.last > plan.first or moves[turn] < Move.ADD else Move.RANDOM.value
+            # The better parents are drawn more often.
+            parent = plan.first + int((plan.last - plan.first) * uniform(random) ** 2) if move >= Move.ADD else -1
+            spread = _PREFERENCE_SPREAD * uniform(random)
             offset = breeding.parent_scores[parent] if parent >= 0 else curves.score[row]  # the score without any gain
             for j in range(size):
                 genes[j].preference = 1.0 + spread * (uniform(random) - 0.5)
@@ -73,10 +74,12 @@ def breed(
                 offset -= genes[j].gain
 
             share, pinned, room = uniform(random), -1, plan.room
-            if move >= Move.REFIT or move == Move.SINGLE:
+            if move >= Move.ADD or move == Move.SINGLE:
                 pinned = mutate(genes, points, random, move, share)
             else:
-                neighbour = neighbours[row, (turn + breeding.stream) % neighbours.shape[1]]
+                # Whole neighbours are tried nearest first, since only the first few may meet the target.
+                which = copied if move == Move.NEIGHBOUR else turn + breeding.stream
+                neighbour, copied = neighbours[row, which % neighbours.shape[1]], copied + (move == Move.NEIGHBOUR)
                 room = initialise(genes, points, random, move, neighbour, share, room)
             settle(genes, points, cells, row)
             if pinned >= 0:
@@ -93,12 +96,12 @@ def breed(
                 # The curves err, so children aim from on the predicted boundary to somewhat past it.
                 need = plan.aim + plan.error * max(2 * uniform(random) - 0.8, 0.0) - offset
                 on_data = breeding.spare_pays or move == Move.PART_OF_NEIGHBOUR
-                if move > Move.SINGLE and uniform(random) < (_SCALED_ON_DATA if on_data else _SCALED):
+                if move != Move.SINGLE and uniform(random) < (_SCALED_ON_DATA if on_data else _SCALED):
                     scale(genes, points, listed, need, pinned)
                     settle(genes, points, cells, row)
-                thrifty = parent < 0 or plan.first_miss > plan.first or turn % 2 == 0
+                thrifty = parent < 0 or plan.cost < np.inf or turn % 2 == 0
                 grow(genes, points, cells.grid, need, plan.room, thrifty)
-                if not breeding.spare_pays or move <= Move.SINGLE or uniform(random) < 0.5:
+                if not breeding.spare_pays or move == Move.SINGLE or uniform(random) < 0.5:
                     cut_back(genes, points, cells.grid, need, pinned)
             for j in range(size):
                 children[born, j] = genes[j].value
@@ -130,12 +133,3 @@ def _bar_one(genes: Array, random: Array, columns: Array) -> None:
             chosen = j if pick(random, seen) == 0 else chosen
     if chosen >= 0 and uniform(random) < _BARRED:
         bar(genes[chosen])
-
-
-@inner_kernel
-def _parent(random: Array, plan: np.record, near_miss: bool) -> int:
-    """One of the row's parents, the better ones more often."""
-    first, last = plan.first, plan.first_miss
-    if first == last or (near_miss and plan.last > last):
-        first, last = last, plan.last
-    return first + int((last - first) * uniform(random) ** 2)

@@ -79,7 +79,7 @@ class Evolution:
         )
 
     def run(self, rows: Array, spaces: Spaces, rescue: bool) -> Population:
-        """Each row's survivors, valid ones first. With `rescue`, rows with none get a far longer search."""
+        """Each row's survivors, best first. With `rescue`, rows with none get a far longer search."""
         effort, weights, plans = self.effort, self.fitness.weights, self.plans
         self._enumerate(spaces.at_most(effort.enumerate_up_to, rows))
         active = rows[~self.exhausted[rows]]
@@ -136,7 +136,7 @@ class Evolution:
     def _select(self, newcomers: Population) -> None:
         everyone = Population.joined([self.population, newcomers])
         order = everyone.owner.argsort(kind="stable")
-        self.population = everyone.take(survivors(everyone, order, self.effort.parents, self.curves.score, self.plans))
+        self.population = everyone.take(survivors(everyone, order, self.effort.parents, self.plans))
 
     def _enumerate(self, rows: Array) -> None:
         waiting: list[tuple[Array, Array]] = []

@@ -1,4 +1,4 @@
-"""Children that start from the row itself. The greedy ones need no operator: the repair builds them."""
+"""Children that start from the row itself."""
 
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel
@@ -26,7 +26,7 @@ def initialise(genes: Array, points: Array, random: Array, move: int, neighbour:
                 on_the_way = gene.kind != CATEGORY and (value - gene.value) * (neighbour[j] - value) > 0
                 if on_the_way or value == neighbour[j]:
                     gene.value, gene.gain = value, points[point, GAIN]
-    elif move >= Move.NEIGHBOUR:
+    else:
         count = 0
         for j in range(len(genes)):
             # The repair knows nothing of a column with no curve, so only the whole neighbour changes those.

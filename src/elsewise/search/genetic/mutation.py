@@ -15,7 +15,7 @@ _HOP_DRAWS, _HOP_CHANGES = 40, 4  # points that a hop draws, and the most that i
 @inner_kernel
 def mutate(genes: Array, points: Array, random: Array, move: int, share: float) -> int:
     """Makes the move, and returns the column that the repair must leave alone, or -1."""
-    if move == Move.DROP or (move == Move.RESET and share < _RESET_DROPS):
+    if move == Move.RESET and share < _RESET_DROPS:
         dropped = any_column(genes, random, True)
         if dropped >= 0:
             bar(genes[dropped])
@@ -23,7 +23,6 @@ def mutate(genes: Array, points: Array, random: Array, move: int, share: float) 
         return _add_change(genes, points, random)
     if move == Move.HOP:
         _hop(genes, points, random)
-    if move != Move.NUDGE and move != Move.RESET:
         return -1
     column = any_column(genes, random, move == Move.NUDGE or uniform(random) < _RESET_DROPS)
     if column >= 0:

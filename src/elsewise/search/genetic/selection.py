@@ -7,13 +7,12 @@ from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.models.goal import FAILED_MISS
 from elsewise.search.genetic.population import Population
 
-_NEAR_MISSES = 3  # kept beside the valid ones, since a small correction may make one the best
 _ABSURD = FAILED_MISS / 2  # only a candidate that the model fails on is this far from its predicted score
 
 
 @kernel
-def survivors(population: Population, order: Array, parents: int, base_score: Array, plans: Array) -> Array:
-    """The positions of each row's cheapest valid candidates, and of the invalid ones that are cheapest to correct.
+def survivors(population: Population, order: Array, parents: int, plans: Array) -> Array:
+    """The positions of each row's cheapest valid candidates, or of its nearest misses if it has none.
 
     `order` sorts the population by row. Each row's plan is told where its survivors lie, and how good they are.
     """
@@ -28,16 +27,10 @@ def survivors(population: Population, order: Array, parents: int, base_score: Ar
             plan.miss = min(plan.miss, population.miss[i])
             if population.valid[i]:
                 found = _rank(kept[count:], keys, found, parents, i, population.cost[i], -population.score[i])
-        solved = found > 0
-        plan.cost = keys[0, 0] if solved else np.inf
+        plan.cost = keys[0, 0] if found else np.inf
         plan.cutoff = keys[parents - 1, 0] if found == parents else np.inf
-        plan.first_miss = count = count + found
-        found, room = 0, min(_NEAR_MISSES, parents) if solved else parents
-        for i in order[start:stop]:
-            if not population.valid[i]:
-                covered = min(max(1 - population.miss[i] / max(-base_score[row], 1e-9), 1e-3), 1.0)
-                key = population.cost[i] / covered**2 if solved else population.miss[i]
-                found = _rank(kept[count:], keys, found, room, i, key, 0.0)
+        for i in order[start : start if found else stop]:
+            found = _rank(kept[count:], keys, found, parents, i, population.miss[i], 0.0)
         plan.last = count = count + found
         start = stop
     return kept[:count]
