@@ -102,11 +102,13 @@ def _of_rows(table: pd.DataFrame, rows: slice) -> slice:
 
 def _read(kind: type[Line], where: slice, *tables: pd.DataFrame) -> list[Line]:
     """`tables` run line for line. A blank in an optional column reads as its default."""
-    count, columns = len(range(len(tables[0]))[where]), []
+    count, columns, held = len(range(len(tables[0]))[where]), [], dict[Hashable, list[Any]]()
+    for table in reversed(tables):  # whole, since pandas takes longer to hand out a column than a few lines
+        part = table if where == EVERY_ROW else table.iloc[where]
+        held.update(zip(table.columns.tolist(), part.to_numpy(object).T.tolist(), strict=True))
     for name in kind._fields:
-        holder, default = next((table for table in tables if name in table), None), kind._field_defaults.get(name)
-        values = [default] * count if holder is None else holder[name].array[where].tolist()
-        optional = holder is not None and name in kind._field_defaults
+        default, optional = kind._field_defaults.get(name), name in held and name in kind._field_defaults
+        values = held[name] if name in held else [default] * count
         columns.append([default if _is_blank(value) else value for value in values] if optional else values)
     return list(map(kind._make, zip(*columns, strict=True)))
 
