@@ -22,7 +22,7 @@ inner_kernel = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrappe
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls. Without a cache it is compiled again in each process."""
-    compiled = njit(nogil=True, error_model="numpy")(function)
+    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     compiled.compile = _collector_paused()(compiled.compile)
     with suppress(RuntimeError, OSError):  # numba raises RuntimeError if it finds no folder that it can write to
         cache = _OptionalCache(function)
