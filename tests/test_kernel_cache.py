@@ -3,11 +3,12 @@
 import gc
 import importlib.util
 import os
+import threading
 
 import numba
 import pytest
 
-from elsewise.core.kernels import is_private
+from elsewise.core.kernels import _collector_paused, is_private
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "geteuid"), reason="needs POSIX permissions")
 SOURCE = "from elsewise.core.kernels import kernel\n\n@kernel\ndef double(x):\n    return 2 * x\n"
@@ -46,6 +47,16 @@ def test_compiling_leaves_the_garbage_collector_as_it_was(load, enabled):
         assert load()(2) == 4 and gc.isenabled() == enabled
     finally:
         gc.enable()
+
+
+def test_threads_take_turns_to_pause_the_garbage_collector():
+    inside = threading.Event()
+    second = threading.Thread(target=_collector_paused()(inside.set))
+    with _collector_paused():
+        second.start()
+        assert not inside.wait(0.1)
+    second.join()
+    assert inside.is_set() and gc.isenabled()
 
 
 def test_a_kernel_runs_with_nowhere_to_cache(load, tmp_path):

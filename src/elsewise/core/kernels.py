@@ -10,6 +10,7 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from elsewise.core.version import VERSION
@@ -34,13 +35,14 @@ def kernel(function: Callable[..., Any]) -> Any:
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """Compiling makes millions of objects, and the garbage collector would take an eighth of its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+    with global_compiler_lock:  # or a second thread could take this pause for the user's own, and make it last
+        enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if enabled:
+                gc.enable()
 
 
 def is_private(folder: Path) -> bool:
