@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -19,13 +18,15 @@ from elsewise.core.signals import Terminated
 from elsewise.core.targets import Target, is_number
 from elsewise.explaining.diagnosis import Diagnosis
 from elsewise.explaining.proved_diagnosis import ProvedDiagnosis
+from elsewise.explaining.provisional import provisional_problem, with_the_models_goal
+from elsewise.explaining.run_record import run_record
 from elsewise.explaining.running import Search, search_rows, warn_of_failures
 from elsewise.explaining.shared_actions import SharedActions, share_actions
-from elsewise.explaining.solving import Solved, verify_given
+from elsewise.explaining.solving import verify_given
 from elsewise.explaining.tabulation import tabulate
 from elsewise.methods.base import Method, check_served
 from elsewise.models.budget import EvaluationBudget
-from elsewise.problem import Problem, Proposals, compiled_goal
+from elsewise.problem import Problem, Proposals
 from elsewise.reference import Reference
 from elsewise.result import Result
 from elsewise.results.glossary import Glossary, check_glossary
@@ -170,7 +171,7 @@ class Explainer:
         problem.budget.deadline = start + (np.inf if time_limit is None else time_limit)
         search = search_rows(self._method, problem, n, self._n_jobs, progress)
         warn_of_failures(problem.budget)
-        return self._result(_with_the_models_goal(problem, search.parts), index, search, n, start)
+        return self._result(with_the_models_goal(problem, search.parts), index, search, n, start)
 
     def diagnose(self, rows: Any, target: Target = None, *, constraints: Constraints | None = None) -> pd.DataFrame:
         """Say why rows have no answer, by finding the smallest relaxation of the constraints that gives each one.
@@ -355,12 +356,9 @@ class Explainer:
         schema, codes = reference.schema.encode(frame, "rows")
         unchanged = schema is reference.schema and spec is self._constraints
         compiled = self._compiled_constraints if unchanged else CompiledConstraints(spec, schema, reference.codes)
+        if provisional and (copied := provisional_problem(reference, compiled, codes, target)) is not None:
+            return copied, frame.index
         budget = EvaluationBudget()
-        if provisional and len(codes) == 1 and reference.compiled is not None:
-            goal = compiled_goal(reference, target, codes)
-            copied = Problem(reference, compiled, codes, goal, budget, reference.compiled)
-            if copied.waiting.all():
-                return copied, frame.index
         return Problem(reference, compiled, codes, reference.goal(target, codes, schema, budget), budget), frame.index
 
     def _result_of(self, rows: Any, answers: Any, target: Target, constraints: Constraints | None = None) -> Result:
@@ -374,28 +372,8 @@ class Explainer:
         return self._result(problem, index, Search(parts), 1, start)
 
     def _result(self, problem: Problem, index: pd.Index, search: Search, n: int, start: float) -> Result:
-        reference, spec, budget = problem.reference, problem.constraints.spec, problem.budget
-        cost = {"model_calls": budget.calls, "model_evaluations": budget.evaluations, "model_seconds": budget.seconds}
-        note = reference.compiled_note
-        if not note and search.parts and not any(part.compiled for part in search.parts):
-            note = "The compiled copy did not agree with the model on these rows, or does not cover their values."
-        run = record(reference, self._method, problem.goal.target, spec, n) | {
-            "stopped": search.stopped,
-            "cost": cost | {"seconds": time.time() - start},
-            "error": search.error,
-            "compiled": not note,
-            "compiled_note": note,
-            "glossary": None if self._glossary is None else self._glossary._as_json(),
-        }
+        run = run_record(problem, self._method, search, n, start, self._glossary)
         tables = tabulate(problem, search.parts, index, search.stopped)
-        return Result(**tables, run=run, _origin=Origin(reference, problem.goal.target, spec))
-
-
-def _with_the_models_goal(problem: Problem, parts: list[Solved]) -> Problem:
-    """A provisional problem, with the goal that the user's own model gave when it confirmed the answer."""
-    if problem.compiled is None:
-        return problem
-    if parts:
-        return replace(problem, goal=parts[0].verified.goal, compiled=None)
-    goal = problem.reference.goal(problem.goal.target, problem.rows, problem.schema)
-    return replace(problem, goal=goal, compiled=None)
+        return Result(
+            **tables, run=run, _origin=Origin(problem.reference, problem.goal.target, problem.constraints.spec)
+        )

@@ -1,0 +1,29 @@
+"""The record of one call: its settings, what it cost, and how it ended."""
+
+import time
+from typing import Any
+
+from elsewise.explaining.running import Search
+from elsewise.methods.base import Method
+from elsewise.problem import Problem
+from elsewise.results.glossary import Glossary
+from elsewise.results.record import record
+
+
+def run_record(
+    problem: Problem, method: Method, search: Search, n: int, start: float, glossary: Glossary | None
+) -> dict[str, Any]:
+    """`result.run`, for a call that began at `start` by `time.time`."""
+    reference, spec, budget = problem.reference, problem.constraints.spec, problem.budget
+    cost = {"model_calls": budget.calls, "model_evaluations": budget.evaluations, "model_seconds": budget.seconds}
+    note = reference.compiled_note
+    if not note and search.parts and not any(part.compiled for part in search.parts):
+        note = "The compiled copy did not agree with the model on these rows, or does not cover their values."
+    return record(reference, method, problem.goal.target, spec, n) | {
+        "stopped": search.stopped,
+        "cost": cost | {"seconds": time.time() - start},
+        "error": search.error,
+        "compiled": not note,
+        "compiled_note": note,
+        "glossary": None if glossary is None else glossary._as_json(),
+    }
