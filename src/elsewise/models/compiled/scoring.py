@@ -53,7 +53,7 @@ def score_candidates(arrays: ScoringArrays, order: Array, owner: Array, codes: A
 
 @inner_kernel
 def _score_candidate(arrays: ScoringArrays, row: int, codes: Array, outputs: Array) -> None:
-    """Writes the candidate's outputs, or NaN. Changing `row` between calls costs one walk through every tree."""
+    """Writes the candidate's outputs, or NaN. Changing `row` between calls costs noting the new one."""
     if arrays.state[NOTED_ROW] != row:
         _note_row(arrays, row)
     scores, row_cells, cells = arrays.scores[1], arrays.cells[0], arrays.cells[1]

@@ -79,7 +79,7 @@ class Evolution:
         )
 
     def run(self, rows: Array, spaces: Spaces, rescue: bool) -> Population:
-        """Each row's survivors, best first. With `rescue`, rows with none get a far longer search."""
+        """Each row's survivors, best first. With `rescue`, rows with no valid one get a far longer search."""
         effort, weights, plans = self.effort, self.fitness.weights, self.plans
         self._enumerate(spaces.at_most(effort.enumerate_up_to, rows))
         active = rows[~self.exhausted[rows]]

@@ -29,8 +29,9 @@ def survivors(population: Population, order: Array, parents: int, plans: Array) 
                 found = _rank(kept[count:], keys, found, parents, i, population.cost[i], -population.score[i])
         plan.cost = keys[0, 0] if found else np.inf
         plan.cutoff = keys[parents - 1, 0] if found == parents else np.inf
-        for i in order[start : start if found else stop]:
-            found = _rank(kept[count:], keys, found, parents, i, population.miss[i], 0.0)
+        if not found:
+            for i in order[start:stop]:
+                found = _rank(kept[count:], keys, found, parents, i, population.miss[i], 0.0)
         plan.last = count = count + found
         start = stop
     return kept[:count]
