@@ -52,6 +52,13 @@ def test_a_function_and_a_replaced_method_are_not_read():
         compiled_copy(model, DATA)
 
 
+def test_a_tree_whose_branches_share_a_node_is_not_read():
+    model = DecisionTreeClassifier(max_depth=3).fit(DATA, LABELS["two"])
+    model.tree_.children_right[0] = model.tree_.children_left[0]
+    with pytest.raises(NotCompiled, match="each under one parent"):
+        compiled_copy(model, DATA)
+
+
 def test_the_check_notices_thresholds_that_ignore_single_precision(boosted, monkeypatch):
     monkeypatch.setattr(scikit, "last_double_up_to", lambda thresholds: thresholds)
     with pytest.raises(NotCompiled, match="outputs differ"):
