@@ -8,7 +8,7 @@ from elsewise.core.version import VERSION as __version__
 if TYPE_CHECKING:
     from elsewise import batch, methods, plot, serve, stats
     from elsewise.constraints.spec import Constraints
-    from elsewise.core.errors import InputError
+    from elsewise.core.errors import InputError, ModelError
     from elsewise.core.targets import Change, Probability, Range
     from elsewise.evaluation import Evaluation, evaluate
     from elsewise.explaining.explainer import Explainer
@@ -27,6 +27,7 @@ __all__ = [
     "Glossary",
     "InputError",
     "Model",
+    "ModelError",
     "Probability",
     "Range",
     "Result",
@@ -51,6 +52,7 @@ _HOMES = {
     "Glossary": "results.glossary",
     "InputError": "core.errors",
     "Model": "models.model",
+    "ModelError": "core.errors",
     "Probability": "core.targets",
     "Range": "core.targets",
     "Result": "result",

@@ -101,11 +101,6 @@ class Problem:
     def schema(self) -> Schema:
         return self.constraints.schema
 
-    @property
-    def meter(self) -> EvaluationBudget:
-        """The name under which release 0.1 documents `budget`."""
-        return self.budget
-
     @cached_property
     def bounds(self) -> RowBounds:
         return RowBounds(self.constraints, self.rows)

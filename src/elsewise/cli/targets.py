@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 
 from elsewise.cli.options import Options
 from elsewise.core.errors import InputError, listing
-from elsewise.core.targets import Change, Probability, Range, Target
+from elsewise.core.targets import Change, Probability, Range, Target, named_classes, with_classes
 from elsewise.io.names import find_label
 
 OPEN_END = ("none", "null", "-", "")
@@ -15,25 +14,27 @@ NUMBER_FLAGS = "--range LOW HIGH or --change LOW HIGH"
 
 
 def stated_target(options: Options) -> Target:
-    """The target, with its label still as typed."""
-    given = {"--target": options.target, "--range": options.range, "--change": options.change}
+    """The target, with its labels still as typed."""
+    typed: list[Hashable] = [options.target] if isinstance(options.target, str) else list(options.target or ())
+    labels = with_classes(None, typed) if typed else None
+    given = {"--target": labels, "--range": options.range, "--change": options.change}
     if len(flags := [flag for flag, value in given.items() if value is not None]) > 1:
         raise InputError(f"{' and '.join(flags)} each state a target.", "Keep one.")
     if options.at_least is not None:
-        if options.target is None:
+        if labels is None:
             raise InputError("--at-least is the probability of a class.", "Name the class with --target.")
         if not 0 < options.at_least <= 1:
             raise InputError(
                 f"--at-least must be above 0 and at most 1, not {options.at_least:g}.", "Write 70 % as 0.7."
             )
-        return Probability(options.target, options.at_least)
+        return Probability(labels, options.at_least)
     if options.range:
         return Range(*_bounds("--range", options.range))
-    return Change(*_bounds("--change", options.change)) if options.change else options.target
+    return Change(*_bounds("--change", options.change)) if options.change else labels
 
 
 def among_classes(target: Target, classes: Sequence[Hashable], hint: str = "") -> Target:
-    """The target with its label spelt as in `classes`, of which a regression has none."""
+    """The target with its labels spelt as in `classes`, of which a regression has none."""
     if isinstance(target, Range | Change):
         if classes:
             raise InputError(
@@ -54,10 +55,10 @@ def among_classes(target: Target, classes: Sequence[Hashable], hint: str = "") -
             )
         return None
     try:
-        label = find_label(str(target.label if isinstance(target, Probability) else target), classes)
+        found = {find_label(str(label), classes) for label in named_classes(target)}
     except InputError as error:
         raise InputError(f"--target: {error.cause}", error.cure + hint) from error
-    return replace(target, label=label) if isinstance(target, Probability) else label
+    return with_classes(target, [label for label in classes if label in found])
 
 
 def _bounds(flag: str, typed: tuple[str, str]) -> list[float | None]:

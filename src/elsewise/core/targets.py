@@ -1,7 +1,7 @@
 """What the user wants the model to say instead."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
@@ -25,8 +25,8 @@ class Probability:
 
     Parameters
     ----------
-    label : hashable
-        The class, spelt as the model spells it.
+    label : hashable or list
+        The class, spelt as the model spells it. The probabilities of a list of classes are added up.
     at_least : float, default 0.5
         The least probability that will do, above 0 and at most 1.
 
@@ -37,7 +37,7 @@ class Probability:
     Probability(label='approved', at_least=0.7)
     """
 
-    label: Hashable
+    label: Hashable | Sequence[Hashable]
     at_least: float = 0.5
 
     def __post_init__(self) -> None:
@@ -98,4 +98,16 @@ class Change(_Bounds):
     """
 
 
-Target = Hashable | Probability | Range | Change | None
+Target = Hashable | Sequence[Hashable] | Probability | Range | Change | None
+
+
+def named_classes(target: Target) -> list[Hashable]:
+    """The classes that a target names, once any several of them have been made a list."""
+    label = target.label if isinstance(target, Probability) else target
+    return label if isinstance(label, list) else [] if label is None or isinstance(label, _Bounds) else [label]
+
+
+def with_classes(target: Target, labels: list[Hashable]) -> Target:
+    """The same kind of target, for other classes."""
+    label = labels[0] if len(labels) == 1 else labels
+    return Probability(label, target.at_least) if isinstance(target, Probability) else label

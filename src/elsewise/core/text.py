@@ -24,7 +24,10 @@ def number_pair(old: float, new: float, digits: int = 4) -> tuple[str, str]:
 
 
 def class_name(label: object) -> str:
-    """A label as it reads in a sentence."""
+    """A label as it reads in a sentence. A list of them reads "class 7, 8 or 9"."""
+    if isinstance(label, list):
+        names = [class_name(item) for item in label]
+        return joined([*names[:1], *(name.removeprefix("class ") for name in names[1:])], "or")
     return f"'{label}'" if isinstance(label, str) else f"class {label}"
 
 

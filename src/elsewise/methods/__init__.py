@@ -4,7 +4,7 @@ from elsewise.core.errors import InputError, suggestion
 from elsewise.methods.base import Method
 from elsewise.methods.causal import Causal
 from elsewise.methods.codice import PRESETS as _GENETIC
-from elsewise.methods.codice import Codice, Pareto
+from elsewise.methods.codice import Codice, Nearest, Pareto
 from elsewise.methods.dice import Dice
 from elsewise.methods.durable import Durable
 from elsewise.methods.eccco import Eccco
@@ -33,6 +33,7 @@ __all__ = [
     "GrowingSpheres",
     "Method",
     "Nae",
+    "Nearest",
     "Pareto",
     "Problem",
     "Proposals",

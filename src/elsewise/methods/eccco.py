@@ -104,7 +104,7 @@ class Eccco(Generic):
 
     def _terms(self, runs: ParallelRuns, quantile: float, logits: Tensor, step: int) -> Tensor:
         targets, chances = runs.targets(), logits.softmax(1)
-        energy = -(logits * targets).sum(1)
+        energy = -runs.target_logit(logits)
         excess = set_excess(chances, quantile) * ((chances * targets).sum(1) >= 0.5)
         return self.set_size * excess + self.energy * math.exp(-self.decay * step) * (energy + self.ridge * energy**2)
 

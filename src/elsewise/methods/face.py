@@ -129,7 +129,7 @@ class Face(Method):
         predictions = goal.predictions(np.full(len(nodes), row), outputs, decisions)
         fit = predictions.valid & fitted.dense[nodes]
         if not goal.predictor.is_regressor:
-            fit &= (fitted.labels[nodes] == goal.position[row]) | np.isnan(fitted.labels[nodes])
+            fit &= np.isin(fitted.labels[nodes], np.flatnonzero(goal.wanted[row])) | np.isnan(fitted.labels[nodes])
         if goal.by_decision and goal.predictor.gives_probabilities:
             fit &= predictions.score >= logit(self.confidence) - 1e-9
         if fit.any():

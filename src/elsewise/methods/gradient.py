@@ -198,7 +198,7 @@ class ClaPROAR(Generic):
         return Objective(
             runs.loss,
             self.distance * runs.weights,
-            lambda logits, _: -self.model_loss * (logits.log_softmax(1) * runs.targets()).sum(1),
+            lambda logits, _: -self.model_loss * runs.target_logit(logits.log_softmax(1)),
         )
 
 

@@ -86,7 +86,7 @@ class Greedy(Method):
         for _ in range(self.steps + 1):
             runs.evaluate(points[runs.active])
             member_logits = ensemble.member_logits(problem, runs.scored[runs.active])
-            confidence = softmax(member_logits, axis=2).mean(axis=0)[runs.targets().numpy()]
+            confidence = (softmax(member_logits, axis=2).mean(axis=0) * runs.targets().numpy()).sum(axis=1)
             runs.keep_best(-confidence)
             running = runs.stop(runs.valid[runs.active] & (confidence >= self.confidence))
             if not running.any():

@@ -143,13 +143,13 @@ class Prototypes(GradientMethod):
             evaluate(encode, runs.feasible.origin),
         )
         prototypes = np.zeros(own.shape)
-        for position, row in zip(*np.unique(goal.position, return_index=True), strict=True):
+        for wanted, row in zip(*np.unique(goal.wanted, axis=0, return_index=True), strict=True):
             predictions = goal.predictions(np.full(len(real), row), *_predicted(reference))
             # If no real row meets the target, those that come closest show the way.
             members = real[
                 predictions.valid if predictions.valid.any() else predictions.score == predictions.score.max()
             ]
-            asking = goal.position[runs.owner] == position
+            asking = (goal.wanted[runs.owner] == wanted).all(axis=1)
             if self.guide == "autoencoder" and self.neighbors is None:
                 prototypes[asking] = members.mean(axis=0)
                 continue

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logsumexp
 
 from elsewise.core.arrays import Array
 from elsewise.models.budget import EvaluationBudget
@@ -52,7 +53,7 @@ class Energy:
         if self.is_flat:
             energies = _OUTSIDE_ENERGY * self.goal.predictions(np.zeros(len(codes), np.intp), raw).miss
         else:
-            energies = -raw[:, self.goal.position[0]]
+            energies = -logsumexp(raw[:, self.goal.wanted[0]], axis=1)
         return np.where(np.isnan(raw[:, 0]), FAILED_ENERGY, energies)
 
     def gradient(self, codes: Array) -> Array | None:
@@ -70,7 +71,8 @@ class Energy:
                 if predictor.output == "proba":
                     raw = raw.clamp(min=self.reference.profile.floor).log()
                     raw = raw - raw.mean(dim=1, keepdim=True)
-                (slope,) = torch.autograd.grad(-raw[:, int(self.goal.position[0])].sum(), inputs)
+                energies = -raw[:, np.flatnonzero(self.goal.wanted[0]).tolist()].logsumexp(dim=1)
+                (slope,) = torch.autograd.grad(energies.sum(), inputs)
             except RuntimeError:
                 return None
         return np.nan_to_num(slope.cpu().numpy().astype(float))

@@ -27,7 +27,7 @@ def erased(group: TargetGroup, *, keep: bool, curve: bool = False) -> Array:
     typical = problem.reference.fitted(("typical row", inputs.space.key), lambda: _typical_row(inputs))
 
     def chance(codes: Array) -> Array:
-        return inputs.outputs(codes)[:, group.goal.position[0]]
+        return inputs.outputs(codes)[:, group.goal.wanted[0]].sum(axis=1)
 
     removed = [
         ((rationale != keep) & inputs.space.measured)[:, problem.constraints.feature] for rationale in rationales

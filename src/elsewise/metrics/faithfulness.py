@@ -34,9 +34,11 @@ def samples(group: TargetGroup, position: int | None = None) -> ReferenceSet:
     """The model's samples of the group's target, or of the class at `position`."""
     group.require_shared_target()
     inputs, reference, space = group.inputs, group.inputs.problem.reference, group.real_rows.space
-    goal = group.goal if position is None else replace(group.goal, position=np.array([position]))
+    goal = group.goal
+    if position is not None:
+        goal = replace(goal, wanted=np.eye(goal.wanted.shape[1], dtype=bool)[[position]])
     energy = Energy(reference, goal)
-    key = "samples", int(goal.position[0]), *group.key[1:], space.key
+    key = "samples", goal.wanted.tobytes(), *group.key[1:], space.key
     reference_set = reference.fitted(key, lambda: _sample(inputs, energy))
     if position is None:
         inputs.notes["sampler"] = reference_set.origin

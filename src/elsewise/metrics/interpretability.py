@@ -36,7 +36,7 @@ def im1(group: TargetGroup) -> Array:
         if reference.predictor.is_regressor:
             known = reference.shuffled[~np.isnan(reference.labels[reference.shuffled])]
             return _trained(group, ("missing", group.key), reference.codes[known[~np.isin(known, group.members)]])
-        if position == group.goal.position[0]:
+        if group.goal.wanted[0, position]:
             return _of_target(group)
         return _trained(group, ("class", position), reference.codes[class_members(group.inputs, position)])
 
@@ -58,7 +58,7 @@ def im1_faithfulness(group: TargetGroup) -> Array:
     def source(position: int) -> Reconstruct:
         return _trained(group, ("samples", position), samples(group, position).codes)
 
-    return _by_source(group, _trained(group, ("samples", group.key[0]), samples(group).codes), source)
+    return _by_source(group, _trained(group, ("samples", group.key), samples(group).codes), source)
 
 
 def _by_source(group: TargetGroup, target: Reconstruct, source: Callable[[int], Reconstruct]) -> Array:

@@ -33,21 +33,20 @@ class TargetGroup:
 
     @property
     def wording(self) -> str:
-        predictor = self.goal.predictor
-        if predictor.is_regressor:
+        if self.goal.predictor.is_regressor:
             return prediction_range(self.goal.low[0], self.goal.high[0])
-        return class_name(predictor.classes[self.goal.position[0]])
+        return class_name(self.goal.classes(0))
 
     @property
-    def key(self) -> tuple[float, ...]:
-        return int(self.goal.position[0]), float(self.goal.low[0]), float(self.goal.high[0])
+    def key(self) -> tuple[bytes, float, float]:
+        return self.goal.wanted[0].tobytes(), float(self.goal.low[0]), float(self.goal.high[0])
 
     @cached_property
     def members(self) -> Array:
         """The positions in the data, in random order, of the rows whose labels meet the target."""
         reference, goal = self.inputs.problem.reference, self.goal
         if not goal.predictor.is_regressor:
-            return class_members(self.inputs, goal.position[0])
+            return class_members(self.inputs, np.flatnonzero(goal.wanted[0]))
         labels = reference.labels[reference.shuffled]
         miss = np.maximum(np.maximum(goal.low - labels, labels - goal.high), 0)
         fewest = max(FEWEST_ROWS, self.inputs.settings.lof_neighbors + 1)
@@ -114,14 +113,14 @@ class TargetGroup:
             )
 
 
-def class_members(inputs: MetricInputs, position: int) -> Array:
+def class_members(inputs: MetricInputs, positions: Array | int) -> Array:
     reference = inputs.problem.reference
-    return reference.shuffled[reference.labels[reference.shuffled] == position]
+    return reference.shuffled[np.isin(reference.labels[reference.shuffled], positions)]
 
 
 def target_groups(inputs: MetricInputs) -> Iterator[TargetGroup]:
     goal = inputs.problem.goal
-    targets = np.column_stack([goal.position, goal.low, goal.high])[inputs.owner]
+    targets = np.column_stack([goal.wanted[:, ::-1], goal.low, goal.high])[inputs.owner]
     _, which, sizes = np.unique(targets, axis=0, return_inverse=True, return_counts=True)
     for lines in np.split(np.argsort(which.ravel(), kind="stable"), np.cumsum(sizes)[:-1]):
         yield TargetGroup(inputs, lines, len(sizes))

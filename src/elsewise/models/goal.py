@@ -1,13 +1,15 @@
 """A target, worked out for each row, and how near the model's outputs come to it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing
-from elsewise.core.targets import Change, Probability, Range, Target
+from elsewise.core.targets import Change, Probability, Range, Target, named_classes, with_classes
 from elsewise.models.predictor import NO_LABEL, OTHER_LABEL, Predictor
 
 FAILED_MISS = 1e12  # of a candidate that the model cannot score: finite, and worse than any other
@@ -34,12 +36,12 @@ class OutputProfile:
 
 @dataclass(frozen=True)
 class Goal:
-    """Each array has one entry per row. A class goal uses `position`; a regression uses `low` and `high`."""
+    """Each array has one entry per row. A class goal uses `wanted`; a regression uses `low` and `high`."""
 
     predictor: Predictor
     profile: OutputProfile
     target: Target
-    position: Array
+    wanted: Array  # (rows, classes): true for each class that will do
     low: Array
     high: Array
     toward: Array  # 1 if the value must rise, -1 if it must fall
@@ -54,22 +56,33 @@ class Goal:
     ) -> "Goal":
         """The goal of rows for which the model gives `outputs` and `decisions`."""
         check_target(target, predictor)
-        count = len(outputs)
-        position, low, high = np.zeros(count, np.intp), np.full(count, -np.inf), np.full(count, np.inf)
+        target, count = spelt_target(target, predictor), len(outputs)
+        wanted, low, high = np.zeros(outputs.shape, bool), np.full(count, -np.inf), np.full(count, np.inf)
         if isinstance(target, Range | Change):
+            wanted[:] = True
             base, unit = (outputs[:, 0], np.abs(outputs[:, 0])) if isinstance(target, Change) else (0.0, 1.0)
             for bounds, bound in ((low, target.low), (high, target.high)):
                 bounds[:] = bounds if bound is None or np.isinf(bound) else base + bound * unit
         elif target is None:
-            position = 1 - np.maximum(decisions, 0)
+            wanted[np.arange(count), 1 - np.maximum(decisions, 0)] = True
         else:
-            position[:] = predictor.class_position(target.label if isinstance(target, Probability) else target)
+            wanted[:, [predictor.class_position(label) for label in named_classes(target)]] = True
         toward = np.where(outputs[:, 0] > high, -1.0, 1.0)
         failed, decision = np.isnan(outputs[:, 0]) | (decisions == NO_LABEL), np.maximum(decisions, OTHER_LABEL)
-        goal = cls(predictor, profile, target, position, low, high, toward, toward, decision, failed, failed)
+        goal = cls(predictor, profile, target, wanted, low, high, toward, toward, decision, failed, failed)
         now = goal.predictions(np.arange(count), outputs, decisions)
         goal = replace(goal, before=now.value)
         return replace(goal, met=now.valid & ~goal.undefined)
+
+    @property
+    def position(self) -> Array:
+        """The position of each row's first wanted class."""
+        return np.asarray(self.wanted.argmax(axis=1))
+
+    @property
+    def threshold(self) -> Array:
+        """For each row, how far a tuned `predict` moves the edge of its class."""
+        return np.where(self.wanted[:, -1], self.profile.threshold, -self.profile.threshold)
 
     @property
     def by_decision(self) -> bool:
@@ -81,8 +94,12 @@ class Goal:
         """Rows for which a relative change means nothing."""
         return (self.before == 0) & isinstance(self.target, Change)
 
+    def classes(self, row: int) -> list[Hashable]:
+        """The labels that will do for one row."""
+        return [self.predictor.classes[position] for position in np.flatnonzero(self.wanted[row])]
+
     def take(self, rows: Array | slice) -> "Goal":
-        names = ("position", "low", "high", "toward", "before", "decision", "met", "failed")
+        names = ("wanted", "low", "high", "toward", "before", "decision", "met", "failed")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def under(self, other: "Goal") -> "Goal":
@@ -94,8 +111,9 @@ class Goal:
         other = replace(other, profile=replace(other.profile, decides_apart=True))
         if other.predictor.is_regressor:
             return other
-        positions = np.array([other.predictor.class_position(label) for label in self.predictor.classes])
-        return replace(other, position=positions[self.position])
+        wanted = np.zeros(other.wanted.shape, bool)
+        wanted[:, [other.predictor.class_position(label) for label in self.predictor.classes]] = self.wanted
+        return replace(other, wanted=wanted)
 
     def predictions(self, owner: Array, outputs: Array, decisions: Array | None = None) -> Predictions:
         """Exact if `decisions` are given, or if the model picks its likeliest class."""
@@ -111,25 +129,46 @@ class Goal:
             inside = np.minimum(above_low, below_high)
             score = np.where(self.toward[owner] > 0, above_low, below_high) / self.profile.spread
             return Predictions(value, score, np.maximum(-inside, 0) / self.profile.spread, inside >= 0)
-        cells = np.arange(len(owner)), self.position[owner]
-        value = outputs[cells]
+        wanted = self.wanted[owner]
+        value, best, rival = _standing(wanted, outputs)
         if isinstance(self.target, Probability):
             score = self._log_odds(value, 1 - value) - self._log_odds(self.target.at_least, 1 - self.target.at_least)
             return Predictions(value, score, np.maximum(-score, 0), value >= self.target.at_least)
-        others = outputs.copy()
-        others[cells] = -np.inf
-        rival = others.max(axis=1, initial=-np.inf) if outputs.shape[1] != 2 else outputs[cells[0], 1 - cells[1]]
         if self.predictor.output == "label":
             score = 2 * value - 1
         else:
-            score = self._log_odds(value, rival) if self.predictor.gives_probabilities else value - rival
+            score = self._log_odds(best, rival) if self.predictor.gives_probabilities else best - rival
         value = score if self.predictor.output == "score" else value
-        score = score - self.profile.threshold * (2 * cells[1] - 1)
+        score = score - self.threshold[owner] if self.profile.threshold else score
         decided = self.predictor.likeliest(outputs) if decisions is None else decisions
-        return Predictions(value, score, np.maximum(-score, 0), decided == cells[1])
+        return Predictions(value, score, np.maximum(-score, 0), wanted[np.arange(len(owner)), decided] & (decided >= 0))
 
     def _log_odds(self, chance: Array | float, against: Array | float) -> Array:
         return np.log(np.maximum(chance, self.profile.floor) / np.maximum(against, self.profile.floor))
+
+
+def _standing(wanted: Array, outputs: Array) -> tuple[Array, Array, Array]:
+    """The wanted classes' outputs together, the greatest of them, and the greatest of the others."""
+    if outputs.shape[1] == 2:  # the usual case, and several times as fast
+        own = np.where(wanted[:, 1], outputs[:, 1], outputs[:, 0])
+        return own, own, np.where(wanted[:, 1], outputs[:, 0], outputs[:, 1])
+    best, rival = (np.where(part, outputs, -np.inf).max(axis=1) for part in (wanted, ~wanted))
+    # The probabilities of a one-against-all model can add up to more than 1.
+    return np.clip(np.where(wanted, outputs, 0).sum(axis=1), None, np.maximum(best, 1)), best, rival
+
+
+def spelt_target(target: Target, predictor: Predictor) -> Target:
+    """The target with any collection of classes as a list of the model's own labels, in the model's order."""
+    labels = target.label if isinstance(target, Probability) else target
+    if not is_list_like(labels) or predictor.find_class(labels) is not None:
+        return target
+    positions = sorted({predictor.class_position(label) for label in labels})  # type: ignore[union-attr]
+    if not positions or len(positions) == len(predictor.classes) > 1:
+        raise InputError(
+            "The target lists every class, so every row meets it." if positions else "The target lists no class.",
+            f"List some of {listing(predictor.classes)}.",
+        )
+    return with_classes(target, [predictor.classes[position] for position in positions])
 
 
 def check_target(target: Target, predictor: Predictor) -> None:

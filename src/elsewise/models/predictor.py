@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 from scipy.special import softmax
 
 from elsewise.core.arrays import Array
@@ -91,7 +92,7 @@ class Predictor:
         return best
 
     def find_class(self, label: object) -> int | None:
-        if isinstance(label, Hashable) and label in self.classes:
+        if is_hashable(label) and label in self.classes:
             return self.classes.index(label)
         by_position = self.numbered and isinstance(label, Real) and label in range(len(self.classes))
         return int(label) if by_position else None  # type: ignore[call-overload]

@@ -12,6 +12,7 @@ from elsewise.constraints.spec import Constraints
 from elsewise.core.targets import Change, Probability, Range, Target
 from elsewise.core.version import VERSION
 from elsewise.methods.base import Method
+from elsewise.models.goal import spelt_target
 from elsewise.reference import Reference
 
 _FINGERPRINT_ROWS = 2_000
@@ -24,7 +25,7 @@ def record(reference: Reference, method: Method, target: Target, constraints: Co
         "seed": reference.seed,
         "method": method.name,
         "settings": {item.name: plain(getattr(method, item.name)) for item in fields(method)},
-        "target": plain(target),
+        "target": plain(spelt_target(target, predictor)),
         "n": int(n),
         "constraints": plain(constraints._stated()),
         "categorical": plain(reference.categorical),

@@ -47,7 +47,7 @@ def _hinge(runs: ParallelRuns, margin: float, logits: Tensor) -> Tensor:
     """How far the likeliest other class leads the target, or the target falls short of a raised edge."""
     targets, lead = runs.targets(), runs.log_odds(logits) - runs.edge()
     chances = logits.softmax(1)
-    own, rival = (chances * targets).sum(1), chances.masked_fill(targets, 0).amax(1)
+    own, rival = (chances * targets).amax(1), chances.masked_fill(targets, 0).amax(1)
     if not runs.problem.goal.by_decision or runs.problem.goal.profile.threshold:
         own = lead.sigmoid()
         rival = 1 - own

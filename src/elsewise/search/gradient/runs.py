@@ -118,20 +118,23 @@ class ParallelRuns:
         return slope
 
     def targets(self) -> Tensor:
-        """(active runs, classes): true at each one's target."""
-        return tensor(self.problem.goal.position[self.owner[self.active], None] == np.arange(self.logits.shape[1]))
+        """(active runs, classes): true at each class that will do."""
+        return tensor(self.problem.goal.wanted[self.owner[self.active]])
+
+    def target_logit(self, logits: Tensor) -> Tensor:
+        """The logit of the wanted classes, taken together as one."""
+        return logits.masked_fill(~self.targets(), -np.inf).logsumexp(-1)
 
     def log_odds(self, logits: Tensor) -> Tensor:
         """Of the target against every other class together."""
-        targets = self.targets()
-        return (logits * targets).sum(-1) - logits.masked_fill(targets, -np.inf).logsumexp(-1)
+        return self.target_logit(logits) - logits.masked_fill(self.targets(), -np.inf).logsumexp(-1)
 
     def edge(self) -> Tensor:
         """The log odds at which the goal is met: 0 unless a probability is asked for or the threshold is tuned."""
         goal = self.problem.goal
         if isinstance(goal.target, Probability):
             return float(logit(np.clip(goal.target.at_least, 1e-6, 1 - 1e-6)))
-        return tensor(goal.profile.threshold * (2.0 * goal.position[self.owner[self.active]] - 1))
+        return tensor(goal.threshold[self.owner[self.active]])
 
     def loss(self, logits: Tensor) -> Tensor:
         """−log p(target), with the edge moved to a half. For a regression, the gap to a point inside the range."""
