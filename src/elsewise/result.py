@@ -1,11 +1,13 @@
 """What `Explainer.explain` returns."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from elsewise.core.frames import without_unused_categories
 from elsewise.core.text import counted
 from elsewise.report.features import change_counts
 from elsewise.results import sentences
@@ -70,7 +72,8 @@ class Result(ResultTables):
         `summary`; and `closest`, the best value that a row with no answer reached.
     run : dict
         The record of the call, in values that JSON can hold: `version`, `seed`, `method`, `settings`, `target`, `n`,
-        `constraints`, `categorical`, `measure`, `model`, `data`, `laws`, `glossary` and `cost`. `model` and `data` each
+        `constraints`, `categorical`, `measure`, `model`, `data`, `laws`, `glossary` and `cost`. `assumed` holds the
+        lines of `Explainer.assumed`, and `freed` the protected traits that were let change. `model` and `data` each
         have a `digest`. The model's is of its outputs on up to 2,000 reference rows, since a function has no bytes to
         hash. `stopped` is None, or says what ended the call early: `"time_limit"`, `"interrupt"`, `"terminate"`, or
         `"error"` with its text in `error`. `compiled` says whether a compiled copy of the model was searched, and
@@ -91,6 +94,7 @@ class Result(ResultTables):
     """
 
     _origin: Origin | None = None
+    _private_categories: Mapping[Hashable, pd.Index] = field(default_factory=dict)
 
     def describe(self, row: int | None = None) -> str:
         """Say what was found in plain sentences, in the words of the explainer's glossary. The model is not asked.
@@ -214,6 +218,8 @@ class Result(ResultTables):
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Store the result as Parquet and JSON, for `load`. The glossary is stored too, but not the model or the data.
 
+        A category that few rows of the data hold is dropped from the dtypes, unless a row or an answer has it.
+
         Parameters
         ----------
         folder : str or Path
@@ -231,7 +237,11 @@ class Result(ResultTables):
         """
         from elsewise.io.results import store
 
-        store.save(self, folder, overwrite=overwrite)
+        store.save(self._shareable(), folder, overwrite=overwrite)
+
+    def _shareable(self) -> "Result":
+        rows, answers = without_unused_categories([self.rows, self.counterfactuals], self._private_categories)
+        return replace(self, rows=rows, counterfactuals=answers)
 
     def __repr__(self) -> str:
         counts = self.status["status"].value_counts()
@@ -245,7 +255,7 @@ class Result(ResultTables):
         return page.fragment(self, self._origin)
 
     def __getstate__(self) -> dict[str, Any]:
-        return _by_name(self)
+        return _by_name(self) | {"_private_categories": self._private_categories}
 
 
 def load(folder: str | Path) -> Result:

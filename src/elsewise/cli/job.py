@@ -17,9 +17,9 @@ from elsewise.cli.inputs import Data, column, read_data, read_rows
 from elsewise.cli.options import Options
 from elsewise.cli.spelling import with_categories
 from elsewise.cli.targets import among_classes, stated_target
+from elsewise.constraints.assumptions import AssumedLimitsWarning
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import Constraints
-from elsewise.constraints.special_codes import UnstatedCodesWarning, unstated_codes
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.profiling import looks_like_id
@@ -111,10 +111,9 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     glossary = settings.read_glossary(options, data, [*constraints.one_hot, *(rows.frame if rows else ())], regression)
     # With a stand-in, the limits on the data and any fault in the constraints show before the training.
     refer, table = partial(Reference, constraints=constraints, categorical=categorical), data.frame[features]
-    simplefilter("ignore", UnstatedCodesWarning)
+    simplefilter("ignore", AssumedLimitsWarning)
     reference = refer(_no_model, table)
     CompiledConstraints(constraints, reference.schema, reference.codes)
-    settings.warn_of_codes(unstated_codes(reference.schema, constraints, reference.codes))
     if not source:
         model, held_out = training.train(data, features, categorical, regression, options.seed)
     try:

@@ -1,8 +1,7 @@
 """The method, the glossary and the limits on single columns, as the flags and their files state them."""
 
 import math
-import shlex
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 from warnings import warn
@@ -12,8 +11,7 @@ from elsewise.cli.inputs import Data, column
 from elsewise.cli.options import Options
 from elsewise.cli.targets import OPEN_END
 from elsewise.constraints.spec import Constraints
-from elsewise.constraints.special_codes import SUSPICION
-from elsewise.core.errors import InputError, listing
+from elsewise.core.errors import InputError
 from elsewise.core.settings_file import read_settings
 from elsewise.io.names import Spellings, fold, fold_header
 from elsewise.methods.base import Method
@@ -108,16 +106,6 @@ def with_flags(constraints: Constraints, options: Options, columns: Collection[s
             stated: dict[str, Any] = {field: {**getattr(constraints, field), name: value}}
             constraints = replace(constraints, **stated)
     return constraints, named
-
-
-def warn_of_codes(found: Mapping[Hashable, list[int]]) -> None:
-    """The library's warning of likely special codes, with the flags to add."""
-    if found:
-        flags = [
-            shlex.join(["--special-codes", f"{name}={','.join(map(str, codes))}"]) for name, codes in found.items()
-        ]
-        none = shlex.join(["--special-codes", f"{next(iter(found))}="])
-        warn(f"{SUSPICION.format(listing(found))} If so, add `{' '.join(flags)}`. If not, add `{none}`.", stacklevel=1)
 
 
 def _number(text: str) -> float:

@@ -31,7 +31,7 @@ def learnable(data: Data, wanted: Collection[str]) -> list[str]:
     def is_feature(name: str, values: pd.Series) -> bool:
         if values.isna().all() or name in data.table.dates or looks_like_id(values):
             return False
-        return profile(values, categorical=False, fixed=False).kind != "fixed"
+        return profile(values, categorical=False, is_id=False).kind != "fixed"
 
     features = [name for name in data.candidates if name in wanted or is_feature(name, data.frame[name])]
     if not features:

@@ -126,9 +126,17 @@ class RowBounds:
             yield from violations.unstated(self.constraints, rows, codes)
 
     def _searched_range(self) -> tuple[Array, Array]:
-        """How far each number goes where no stated bound stops it: the data's range, widened to hold the row."""
+        """How far each number goes where no stated bound stops it: the data's range, widened to hold the row.
+
+        A direction that is only assumed ends it at the row's own value.
+        """
         domain, schema, own = self.constraints.domain, self.constraints.schema, self._heights
         low, high = np.fmin(domain.data_range[0], own), np.fmax(domain.data_range[1], own)
+        if (assumed_way := domain.way - domain.stated_way).any():
+            low, high = (
+                np.where(assumed_way > 0, np.fmax(low, own), low),
+                np.where(assumed_way < 0, np.fmin(high, own), high),
+            )
         if not domain.ranged:
             return low, high
         low, high = np.fmax(low, self.constraints.range[0]), np.fmin(high, self.constraints.range[1])

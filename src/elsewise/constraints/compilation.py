@@ -1,19 +1,25 @@
 """All of the constraints, compiled against the data."""
 
-from collections.abc import Collection, Hashable
+import math
+from collections.abc import Collection, Hashable, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from elsewise.constraints.assumptions import Assumption, as_entries, assumptions, warn_of
 from elsewise.constraints.clocks import Clocks
 from elsewise.constraints.domain import Domain
 from elsewise.constraints.formulas import compile_derived, compile_rules
 from elsewise.constraints.groups import compile_groups
 from elsewise.constraints.spec import Constraints
-from elsewise.constraints.special_codes import warn_of_unstated_codes, with_special_codes
 from elsewise.core.arrays import Array, differs
-from elsewise.core.errors import InputError
+from elsewise.core.column import Column
+from elsewise.core.errors import InputError, listing
 from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
+from elsewise.core.targets import is_number
 
 _SAMPLE_ROWS = 500
 
@@ -21,13 +27,15 @@ _SAMPLE_ROWS = 500
 class CompiledConstraints:
     """A *feature* is a column, a whole `one_hot` group, or all the clocks. `feature` gives each column's.
 
-    `schema` has the special codes that `spec` states. Nothing here changes once it is made, so threads can share it.
+    `spec` is what the user stated, and `assumed` holds beside it. `schema` has the special codes of both. Nothing here
+    changes once it is made, so threads can share it.
     """
 
     def __init__(self, spec: Constraints, schema: Schema, data: Array) -> None:
-        schema = with_special_codes(schema, spec, data)
+        self.assumed = assumptions(spec, schema)
+        schema = _with_special_codes(schema, spec, self.assumed, data)
         self.spec, self.schema, self._data = spec, schema, data
-        self.domain = domain = Domain(spec, schema)
+        self.domain = domain = Domain(spec, schema, self.assumed)
         self.groups = compile_groups(domain, data)
         sample = data[:: max(len(data) // _SAMPLE_ROWS, 1)]
         self.derived = compile_derived(domain, sample)
@@ -50,13 +58,41 @@ class CompiledConstraints:
             np.where(schema.numeric, np.fmax(domain.low, -np.inf), -np.inf),
             np.where(schema.numeric, np.fmin(domain.high, np.inf), np.inf),
         )
-        self.ways = np.where((domain.way > 0) | self.is_clock, 0.0, -np.inf), np.where(domain.way < 0, 0.0, np.inf)
+        way = domain.stated_way
+        self.ways = np.where((way > 0) | self.is_clock, 0.0, -np.inf), np.where(way < 0, 0.0, np.inf)
         self._join_into_features()
         self.max_changes = min(spec.max_changes or len(self.lead), len(self.lead))
 
     def __reduce__(self) -> tuple[type, tuple[Constraints, Schema, Array]]:
         """Compiled formulas are closures, which cannot be pickled, so they are compiled again."""
         return CompiledConstraints, (self.spec, self.schema, self._data)
+
+    @cached_property
+    def within_rounded_ranges(self) -> "CompiledConstraints":
+        return CompiledConstraints(self.spec, self.schema.with_rounded_ranges, self._data)
+
+    @cached_property
+    def private_categories(self) -> dict[Hashable, pd.Index]:
+        """For each column whose dtype lists its categories, those that few rows hold and the user did not state."""
+        found = {}
+        for column in self.schema.columns:
+            if isinstance(column.dtype, pd.CategoricalDtype) and not (column.ordered and column.kind == "category"):
+                in_use = column.levels[np.asarray(column.values, np.intp)] if column.kind == "category" else ()
+                stated = (*self.spec.allowed.get(column.name, ()), *self.spec.order.get(column.name, ()))
+                is_public = (column.levels.isin(in_use) & ~column.levels.isin(column.rare)) | column.levels.isin(stated)
+                found[column.name] = column.levels[~is_public]
+        return found
+
+    def merged_with(self, added: Constraints) -> Constraints:
+        """These constraints and `added` at once. Whoever wrote `added` can lift none, not even an assumed one."""
+        named = {*added.increase, *added.decrease, *added.allowed}
+        at_risk = [item for item in self.assumed if item.column in named and item.limit != "immutable"]
+        own = self.spec._stated()
+        for field, entries in as_entries(at_risk, self.schema).items():
+            own[field] = (
+                {**own.get(field, {}), **entries} if isinstance(entries, dict) else [*own.get(field, ()), *entries]
+            )
+        return Constraints(**own)._merged(added)
 
     def changed(self, rows: Array, codes: Array) -> Array:
         """(rows, features): which features differ."""
@@ -102,7 +138,29 @@ def checked(constraints: object) -> Constraints:
 def infer_schema(data: Table, spec: Constraints, categorical: Collection[Hashable]) -> tuple[Schema, Array]:
     """The schema of `data` and its codes, given what the constraints show about its columns."""
     categorical = [*categorical, *spec._implied("category")]
-    schema, codes = Schema.infer(data, categorical, spec._implied("movable"), spec.immutable)
-    schema = with_special_codes(schema, spec, codes)
-    warn_of_unstated_codes(schema, spec, codes)
-    return schema, codes
+    schema, codes = Schema.infer(data, categorical, spec._implied("movable"), spec.immutable, spec.mutable)
+    assumed = assumptions(spec, schema)
+    warn_of(assumed, stacklevel=4)
+    return _with_special_codes(schema, spec, assumed, codes), codes
+
+
+def _with_special_codes(schema: Schema, spec: Constraints, assumed: Sequence[Assumption], data: Array) -> Schema:
+    evident = {name: values for name, limit, _, values in assumed if limit == "special_codes"}
+    special = {}
+    for name, values in (evident | dict(spec.special_codes)).items():
+        position = schema.position(name, "`special_codes`")
+        try:
+            special[position] = tuple(sorted(_codes(schema.columns[position], values)))
+        except InputError as error:
+            raise InputError(f"`special_codes`: {error.cause}", error.cure, column=name) from None
+    return schema.with_special_codes(special, data)
+
+
+def _codes(column: Column, values: Sequence[Any]) -> list[float]:
+    if column.kind == "fixed" and values:
+        raise InputError(f"{column.name!r} is a date or an ID, which never changes.", "Drop the entry.")
+    if column.kind == "category":
+        return [float(column.code(value)) for value in values]
+    if not all(is_number(value) and abs(value) < math.inf for value in values):
+        raise InputError(f"{column.name!r} holds numbers, and is given {listing(values)}.", "Give finite numbers.")
+    return column.encode(pd.Series(values, dtype=object), "special_codes")[1].tolist()

@@ -30,13 +30,16 @@ class Declaration:
     contradicts: tuple[str, ...] = ()  # the fields that cannot name the same column
     stricter: Callable[[Any, Any], Any] | None = None  # two entries for one key as one; without it they must be equal
     defines: bool = False  # it says what columns mean, so adding it could change what another constraint means
+    exhaustive: bool = False  # it lists all that may change, so None is not the same as an empty list
     limit: Callable[[Any, Any], str] | None = None  # an entry as a clause of a reason, from its key and itself
     relaxation: str = ""  # how `diagnose` words dropping an entry, with {key} and {entry}; without it, it never does
 
     def normalised(self, field: str, given: Any) -> Any:
         """A checked copy, so that the caller's later edits cannot change an explainer."""
+        if given is None and (self.form == "single" or self.exhaustive):
+            return None
         if self.form == "single":
-            return None if given is None else self._read(field, given, None)
+            return self._read(field, given, None)
         if self.form != "list":
             return {key: self._read(field, entry, key) for key, entry in as_mapping(given, f"`{field}`").items()}
         if self.holds == "columns":
@@ -45,22 +48,24 @@ class Declaration:
 
     def entries(self, stated: Any) -> Iterator[tuple[Any, Any]]:
         """Each entry with its key. An item of a list is its own key."""
-        if self.form == "single":
+        if stated is None or self.form == "single":
             return iter([] if stated is None else [(None, stated)])
         return iter(stated.items()) if isinstance(stated, Mapping) else zip(stated, stated, strict=True)
 
     def holding(self, entries: Mapping[Any, Any]) -> Any:
         """The field's value, from its entries by their keys."""
+        if self.exhaustive and not entries:
+            return None
         return entries.get(None) if self.form == "single" else list(entries) if self.form == "list" else entries
 
     def columns(self, stated: Any) -> list[Hashable]:
         """The columns that the entries are about. Those that a formula or a key's entry only refers to are left out."""
         if self.form == "by column" or self.holds == "column":
-            return list(stated)
+            return list(stated or ())
         return [name for _, group in self.entries(stated) for name in group] if self.holds == "columns" else []
 
     def respelt(self, field: str, stated: Any, spelling: Spelling) -> Any:
-        if self.form == "single":
+        if stated is None or self.form == "single":
             return stated
         if self.form == "list":
             return [self._respelt_entry(None, entry, spelling) for entry in stated]

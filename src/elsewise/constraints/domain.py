@@ -1,6 +1,6 @@
 """The values that each column may take, whatever the other columns hold."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise.constraints import grids, snapping
+from elsewise.constraints.assumptions import Assumption
 from elsewise.constraints.moves import Moves
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array, by_level
@@ -21,20 +22,28 @@ class Domain:
     """One entry per column. `low` and `high` are the stated bounds, NaN where none is stated.
 
     `places` gives, for each category that moves along its order, the number of levels below each level.
+    `fixed`, `way` and `barred` hold the assumed limits too, and `immutable` and `stated_way` only the user's own.
     """
 
-    def __init__(self, spec: Constraints, schema: Schema) -> None:
+    def __init__(self, spec: Constraints, schema: Schema, assumed: Sequence[Assumption] = ()) -> None:
         self.spec, self.schema = spec, schema
         size = len(schema.columns)
         self._orders = {schema.position(name, "`order`"): levels for name, levels in spec.order.items()}
+        self._orders |= {
+            schema.positions[name]: order for name, limit, _, order in assumed if limit == "increase" and order
+        }
         self._ranks: dict[int, Array] = {}
         for position in self._orders:
             self.ranks(position, "`order`")
-        self.immutable = np.zeros(size, bool)
+        self.immutable = self._left_out_of_mutable()
         self.immutable[self.positions(spec.immutable, "`immutable`")] = True
         self.fixed = self.immutable | ~(schema.numeric | schema.categorical)
-        self.way = self._signs(dict.fromkeys(spec.increase, 1), "`increase`")
-        self.way += self._signs(dict.fromkeys(spec.decrease, -1), "`decrease`")
+        self.stated_way = self._signs(dict.fromkeys(spec.increase, 1), "`increase`")
+        self.stated_way += self._signs(dict.fromkeys(spec.decrease, -1), "`decrease`")
+        self.way = self.stated_way.copy()
+        self.barred: dict[int, Array] = {}  # the codes of the categories that no change leads to
+        for assumption in assumed:
+            self._assume(assumption)
         self.directions = self._signs({k: 1 if v == "up" else -1 for k, v in spec.directions.items()}, "`directions`")
         self.weights = np.ones(size)
         for name, weight in spec.weights.items():
@@ -163,6 +172,26 @@ class Domain:
     def choices(self, position: int) -> Array:
         return self.grid.table[self.grid.start[position] : self.grid.stop[position]]
 
+    def _left_out_of_mutable(self) -> Array:
+        """A derived column follows its sources, and all the clocks run if one may."""
+        spec = self.spec
+        left_out = np.full(len(self.schema.columns), spec.mutable is not None)
+        if spec.mutable is not None:
+            clocks = spec.clocks if set(spec.clocks) & set(spec.mutable) else ()
+            left_out[self.positions(spec.mutable, "`mutable`")] = False
+            left_out[self.positions(spec.derived, "`derived`") + self.positions(clocks, "`clocks`")] = False
+        return left_out
+
+    def _assume(self, assumption: Assumption) -> None:
+        position = self.schema.positions[assumption.column]
+        if assumption.limit == "immutable":
+            self.fixed[position] = True
+        elif assumption.limit in ("increase", "decrease"):
+            self.way[position] = 1 if assumption.limit == "increase" else -1
+        elif assumption.limit == "allowed":
+            codes = np.flatnonzero(self.schema.columns[position].levels.isin(assumption.values))
+            self.barred[position] = np.union1d(self.barred.get(position, codes), codes)
+
     def _laid_out(self) -> snapping.Grid:
         tables, steps = [], []
         for position, column in enumerate(self.schema.columns):
@@ -173,6 +202,8 @@ class Domain:
     def _open_places(self, position: int) -> Array:
         column = self.schema.columns[position]
         permitted = np.asarray(self.allowed.get(position, column.values), dtype=np.intp)
+        if position in self.barred:
+            permitted = np.setdiff1d(permitted, self.barred[position])
         places = np.full(len(column.levels), np.nan)
         places[permitted] = self.places[position][permitted] if position in self.places else permitted
         if column.special or position in self.ranged or position in self.steps:

@@ -6,14 +6,23 @@ from typing import NamedTuple
 import numpy as np
 from pandas.api.types import infer_dtype
 
+from elsewise.constraints.assumptions import Assumption
 from elsewise.constraints.clauses import amount, cannot_change
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS
 from elsewise.core.arrays import Array
+from elsewise.core.column import ID
 from elsewise.core.errors import listing
 from elsewise.core.text import joined
 
 _MOST_NAMED = 6
+_ASSUMED = {
+    "immutable": "to be fixed",
+    "increase": "never to fall",
+    "decrease": "never to rise",
+    "special_codes": "to hold special codes",
+    "allowed": "never to become an unknown or rare category",
+}
 
 
 class RowLimits(NamedTuple):
@@ -40,6 +49,7 @@ def stated_limits(constraints: CompiledConstraints, own: Array) -> list[str]:
         if declaration.limit is not None
         for key, entry in declaration.entries(getattr(constraints.spec, field))
     ]
+    found += [f"only {listing(constraints.spec.mutable)} can change"] if constraints.spec.mutable else []
     for position in np.flatnonzero(np.isnan(constraints.schema.amounts(own)) & ~constraints.domain.fixed).tolist():
         column = constraints.schema.columns[position]
         held = "stays blank" if np.isnan(own[position]) else f"keeps its special code {column.text(own[position])}"
@@ -71,7 +81,13 @@ def inferred_limits(row: RowLimits, columns: Iterable[int] | None) -> list[str]:
             found[item.position] = list(_of_derived(row, item.position, item.decimals, can_move))
         if can_move:
             moving.add(item.position)
-    return [limit for limits in found.values() for limit in limits] + (_of_waiting(row) if waits else [])
+    assumed = [_assumed(item) for item in constraints.assumed if constraints.schema.positions[item.column] in positions]
+    inferred = [limit for limits in found.values() for limit in limits] + (_of_waiting(row) if waits else [])
+    return list(dict.fromkeys([*filter(None, assumed), *inferred]))
+
+
+def _assumed(assumption: Assumption) -> str:
+    return "" if assumption.ground == ID else f"{assumption.column!r} is assumed {_ASSUMED[assumption.limit]}"
 
 
 def _of_column(row: RowLimits, position: int) -> Iterator[str]:
@@ -114,7 +130,10 @@ def _of_range(row: RowLimits, position: int, low: float, high: float) -> Iterato
         domain = row.constraints.domain
         open_end = (low < least and domain.low[position] < least) or (high > most and domain.high[position] > most)
         whose = "the range that is searched" if open_end else "the data's range"
-        yield f"{domain.schema.names[position]!r} stays within {whose} ({amount(least)} to {amount(most)})"
+        column = domain.schema.columns[position]
+        least = column.rounded_low if least == column.low else least
+        most = column.rounded_high if most == column.high else most
+        yield f"{column.name!r} stays within {whose} (about {amount(least)} to {amount(most)})"
 
 
 def _of_derived(row: RowLimits, position: int, decimals: int | None, can_move: bool) -> Iterator[str]:

@@ -21,6 +21,8 @@ _STAY = (0, 0)  # as a move
 def merged(declarations: Mapping[str, Declaration], own: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
     """The fields of both. Where the two contradict on a column, what is left is that it keeps its value."""
     _check_size(added)
+    if "mutable" in added:
+        raise InputError("`mutable` can free a column, so it cannot be added.", "Name the others in `immutable`.")
     fields: dict[str, Any] = {}
     for field, declaration in declarations.items():
         found = dict(declaration.entries(own[field])) if field in own else {}
@@ -98,6 +100,8 @@ def _settle(fields: dict[str, Any]) -> None:
         if name in fields["clocks"] or name in fields["derived"]:  # they cannot be immutable, but can be held still
             del immutable[name]
             fields["moves"][name] = moves(fields["moves"].get(name, _STAY), _STAY)
+        elif fields["mutable"].pop(name, None) is not None and not fields["mutable"]:
+            raise InputError("Every column that may change is held fixed.", "Leave one free.", column=name)
 
 
 def _check_size(added: dict[str, Any]) -> None:

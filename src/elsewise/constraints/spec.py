@@ -17,7 +17,8 @@ def _declare(*shape: Any, **traits: Any) -> Any:
     """A field that is empty by default, with its `Declaration`."""
     declaration = Declaration(*shape, **traits)
     if declaration.form in ("list", "single"):
-        return field(default=() if declaration.form == "list" else None, metadata={"declaration": declaration})
+        empty = () if declaration.form == "list" and not declaration.exhaustive else None
+        return field(default=empty, metadata={"declaration": declaration})
     return field(default_factory=dict, metadata={"declaration": declaration})
 
 
@@ -25,16 +26,21 @@ def _declare(*shape: Any, **traits: Any) -> Any:
 class Constraints:
     """What may change, and how. Every field is optional, and no answer ever breaks one.
 
+    Some limits are assumed beside these: protected traits and free text are fixed, age never falls, and no value
+    becomes unknown, a special code or a rare category. `Explainer.assumed` lists them.
+
     Parameters
     ----------
     immutable : list of column names
         Columns that come back identical.
+    mutable : list of column names, optional
+        Only these columns change, and those derived from them. It also frees a protected trait, an age or free text.
     increase, decrease : list of column names
         Columns that move one way only. A category moves along its `order`.
     ranges : dict of column name to (low, high)
         Bounds on the answer, even for a row that starts outside them. A bound of None is the data's own.
     allowed : dict of column name to list
-        The values that a changed column may take.
+        The values that a changed column may take. It also frees an unknown or rare category.
     order : dict of column name to list
         Every level of a category, lowest first. An ordered dtype needs no entry.
     max_changes : int, optional
@@ -61,6 +67,7 @@ class Constraints:
         A changed value is a multiple of this. It replaces the precision that is inferred from the data.
     special_codes : dict of column name to list
         Values that are codes, not amounts. A code stays, no value becomes one, and they count in no range or scale.
+        An empty list says that a column has none.
     clocks : dict of column name to float
         Columns that only time moves, with their rise per year. Waiting raises all of them at once, as one change.
 
@@ -79,9 +86,10 @@ class Constraints:
     immutable: Sequence[Hashable] = _declare(
         "list",
         "column",
-        contradicts=("increase", "decrease", "derived"),
+        contradicts=("increase", "decrease", "derived", "mutable"),
         relaxation="let {key} change",
     )
+    mutable: Sequence[Hashable] | None = _declare("list", "column", implies="movable", exhaustive=True)
     increase: Sequence[Hashable] = _declare(
         "list",
         "column",
@@ -223,6 +231,8 @@ class Constraints:
         return [column for name in implying for column in DECLARATIONS[name].columns(getattr(self, name))]
 
     def _check_consistent(self) -> None:
+        if self.mutable == ():
+            raise InputError("`mutable` is empty, so nothing could change.", "Name a column, or leave it out.")
         for first, declaration in DECLARATIONS.items():
             for second in declaration.contradicts:
                 if both := set(getattr(self, first)) & set(DECLARATIONS[second].columns(getattr(self, second))):

@@ -36,6 +36,18 @@ def unstated(constraints: CompiledConstraints, rows: Array, codes: Array) -> Ite
     yield _one("blanks", None, (np.isnan(rows) != np.isnan(codes)).any(axis=1))
     if len(fixed := constraints.dates_and_ids):
         yield _one("dates and IDs", None, differs(rows[:, fixed], codes[:, fixed]).any(axis=1))
+    if constraints.assumed:
+        yield _one("assumed limits", None, _against_assumptions(constraints, rows, codes).any(axis=1))
+
+
+def _against_assumptions(constraints: CompiledConstraints, rows: Array, codes: Array) -> Array:
+    domain, is_special = constraints.domain, constraints.schema.is_special
+    barred = domain.fixed | is_special(rows) | is_special(codes)
+    if domain.way.any():
+        barred |= (domain.way != 0) & ~((domain.heights(codes) - domain.heights(rows)) * domain.way > 0)
+    for position, levels in domain.barred.items():
+        barred[:, position] |= np.isin(codes[:, position], levels)
+    return differs(rows, codes) & barred
 
 
 def rises(constraints: CompiledConstraints, position: int, rows: Array, codes: Array) -> Array:
@@ -49,12 +61,12 @@ def _one(field: str, subject: Any, breaks: ArrayLike) -> Violations:
 
 def _of_columns(constraints: CompiledConstraints, rows: Array, codes: Array, changed: Array) -> Iterator[Violations]:
     spec, domain = constraints.spec, constraints.domain
-    if spec.immutable:
+    if spec.immutable or spec.mutable:
         yield Violations("immutable", np.flatnonzero(domain.immutable).tolist(), changed[:, domain.immutable])
     if spec.increase or spec.decrease or spec.moves:
         own, new = domain.heights(rows), domain.heights(codes)
-        against = changed & ~((new - own) * domain.way > 0)
-        for field, chosen in (("increase", domain.way > 0), ("decrease", domain.way < 0)):
+        against = changed & ~((new - own) * domain.stated_way > 0)
+        for field, chosen in (("increase", domain.stated_way > 0), ("decrease", domain.stated_way < 0)):
             yield Violations(field, np.flatnonzero(chosen).tolist(), against[:, chosen])
         if spec.moves:
             moved, (low, high) = domain.moves.positions, domain.moves.reach(own)
@@ -66,9 +78,9 @@ def _of_columns(constraints: CompiledConstraints, rows: Array, codes: Array, cha
         yield _one("allowed", position, changed[:, position] & ~np.isin(codes[:, position], values))
     for position in domain.steps:
         yield _one("steps", position, changed[:, position] & domain.off_step(position, codes[:, position]))
-    if len(special := constraints.schema.special_codes):
-        coded, is_special = np.flatnonzero(~np.isnan(special[0])), constraints.schema.is_special
-        yield Violations("special_codes", coded.tolist(), (changed & (is_special(rows) | is_special(codes)))[:, coded])
+    if coded := [constraints.schema.positions[name] for name, listed in spec.special_codes.items() if listed]:
+        is_special = constraints.schema.is_special
+        yield Violations("special_codes", coded, (changed & (is_special(rows) | is_special(codes)))[:, coded])
 
 
 def _of_dependencies(

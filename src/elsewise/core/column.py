@@ -15,6 +15,7 @@ import pandas as pd
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing, suggestion
 
+ID, FREE_TEXT, UNKNOWN = "ID", "free text", "unknown"  # what a column may mean, besides a protected trait
 LARGEST_EXACT_INTEGER = 2**53
 LARGEST_NUMBER = 1e300  # leaves room for differences, and for a search past the data's range
 _LEVELS_AT_HAND = 10_000  # kept in a dictionary; the rest, of an ID say, are looked up in the index
@@ -45,6 +46,19 @@ class Column:
     scale: float = 1.0  # the standard deviation; 1 for a constant column or a category
     mad: float = 1.0  # the median absolute deviation, which may be 0
     mean_deviation: float = 1.0
+    rounded_low: float = 0.0  # these two are the ends as they may be shown: rounded inwards if few rows hold them
+    rounded_high: float = 0.0
+    meaning: str = ""  # a protected trait, ID, FREE_TEXT, or UNKNOWN for a flag that marks a missing value
+    evident_codes: tuple[int, ...] = ()  # numbers that look like special codes
+    unknown: tuple[Any, ...] = ()  # the categories that stand for a missing value
+    rare: tuple[Any, ...] = ()  # the other categories in use that too few rows hold
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether it holds only 0 and 1, or truth values."""
+        if self.kind == "number":
+            return self.decimals == 0 and self.low >= 0 and self.high <= 1
+        return self.level_numbers is not None and bool(np.isin(self.level_numbers[: self.known_levels], (0, 1)).all())
 
     @cached_property
     def float_bits(self) -> int:

@@ -13,7 +13,7 @@ def fewest_rows(rows: int) -> int:
 
 
 def rounded_limit(value: float, span: float, way: int) -> float:
-    """A round number near `value`: at or above it if `way` is 1, and at or below it if -1. `span` is the data's range."""
+    """A round number at or above `value` if `way` is 1, and at or below it if -1. `span` is the data's range."""
     if not (math.isfinite(value) and 0 < span < math.inf):
         return value
     place = math.floor(math.log10(span) - math.log10(_PARTS_OF_SPAN))

@@ -1,7 +1,7 @@
 """Users' tables (pandas, polars, NumPy) to pandas and back."""
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,23 @@ def to_pandas(table: Table, what: str) -> pd.DataFrame:
         twice = table.columns[table.columns.duplicated()].unique()
         raise InputError(f"`{what}` has more than one column named {listing(twice)}.", "Rename or drop the copies.")
     return table
+
+
+def without_unused_categories(tables: Sequence[Table], dispensable: Mapping[Hashable, pd.Index]) -> list[Table]:
+    """Tables with the same columns, whose dtypes list none of the `dispensable` categories that no table holds."""
+    if not dispensable:
+        return list(tables)
+    frames, dropped = [to_pandas(table, "") for table in tables], list(tables)
+    for name, categories in dispensable.items():
+        unused = categories[~categories.isin(pd.concat([frame[name].astype(object) for frame in frames]))]
+        for place, table in enumerate(dropped):
+            if not is_polars(table):
+                dropped[place] = table = table.copy(deep=False)
+                table[name] = table[name].cat.remove_categories(unused.intersection(table[name].cat.categories))
+            elif hasattr(dtype := table.schema[name], "categories") and type(dtype).__name__ == "Enum":
+                kept = dtype.categories.filter(~dtype.categories.is_in(unused.tolist()))
+                dropped[place] = table.with_columns(table[name].cast(str).cast(type(dtype)(kept)))
+    return dropped
 
 
 def rows_to_pandas(rows: Any, what: str) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.disclosure import fewest_rows
 
 FEW_VALUES = 20  # a number column with at most this many distinct values keeps to them
 REPEATS_PER_VALUE = 4  # ... if they recur often enough to be a set, not a small sample
@@ -28,8 +29,14 @@ def precision(distinct: Array, counts: Array, spread: float, float_bits: int) ->
     values = distinct[recorded]
     few = len(values) <= min(FEW_VALUES, counts.sum() / REPEATS_PER_VALUE)
     decimals = _decimals(values, None if len(values) <= FEW_VALUES else counts[recorded], spread, dust)
-    evenly_filled = round(min((values[-1] - values[0]) * 10.0**decimals, FEW_VALUES)) == len(values) - 1
-    return decimals, values if few and not evenly_filled else None
+    common = values[counts[recorded] >= fewest_rows(int(counts.sum()))]  # no answer may copy a rarer one
+    if not few or len(common) < 2 or _is_evenly_filled(values, decimals) or _is_evenly_filled(common, decimals):
+        return decimals, None
+    return decimals, common
+
+
+def _is_evenly_filled(values: Array, decimals: int) -> bool:
+    return bool(round(min((values[-1] - values[0]) * 10.0**decimals, FEW_VALUES)) == len(values) - 1)
 
 
 def _decimals(distinct: Array, counts: Array | None, spread: float, dust: float) -> int:

@@ -1,4 +1,4 @@
-"""Works out what a column of the data is: its kind, precision, range and spread."""
+"""Works out what a column of the data is: its kind, precision, range and spread, and what it seems to mean."""
 
 import re
 from dataclasses import replace
@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from elsewise.core import vocabulary
 from elsewise.core.arrays import Array
-from elsewise.core.column import LARGEST_EXACT_INTEGER, Column
+from elsewise.core.column import FREE_TEXT, ID, LARGEST_EXACT_INTEGER, UNKNOWN, Column
+from elsewise.core.disclosure import fewest_rows, rounded_limit
 from elsewise.core.errors import InputError
 from elsewise.core.precision import precision
 
@@ -17,27 +19,44 @@ ROWS_TO_SPOT_AN_ID = 20
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}
 _TIMES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key|index|no|nr|number|unnamed)($|[\W_]))|[a-z](Id|ID|Number)$")
+_PROSE_WORDS = 3  # in the mean category of free text
+_NINES = re.compile(r"9+[5-9]")  # 99, 998, 9999
+_MOST_CODES = 4  # at one end of a column
+_FEWEST_AMOUNTS = 5  # distinct values beside the codes
+_FEWEST_CODED = 3  # rows that hold the codes
+_GAP = 3  # a negative code stands apart if it is this many of the column's smallest gaps below its amounts
+_SPIKE = 5  # ... or, for -1, if it is this many times as common as the values next to it
+_FAR = 10  # any recurring whole number stands apart if it is this many times the range of the rest away from them
 
 
-def profile(values: pd.Series, *, categorical: bool, fixed: bool) -> Column:
+def profile(values: pd.Series, *, categorical: bool, is_id: bool) -> Column:
     content = "category" if isinstance(values.dtype, pd.CategoricalDtype) else infer_dtype(values, skipna=True)
     if content in ("decimal", "complex"):
         raise InputError(f"Column {values.name!r} holds {content} numbers.", "Convert it to float.")
-    if fixed or content in _TIMES:
-        return _levelled(values, "fixed")
+    if is_id or content in _TIMES:
+        return replace(_levelled(values, "fixed"), meaning=ID if is_id else "")
     if categorical or content not in _NUMBERS:
-        return _levelled(values, "category")
+        return _with_meaning_of_levels(_levelled(values, "category"), values)
     bare = Column(values.name, values.dtype, "number", blank=_blank_spelling(values), whole=content == "integer")
-    return measured(bare, bare.encode(values, "data")[1])
+    codes = bare.encode(values, "data")[1]
+    distinct, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
+    column = _measured(replace(bare, evident_codes=_evident_codes(distinct, counts)), codes, distinct, counts)
+    return replace(column, meaning=_meaning_by_name(column, len(distinct)))
 
 
 def measured(column: Column, codes: Array) -> Column:
     """A number column with the precision, range and spread of `codes`, but for its blanks and special codes."""
-    bare = Column(column.name, column.dtype, "number", blank=column.blank, whole=column.whole, special=column.special)
     numbers = codes[~np.isnan(codes) & ~np.isin(codes, column.special)]
-    if not len(numbers):
+    kept = ("blank", "whole", "special", "meaning", "evident_codes")
+    bare = Column(column.name, column.dtype, "number", **{name: getattr(column, name) for name in kept})
+    return _measured(bare, numbers, *np.unique(numbers, return_counts=True))
+
+
+def _measured(bare: Column, codes: Array, distinct: Array, counts: Array) -> Column:
+    if not len(distinct):
         return bare
-    distinct, counts = np.unique(numbers, return_counts=True)
+    numbers, low, high = codes[~np.isnan(codes)], float(distinct[0]), float(distinct[-1])
+    is_common, span = counts >= fewest_rows(len(numbers)), high - low
     size = 2.0 ** np.frexp(np.abs(distinct).max())[1]  # dividing by it is exact, and keeps squares and sums finite
     scaled = numbers / size
     spread = float(scaled.std(ddof=1) * size) if len(distinct) > 1 else 0.0
@@ -47,8 +66,10 @@ def measured(column: Column, codes: Array) -> Column:
         bare,
         values=values,
         decimals=decimals,
-        low=float(distinct[0]),
-        high=float(distinct[-1]),
+        low=low,
+        high=high,
+        rounded_low=low if is_common[0] else rounded_limit(low, span, 1),
+        rounded_high=high if is_common[-1] else rounded_limit(high, span, -1),
         mean=float(scaled.mean() * size),
         scale=spread or 1.0,
         mad=float(np.median(deviations) * size),
@@ -74,6 +95,72 @@ def looks_like_id(values: pd.Series) -> bool:
         return False
     counts_rows = len(present) >= 100 and float(present.max()) - float(present.min()) < 2 * len(present)
     return named or counts_rows
+
+
+def _meaning_by_name(column: Column, distinct: int) -> str:
+    trait = vocabulary.trait_by_name(column.name, distinct, column.kind == "category")
+    return trait or (UNKNOWN if column.is_flag and vocabulary.marks_unknown(column.name) else "")
+
+
+def _with_meaning_of_levels(column: Column, values: pd.Series) -> Column:
+    counts = values.value_counts()
+    counts = counts[counts > 0]
+    levels, is_rare = counts.index.tolist(), counts.to_numpy() < fewest_rows(int(counts.sum()))
+    if _is_free_text(column, levels, counts.to_numpy(), is_rare):
+        meaning = FREE_TEXT
+    else:
+        meaning = _meaning_by_name(column, len(levels)) or vocabulary.trait_by_values(levels)
+    unknown = tuple(filter(vocabulary.is_unknown, levels))
+    # Truth values, and a scale that the dtype declares, are nobody's own.
+    is_public = column.is_flag or (column.ordered and isinstance(column.dtype, pd.CategoricalDtype))
+    rare = () if is_public else tuple(level for level in counts.index[is_rare].tolist() if level not in unknown)
+    return replace(column, meaning=meaning, unknown=unknown, rare=rare)
+
+
+def _is_free_text(column: Column, levels: list[Any], counts: Array, is_rare: Array) -> bool:
+    """Phrases that are named as notes, or that mostly do not recur. The commonest, often empty, is left out."""
+    if len(levels) < 3 or not all(isinstance(level, str) for level in levels):
+        return False
+    is_named, seldom_recurs = vocabulary.names_free_text(column.name), counts[is_rare].sum() > counts[1:].sum() / 2
+    is_prose = np.mean([len(level.split()) for level in levels[1:]]) >= _PROSE_WORDS
+    return bool(is_named and (is_prose or seldom_recurs)) or bool(
+        is_prose and seldom_recurs and len(levels) >= ROWS_TO_SPOT_AN_ID
+    )
+
+
+def _evident_codes(distinct: Array, counts: Array) -> tuple[int, ...]:
+    """A few recurring whole numbers that stand apart: made of nines, far from the rest, or below 0 among amounts."""
+    top = len(distinct) - _codes_at_the_top(distinct, counts)
+    negative = int(np.searchsorted(distinct[:top], 0))
+    bottom = negative if negative and _negatives_stand_apart(distinct[:top], counts[:top], negative) else 0
+    bottom = bottom or min(_codes_at_the_top(-distinct[:top][::-1], counts[:top][::-1]), negative)
+    return tuple(int(code) for code in (*distinct[:bottom], *distinct[top:]))
+
+
+def _codes_at_the_top(distinct: Array, counts: Array) -> int:
+    nines = 0
+    while nines < min(_MOST_CODES, len(distinct)) and _is_nines(distinct[-1 - nines]):
+        nines += 1
+    rest = len(distinct) - max(nines, 1)
+    if rest < _FEWEST_AMOUNTS or counts[rest:].sum() < _FEWEST_CODED or distinct[rest] <= 0 or distinct[rest] % 1:
+        return 0
+    if nines:
+        return nines if distinct[rest] > 2 * abs(distinct[rest - 1]) else 0
+    return int(distinct[rest] - distinct[rest - 1] > _FAR * (distinct[rest - 1] - distinct[0]))
+
+
+def _negatives_stand_apart(distinct: Array, counts: Array, negative: int) -> bool:
+    codes, amounts = distinct[:negative], distinct[negative:]
+    if len(amounts) < _FEWEST_AMOUNTS or counts[:negative].sum() < _FEWEST_CODED * negative:
+        return False
+    if negative == 1 and codes[0] == -1 and counts[0] >= _SPIKE * counts[1:_FEWEST_AMOUNTS].max():
+        return True
+    apart = amounts[0] - codes[-1] >= _GAP * np.diff(amounts[:_FEWEST_AMOUNTS]).min()
+    return bool(apart and negative <= _MOST_CODES and (codes % 1 == 0).all())
+
+
+def _is_nines(value: float) -> bool:
+    return value % 1 == 0 and bool(_NINES.fullmatch(f"{value:.0f}"))
 
 
 def _levelled(values: pd.Series, kind: Literal["category", "fixed"]) -> Column:

@@ -1,6 +1,5 @@
 """The data's columns together: tables in, a float matrix of codes out, and back."""
 
-import warnings
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise.core.arrays import Array
-from elsewise.core.column import Column, dense
+from elsewise.core.column import FREE_TEXT, Column, dense
 from elsewise.core.errors import InputError, listing, suggestion
 from elsewise.core.frames import Container, Table, assembled, to_pandas
 from elsewise.core.profiling import looks_like_id, measured, profile
@@ -35,6 +34,7 @@ class Schema:
         categorical: Collection[Hashable] = (),
         movable: Collection[Hashable] = (),
         immutable: Collection[Hashable] = (),
+        mutable: Collection[Hashable] | None = None,
     ) -> tuple["Schema", Array]:
         """The schema of `data`, and its codes. Columns named `categorical` or `movable` are never taken for IDs."""
         frame = to_pandas(data, "data")
@@ -50,15 +50,11 @@ class Schema:
         series = {name: dense(values) for name, values in frame.items()}
         suspects = [name for name in frame if name not in categorical and name not in movable and frame.shape[1] > 1]
         ids = [name for name in suspects if looks_like_id(series[name])]
-        if unannounced := [name for name in ids if name not in immutable]:
-            warnings.warn(
-                f"Held fixed, because it looks like an ID: column {listing(unannounced)}. "
-                "To let one change, name it in `categorical` or in the `ranges` of the explainer's constraints.",
-                stacklevel=5,
-            )
-        columns = [profile(series[name], categorical=name in categorical, fixed=name in ids) for name in frame]
+        columns = [profile(series[name], categorical=name in categorical, is_id=name in ids) for name in frame]
         for column in columns:
-            if column.kind == "category" and len(column.levels) > MAX_CATEGORIES and column.name not in immutable:
+            unnamed = column.name not in immutable and column.meaning != FREE_TEXT
+            may_change = unnamed if mutable is None else column.name in mutable
+            if column.kind == "category" and len(column.levels) > MAX_CATEGORIES and may_change:
                 raise InputError(
                     f"Column {column.name!r} has {len(column.levels):,} categories; the limit for one that may change "
                     f"is {MAX_CATEGORIES:,}.",
@@ -111,6 +107,12 @@ class Schema:
                 columns[position] = measured(column, data[:, position]) if column.kind == "number" else column
             found = self._remembered(key, replace(self, columns=columns))
         return found
+
+    @cached_property
+    def with_rounded_ranges(self) -> "Schema":
+        """The schema in which no range ends on an amount that few rows hold."""
+        columns = [replace(column, low=column.rounded_low, high=column.rounded_high) for column in self.columns]
+        return replace(self, columns=columns)
 
     def is_special(self, codes: Array) -> Array:
         """Which cells hold a special code."""

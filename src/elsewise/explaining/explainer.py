@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise import methods
+from elsewise.constraints import assumptions
 from elsewise.constraints.compilation import CompiledConstraints, checked
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
@@ -56,7 +57,7 @@ class Explainer:
     method : str or Method, default "codice"
         One of `ew.methods.names()`, or a settings object such as `ew.methods.Codice(noise=0.1)`.
     constraints : Constraints, optional
-        What may change, and how. Without them, anything may.
+        What may change, and how. The limits that `assumed` lists hold beside them.
     categorical : list of column names, optional
         Columns of numbers that are really codes for categories.
     labels : array-like, optional
@@ -260,6 +261,25 @@ class Explainer:
         warn_of_failures(problem.budget)
         return shared
 
+    def assumed(self) -> pd.DataFrame:
+        """List the limits that were assumed and not stated, such as that a protected trait is fixed.
+
+        Returns
+        -------
+        DataFrame
+            A line for each: its `column`, the field of `Constraints` that would state it as `limit`, and `why`.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"income": range(100), "gender": ["F", "M"] * 50})
+        >>> ew.Explainer(lambda rows: rows["income"] * 1.0, data).assumed()
+           column      limit                                    why
+        0  gender  immutable  It looks like a protected trait: sex.
+        """
+        return assumptions.as_table(self._compiled_constraints.assumed)
+
     def laws(self) -> pd.DataFrame:
         """List the laws of the data: what its rows obey and chance would not, such as that every wife is married.
 
@@ -374,6 +394,5 @@ class Explainer:
     def _result(self, problem: Problem, index: pd.Index, search: Search, n: int, start: float) -> Result:
         run = run_record(problem, self._method, search, n, start, self._glossary)
         tables = tabulate(problem, search.parts, index, search.stopped)
-        return Result(
-            **tables, run=run, _origin=Origin(problem.reference, problem.goal.target, problem.constraints.spec)
-        )
+        origin = Origin(problem.reference, problem.goal.target, problem.constraints.spec)
+        return Result(**tables, run=run, _origin=origin, _private_categories=problem.constraints.private_categories)

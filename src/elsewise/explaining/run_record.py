@@ -3,11 +3,12 @@
 import time
 from typing import Any
 
+from elsewise.constraints.assumptions import CODES, Assumption, freed_traits
 from elsewise.explaining.running import Search
 from elsewise.methods.base import Method
 from elsewise.problem import Problem
 from elsewise.results.glossary import Glossary
-from elsewise.results.record import record
+from elsewise.results.record import plain, record
 
 
 def run_record(
@@ -26,4 +27,13 @@ def run_record(
         "compiled": not note,
         "compiled_note": note,
         "glossary": None if glossary is None else glossary._as_json(),
+        "assumed": list(map(_recorded, problem.constraints.assumed)),
+        "freed": [
+            {"column": plain(name), "trait": trait} for name, trait in freed_traits(spec, problem.schema).items()
+        ],
     }
+
+
+def _recorded(assumed: Assumption) -> dict[str, Any]:
+    codes = {"codes": plain(assumed.values)} if assumed.ground == CODES else {}
+    return {"column": plain(assumed.column), "limit": assumed.limit, "why": assumed.why} | codes

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from elsewise.core import causes
-from elsewise.core.arrays import Array, blocks
+from elsewise.core.arrays import Array, blocks, differs
 from elsewise.explaining import reasons
 from elsewise.explaining.confirmation import confirm
 from elsewise.explaining.verification import AnswerArrays, Unanswered, Verified, verify
@@ -15,6 +15,7 @@ from elsewise.methods.base import Method
 from elsewise.models.budget import EvaluationBudget
 from elsewise.problem import Problem, Proposals
 
+_AS_FOUND = ("exact", "face")  # one proves its answer the best in the data's range, and the other gives real rows
 _GIVEN_AT_ONCE = 256  # rows; each holds its distances to the reference rows
 
 
@@ -102,12 +103,37 @@ def _searched(method: Method, problem: Problem, n: int, rows: Array) -> list[tup
     proposals = method.propose(problem, n)
     with problem.budget.without_deadline():  # a finished search is not thrown away
         verified = verify(method, problem, proposals, n)
+        verified = _off_the_extremes(method, problem, verified, n)
     if not len(verified.overruled):
         return [(problem, rows, verified)]
     # The model's `predict` overruled its probabilities, so these rows are searched again, asking it every time.
     again = problem.take(verified.overruled)
     strict = replace(again.goal, profile=replace(again.goal.profile, decides_apart=True))
     return [(problem, rows, verified), *_searched(method, replace(again, goal=strict), n, rows[verified.overruled])]
+
+
+def _off_the_extremes(method: Method, problem: Problem, verified: Verified, n: int) -> Verified:
+    """An answer that stops at a column's extreme may quote one person, so its row is searched within rounded ranges.
+
+    It stands only if nothing works within those.
+    """
+    answers, schema = verified.answers, problem.schema
+    rounded, spec = schema.with_rounded_ranges, problem.constraints.spec
+    at_low, at_high = (
+        (answers.codes == own) & (own != shown)
+        for own, shown in ((schema.low, rounded.low), (schema.high, rounded.high))
+    )
+    quotes = (at_low | at_high) & differs(problem.rows[answers.owner], answers.codes)
+    quotes[:, problem.constraints.domain.positions([*spec.allowed, *spec.derived, *spec.clocks], "")] = False
+    if method.name in _AS_FOUND or not len(rows := np.unique(answers.owner[quotes.any(axis=1)])):
+        return verified
+    narrower = replace(problem.take(rows), constraints=problem.constraints.within_rounded_ranges)
+    found = verify(method, narrower, method.propose(narrower, n), n).answers
+    found = found._replace(owner=rows[found.owner])
+    joined = AnswerArrays(
+        *map(np.concatenate, zip(answers.take(~np.isin(answers.owner, found.owner)), found, strict=True))
+    )
+    return replace(verified, answers=joined.take(np.argsort(joined.owner, kind="stable")))
 
 
 def _nothing(problem: Problem, why: list[tuple[str, str]]) -> Verified:

@@ -83,7 +83,11 @@ class _Tables:
             table[side] = np.where(constraints.numeric[column], codes[line, column], np.nan)
         table |= {"effect": answers.effect[line, feature], "coherent": answers.sign[line, feature] >= 0}
         table["needed"] = answers.needed[line, feature]
-        table |= {name: getattr(answers, name)[line, column] for name in ("works_from", "works_to", "open_ended")}
+        schema, rounded, new = constraints.schema, constraints.schema.with_rounded_ranges, answers.codes[line, column]
+        low, high = answers.works_from[line, column], answers.works_to[line, column]
+        table["works_from"] = np.where(low == schema.low[column], np.fmin(rounded.low[column], new), low)
+        table["works_to"] = np.where(high == schema.high[column], np.fmax(rounded.high[column], new), high)
+        table["open_ended"] = answers.open_ended[line, column]
         return pd.DataFrame(table)
 
     def status(self) -> pd.DataFrame:

@@ -121,7 +121,7 @@ def _members(phrasing: Phrasing, column: Hashable, values: pd.Series) -> list[tu
     )
     if is_amount:
         numbers = values.to_numpy(float, na_value=np.nan)
-        amounts = ~blank & ~np.isin(numbers, phrasing.stated("special_codes").get(str(column), ()))
+        amounts = ~blank & ~np.isin(numbers, phrasing.special_codes(column))
         if len(np.unique(numbers[amounts])) > _MOST_NUMBERS:
             bands, values = _bands(phrasing, column, numbers, amounts), values.mask(amounts)
     codes, levels = pd.factorize(values, sort=True)

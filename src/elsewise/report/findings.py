@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from elsewise.constraints.assumptions import in_brief
 from elsewise.core import causes
-from elsewise.core.text import counted, percent
+from elsewise.core.text import counted, percent, some
+from elsewise.core.vocabulary import AGE
 from elsewise.report.features import FeatureUse
 from elsewise.results.actions import action_phrase
 from elsewise.results.phrasing import Phrasing
@@ -52,6 +54,30 @@ def stop(phrasing: Phrasing) -> str:
     return f"{_STOPS[stopped]}. Rows that it did not finish count as having no answer." + (
         f" The error was: {phrasing.translated(error)}" if error else ""
     )
+
+
+def assumed(phrasing: Phrasing) -> str:
+    """The limits that nobody stated."""
+    lines = phrasing.run.get("assumed", ())
+    return " ".join(in_brief((phrasing.name(line["column"]), line["limit"]) for line in lines))
+
+
+def freed_traits(tables: ResultTables, phrasing: Phrasing) -> str:
+    """How many answers change a protected trait, or lower an age, that the user let change."""
+    if not (freed := {str(line["column"]): line["trait"] for line in phrasing.run.get("freed", ())}):
+        return ""
+    changes, groups = tables.changes, phrasing.stated("one_hot")
+    freed |= {group: freed[name] for group, names in groups.items() for name in map(str, names) if name in freed}
+    trait = changes["feature"].map(lambda name: freed.get(str(name)))
+    touched = changes[trait.notna() & ~((trait == AGE) & (changes["new_number"] > changes["old_number"]))]
+    counts = touched["feature"].map(phrasing.name).value_counts()
+    changed = len(touched[["row", "rank"]].drop_duplicates())
+    verb = "changes" if changed == 1 else "change"
+    text = f"{changed:,} of {counted(len(tables.summary), 'answer')} {verb} a protected trait"
+    if not changed:
+        return f"{text}, although {some([phrasing.name(name) for name in freed if name not in groups])} could change."
+    each = some([f"{name} in {count:,}" for name, count in counts.items()])
+    return f"{text}: {each}. Such answers show how the model decides. They are no advice to give."
 
 
 def help_for_most(tables: ResultTables, uses: list[FeatureUse]) -> str:

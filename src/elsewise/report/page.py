@@ -83,6 +83,8 @@ def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> d
         "stop": findings.stop(phrasing),
         "help": findings.help_for_most(tables, uses),
         "why_no_answer": findings.why_no_answer(tables),
+        "assumed": findings.assumed(phrasing),
+        "freed_traits": findings.freed_traits(tables, phrasing),
         "proofs": findings.proofs(tables),
         "survival": assurances.survival_of_all(tables),
         "survival_finding": assurances.survival_finding(tables),

@@ -16,7 +16,17 @@ from elsewise.results.tables import ResultTables
 
 _NAMES = {"version": "Version of elsewise", "n": "Options asked for", "categorical": "Numbers read as categories"}
 _LISTED = ("constraints", "model", "data", "files")  # each of their entries gets a line
-_SAID_ELSEWHERE = ("measure", "stopped", "error", "glossary", "shared_actions", "left_out", "lines_of", "survival")
+_SAID_ELSEWHERE = (
+    "freed",
+    "measure",
+    "stopped",
+    "error",
+    "glossary",
+    "shared_actions",
+    "left_out",
+    "lines_of",
+    "survival",
+)
 _OF_LEVELS = ("allowed", "order", "special_codes")  # constraints that list a column's values
 
 
@@ -52,6 +62,10 @@ def record_lines(phrasing: Phrasing) -> Iterator[tuple[str, str]]:
         name = _NAMES.get(key, capitalised(key.replace("_", " ")))
         if key in _LISTED and isinstance(value, dict) and value:
             yield from ((f"{name}: {part}", _text(item)) for part, item in value.items())
+        elif key == "assumed":
+            yield from (
+                (f"Assumed: {phrasing.name(line['column'])}", f"{line['limit']}. {line['why']}") for line in value
+            )
         elif key == "cost":
             yield name, _text({part.replace("_", " "): number(item, 3) for part, item in value.items()})
         elif key == "command" and isinstance(value, list):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from elsewise.core import causes
 from elsewise.core.frames import to_pandas
 from elsewise.core.text import capitalised, some
 from elsewise.results import assurances
@@ -48,6 +49,7 @@ class Card(NamedTuple):
     standing: str
     aim: str
     reason: str
+    is_models_fault: bool  # the reason then quotes its error, which is for the analyst alone
     options: list[Option]
     unrecorded: list[str]  # the row's blanks and special codes, which no answer changes
     density: str  # the largest type in which its own page should fit one sheet
@@ -63,7 +65,7 @@ class Card(NamedTuple):
 
 def held(phrasing: Phrasing) -> dict[str, str]:
     """The names of what could not change, or only in one direction, under their headings."""
-    stated = {heading: phrasing.stated(field) for field, heading in _LIMITS.items()}
+    stated = {heading: phrasing.limited(field) for field, heading in _LIMITS.items()}
     return {heading: some(list(map(phrasing.name, names)), _MOST_HELD) for heading, names in stated.items() if names}
 
 
@@ -78,7 +80,8 @@ def cards(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[Car
         reason = "" if now.status in (FOUND, ALREADY_MET) else phrasing.translated(now.reason)
         state, aim = capitalised(standing(phrasing, now)), _aim(phrasing, now, len(options))
         density = _density(options, [reason, some(unrecorded), *fixed])
-        yield Card(noun, row_name(index[row]), now.status, state, aim, reason, options, unrecorded, density)
+        said = state, aim, reason, now.cause == causes.MODEL
+        yield Card(noun, row_name(index[row]), now.status, *said, options, unrecorded, density)
 
 
 def _density(options: list[Option], paragraphs: list[str]) -> str:
@@ -118,7 +121,7 @@ def _unrecorded(tables: ResultTables, phrasing: Phrasing, rows: slice) -> list[l
     frame = to_pandas(asked.iloc[rows] if isinstance(asked, pd.DataFrame) else asked[rows], "rows")
     kept, names = frame.isna().to_numpy(copy=True), frame.columns.tolist()
     for column, name in enumerate(names):
-        if codes := phrasing.stated("special_codes").get(str(name)):
+        if codes := phrasing.special_codes(name):
             kept[:, column] |= frame.iloc[:, column].isin(codes).to_numpy(bool)
     found: list[list[str]] = [[] for _ in range(len(frame))]
     for column in np.flatnonzero(kept.any(axis=0)).tolist():

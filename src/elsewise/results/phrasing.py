@@ -43,6 +43,26 @@ class Phrasing:
         """One field of the run's constraints. The keys of a mapping are text."""
         return self.run["constraints"].get(field, {})
 
+    def limited(self, field: str) -> list[Any]:
+        """The columns that are `immutable`, or that only `increase` or `decrease`, whether stated or assumed."""
+        named = [
+            *self.stated(field),
+            *(line["column"] for line in self.run.get("assumed", ()) if line["limit"] == field),
+        ]
+        if field == "immutable" and (mutable := self.stated("mutable")):
+            clocks = self.stated("clocks") if set(map(str, mutable)) & set(self.stated("clocks")) else ()
+            free = {*map(str, mutable), *self.stated("derived"), *clocks}
+            columns = (tuple(name) if isinstance(name, list) else name for name in self.run["data"]["columns"])
+            features = dict.fromkeys(self._group_of.get(name, name) for name in columns)
+            named = [name for name in features if str(name) not in free]
+        return named
+
+    def special_codes(self, feature: Hashable) -> list[Any]:
+        assumed = (
+            line["codes"] for line in self.run.get("assumed", ()) if "codes" in line and line["column"] == feature
+        )
+        return self.stated("special_codes").get(str(feature)) or next(assumed, [])
+
     # Columns and their values
 
     def name(self, feature: Hashable) -> str:

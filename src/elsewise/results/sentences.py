@@ -36,7 +36,8 @@ def describe(tables: ResultTables, rows: slice = EVERY_ROW) -> Iterator[str]:
         if now.status == ALREADY_MET:
             yield f"{start} That already meets the target."
         elif now.status != FOUND:
-            yield f"{start} {no_answer(phrasing, now)} {phrasing.translated(now.reason)}"
+            reason = "" if now.cause == causes.MODEL else phrasing.translated(now.reason)  # that quotes its error
+            yield f"{start} {no_answer(phrasing, now)} {reason}".rstrip()
         elif len(options[row]) == 1:
             yield f"{start} {aim}, {_advice(phrasing, options[row][0], measure, '  ')}"
         else:

@@ -139,7 +139,7 @@ def _usual_radius(lengths: Array, neighbours: int) -> float:
 def _permitted(domain: Domain, codes: Array, start: Array, end: Array) -> Array:
     """Whether the steps between lines of `codes` keep to the immutable and the one-way columns."""
     permitted = np.ones(len(start), bool)
-    frozen = domain.immutable & (domain.schema.numeric | domain.schema.categorical)
+    frozen = domain.fixed & (domain.schema.numeric | domain.schema.categorical)
     for position in np.flatnonzero(frozen | (domain.way != 0)).tolist():
         fine = ~differs(codes[start, position], codes[end, position])
         if not frozen[position]:

@@ -78,6 +78,9 @@ def stated_space(bounds: RowBounds, model: CompiledModel) -> Space | None:
     constraints, structure = bounds.constraints, model.structure
     cells, domain = _copied(answer_space(bounds, model).cells), constraints.domain
     widened = np.array([bool(bounds.inferred_limits(0, [column])) for column in range(bounds.rows.shape[1])])
+    coded = [constraints.schema.positions[item.column] for item in constraints.assumed if item.limit == "special_codes"]
+    if model.used[coded].any():  # the cells are laid out without the codes, which nobody stated
+        return None
     widened &= ~np.isnan(constraints.schema.amounts(bounds.rows)[0])
     if constraints.derived:  # whether it is in reach of the data's limits depends on its sources
         widened |= constraints.is_derived & cells.free[0]
