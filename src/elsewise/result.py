@@ -264,7 +264,7 @@ def load(folder: str | Path) -> Result:
     Parameters
     ----------
     folder : str or Path
-        The folder that `Result.save` wrote.
+        The folder that `Result.save` or `elsewise explain` wrote.
 
     Returns
     -------

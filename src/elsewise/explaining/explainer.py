@@ -137,7 +137,7 @@ class Explainer:
         ----------
         rows : DataFrame, ndarray, Series or dict
             The rows to explain, with the data's columns. One row may be a Series or a dict.
-        target : label, Probability, Range or Change, optional
+        target : label, list of labels, Probability, Range or Change, optional
             What the model should say instead. None asks a model with two classes for the other class.
         n : int, default 1
             The most answers to give for each row, up to 100.
@@ -181,7 +181,7 @@ class Explainer:
         ----------
         rows : DataFrame, ndarray, Series or dict
             The rows, as for `explain`.
-        target : label, Probability, Range or Change, optional
+        target : label, list of labels, Probability, Range or Change, optional
             What the model should say instead, as for `explain`.
         constraints : Constraints, optional
             Replaces the explainer's constraints for this call.
@@ -234,7 +234,7 @@ class Explainer:
         ----------
         rows : DataFrame or ndarray
             The rows, as for `explain`. Those that already meet the target need no action.
-        target : label, Probability, Range or Change, optional
+        target : label, list of labels, Probability, Range or Change, optional
             What the model should say instead, as for `explain`.
         k : int, default 4
             The most actions to find, up to 50.

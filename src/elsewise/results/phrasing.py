@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from elsewise.core.targets import Change, Probability, Range
-from elsewise.core.text import capitalised, class_name, number, number_pair, prediction_range
+from elsewise.core.targets import Change, Probability, Range, named_classes
+from elsewise.core.text import capitalised, class_name, joined, number, number_pair, prediction_range
 from elsewise.results.glossary import PREDICTION, Glossary, spelling
 from elsewise.results.lines import AnswerLine, ChangeLine
 from elsewise.results.record import recorded_target
@@ -150,10 +150,13 @@ class Phrasing:
     def _outcomes(self) -> dict[str, str]:
         """A class with no words of its own is "not" the other of two, or "not" the target."""
         labels = self.run["model"]["classes"] if self._classes else []
-        wanted = labels if len(labels) == 2 else [getattr(self.target, "label", self.target)]
+        aimed = named_classes(self.target)
+        wanted = labels if len(labels) == 2 else aimed
         named = [self._classes[spelling(label)] for label in wanted if spelling(label) in self._classes]
-        others = f"not {named[0]}" if named else None
-        words = {class_name(label): self._classes.get(spelling(label), others) for label in labels}
+        others = f"not {joined(named, 'or') if len(aimed) > 1 else named[0]}" if named else None
+        words: dict[str, Any] = {class_name(label): self._classes.get(spelling(label), others) for label in labels}
+        if len(aimed) > 1 and named:  # classes with the same words count as one
+            words[class_name(aimed)] = list(dict.fromkeys(self._classes.get(spelling(label), label) for label in aimed))
         return {phrase: class_name(text) for phrase, text in words.items() if text}
 
     @property
