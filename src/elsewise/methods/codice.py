@@ -250,7 +250,25 @@ class CodiceL1(CodicePaper):
 
 @dataclass(frozen=True, kw_only=True)
 class Nearest(_Preset):
-    """Distance alone."""
+    """The search of `Codice`, for the smallest change alone: standard deviations, and 1 for each category.
+
+    Parameters
+    ----------
+    diffusion, categories, sparsity, coherence, nearness, support, l1_mad, distance, further, needless : float
+        The weights of `Codice`. Here `distance` is 1 and the others are 0.
+    noise, also_valid_for, effort, polish, laws
+        As for `Codice`, but `laws` is false.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import pandas as pd
+    >>> data = pd.DataFrame({"income": range(1000, 6000, 50)})
+    >>> approve = ew.Model(lambda rows: rows["income"] >= 3000, output="label")
+    >>> explainer = ew.Explainer(approve, data, method=ew.methods.Nearest())
+    >>> explainer.explain({"income": 2500}, True).counterfactuals["income"].item()
+    3000
+    """
 
     diffusion: float = 0.0
     categories: float = 0.0

@@ -91,12 +91,12 @@ def _jumps_and_levels(
     own = base[:, found.jump_column]
     rising = own <= found.below
     beyond = np.where(rising, found.above, found.below)
-    gain = found.jump.T[goal.position] * goal.toward[:, None] * np.where(rising, 1, -1)
+    gain = goal.wanted @ found.jump.T * goal.toward[:, None] * np.where(rising, 1, -1)
     promise = np.maximum(gain, -0.1 * gain) / (0.25 + np.abs(beyond - own) / problem.schema.scale[found.jump_column])
     usable = (bounds.low[:, found.jump_column] <= beyond) & (beyond <= bounds.high[:, found.jump_column])
 
     levels, grid = np.broadcast_to(found.level, (len(base), len(found.level))), problem.constraints.domain.grid
-    signal = found.level_signal.T[goal.position] * goal.toward[:, None]
+    signal = goal.wanted @ found.level_signal.T * goal.toward[:, None]
     own_signal = np.zeros(base.shape)
     row, level = np.nonzero(base[:, found.level_column] == found.level)
     own_signal[row, found.level_column[level]] = signal[row, level]

@@ -18,9 +18,9 @@ def unlike_neighbours(problem: Problem, base: Array) -> Array:
     if goal.predictor.is_regressor:
         meets = np.where(goal.toward[:, None] > 0, goal.low[:, None] <= outputs.T, goal.high[:, None] >= outputs.T)
     elif isinstance(goal.target, Probability):
-        meets = outputs.T[goal.position] >= goal.target.at_least
+        meets = goal.wanted @ outputs.T >= goal.target.at_least
     else:
-        meets = decisions == goal.position[:, None]
+        meets = goal.wanted[:, decisions] & (decisions >= 0)
     nearest = problem.geometry.mixed.nearest_wanted(np.ascontiguousarray(meets), NEIGHBOURS)
     found = landmarks[nearest[:, np.arange(NEIGHBOURS) % nearest.shape[1]]]
     found = problem.bounds.snap(np.arange(count).repeat(NEIGHBOURS), found.reshape(count * NEIGHBOURS, -1)).reshape(
