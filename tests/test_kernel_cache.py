@@ -1,14 +1,14 @@
 """Kernels run without a cache, and never load one that another user could have written."""
 
-import gc
 import importlib.util
 import os
-import threading
+import subprocess
+import sys
 
 import numba
 import pytest
 
-from elsewise.core.kernels import _collector_paused, is_private
+from elsewise.core.kernels import is_private
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "geteuid"), reason="needs POSIX permissions")
 SOURCE = "from elsewise.core.kernels import kernel\n\n@kernel\ndef double(x):\n    return 2 * x\n"
@@ -40,23 +40,19 @@ def test_a_private_folder_is_used_and_a_damaged_cache_is_passed_over(load, tmp_p
     assert load()(3) == 6
 
 
-@pytest.mark.parametrize("enabled", [True, False])
-def test_compiling_leaves_the_garbage_collector_as_it_was(load, enabled):
-    (gc.enable if enabled else gc.disable)()
-    try:
-        assert load()(2) == 4 and gc.isenabled() == enabled
-    finally:
-        gc.enable()
+def test_answers_and_proofs_are_found_with_numba_turned_off():
+    script = """
+import elsewise as ew
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
-
-def test_threads_take_turns_to_pause_the_garbage_collector():
-    inside = threading.Event()
-    second = threading.Thread(target=_collector_paused()(inside.set))
-    with _collector_paused():
-        second.start()
-        assert not inside.wait(0.1)
-    second.join()
-    assert inside.is_set() and gc.isenabled()
+X, y = load_iris(return_X_y=True, as_frame=True)
+for model, method in (RandomForestClassifier(3, random_state=0), "codice"), (LogisticRegression(), "exact"):
+    result = ew.Explainer(model.fit(X, y > 0), X, method=method).explain(X.head(1), True)
+    assert result.run["compiled"] and model.predict(result.counterfactuals).tolist() == [True]
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
 
 
 def test_a_kernel_runs_with_nowhere_to_cache(load, tmp_path):

@@ -1,16 +1,16 @@
 """How hot loops are compiled. They are cached on disk where that is safe, so that only the first start pays."""
 
-import gc
 import os
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from elsewise.core.version import VERSION
@@ -24,7 +24,8 @@ inner_kernel = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrappe
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls. Without a cache it is compiled again in each process."""
     compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    compiled.compile = _collector_paused()(compiled.compile)
+    if compiled is function:  # under NUMBA_DISABLE_JIT
+        return _interpreted(function)
     with suppress(RuntimeError, OSError):  # numba raises RuntimeError if it finds no folder that it can write to
         cache = _OptionalCache(function)
         if is_private(Path(cache.cache_path)):
@@ -32,17 +33,21 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes millions of objects, and the garbage collector would take an eighth of its time."""
-    with global_compiler_lock:  # or a second thread could take this pause for the user's own, and make it last
-        enabled = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if enabled:
-                gc.enable()
+def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As numba runs it: a record's fields are attributes, and arithmetic overflows without a warning."""
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*map(_with_records, arguments))
+
+    return run
+
+
+def _with_records(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray) and argument.dtype.names:
+        return argument.view((np.record, argument.dtype))
+    return argument._make(map(_with_records, argument)) if hasattr(argument, "_make") else argument
 
 
 def is_private(folder: Path) -> bool:

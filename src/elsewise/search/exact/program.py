@@ -3,7 +3,9 @@
 import math
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from threading import TIMEOUT_MAX
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +15,14 @@ from elsewise.core.arrays import Array
 _HUGE = 1e19  # HiGHS takes 1e20 for infinity
 _LEAST_SHARE = 1e-8  # of a row's largest coefficient: smaller ones have no say in how the row is scaled
 _FINEST_LATTICE = 1_000_000  # points per unit
+_GRACE = 0.5  # seconds past the deadline in which HiGHS may still hand in what it has
 _OPTIONS = {
     "output_flag": False,
+    "threads": 1,
     "mip_feasibility_tolerance": 1e-8,
     "mip_abs_gap": 1e-9,
     "small_matrix_value": 1e-12,
-    # Most of the work is the proof, which restarts and searches for first solutions only delay. A release of HiGHS
-    # that lacks one of these options ignores it.
+    # Most of the work is the proof, which restarts and searches for first solutions only delay.
     "mip_allow_restart": False,
     "mip_heuristic_run_rins": False,
     "mip_heuristic_run_rens": False,
@@ -67,7 +70,7 @@ class Solution(NamedTuple):
 
 
 class OutOfTime(Exception):
-    """The deadline passed before the program was built."""
+    """The deadline passed before the program was built or solved."""
 
 
 class Program:
@@ -133,10 +136,21 @@ class Program:
             return Solution(None, math.inf, True)
         if not self.low:
             return Solution(np.zeros(0), objective.constant, True)
+        # HiGHS gets a thread of its own. Some of its steps never look at the clock, and this way they need not be
+        # waited for. It also keeps a scheduler for each thread, which would bind the user's own later solves.
+        seconds, worker = self.seconds_left(), ThreadPoolExecutor(1, "elsewise-highs")
+        try:
+            return worker.submit(self._solve, objective, gap).result(min(seconds + _GRACE, TIMEOUT_MAX))
+        except TimeoutError:
+            raise OutOfTime from None
+        finally:
+            worker.shutdown(wait=False)
+
+    def _solve(self, objective: Sum, gap: float) -> Solution:
         import highspy  # here, since most programs never need it
 
         solver = highspy.Highs()
-        for name, value in (_OPTIONS | {"time_limit": self.seconds_left(), "mip_rel_gap": float(gap)}).items():
+        for name, value in (_OPTIONS | {"mip_rel_gap": float(gap)}).items():
             solver.setOptionValue(name, value)
         costs = np.zeros(len(self.low))
         costs[list(objective.terms)] = list(objective.terms.values())
@@ -158,6 +172,7 @@ class Program:
             np.array([weight for terms, _, _ in self._rows for weight in terms.values()], float),
             np.array(self.whole, np.int32),
         )
+        solver.setOptionValue("time_limit", self.seconds_left())
         solver.run()
         status, info, statuses = solver.getModelStatus(), solver.getInfo(), highspy.HighsModelStatus
         if status == statuses.kInfeasible:
