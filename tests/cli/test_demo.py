@@ -24,7 +24,7 @@ def test_the_demos_advice_is_valid_healthy_and_in_words(run, request, refits):
     request.getfixturevalue("no_report")
     assert run("demo").out.endswith("--overwrite\n")
     Path("elsewise-demo/limits.toml").write_text("max_changes = 1")
-    assert "already holds 'limits.toml'" in run("demo", 2).err
+    assert "already holds 'limits.toml'" in run("demo --overwrite", 2).err
     Path("elsewise-demo/limits.toml").unlink()
     Path("elsewise-demo/run.json").write_text("{}")
     assert "--overwrite" in run("demo", 2).err

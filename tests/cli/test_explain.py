@@ -14,11 +14,11 @@ from elsewise.io.models.loading import load_model
 
 GIVEN = "explain loans.csv --label risk --model linear.skops --out out"
 FILES = {"counterfactuals.csv", "changes.csv", "summary.csv", "status.csv", "report.html", "run.json"}
-FILES |= {"counterfactuals.parquet", "details.csv"}
+FILES |= {"counterfactuals.parquet", "details.csv", "result"}
 
 
 def written(folder="out"):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.is_file() and path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def test_answers_are_valid_keyed_and_repeatable(run, loans, linear, read):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from elsewise.cli.letters import file_names
+from elsewise.cli.result_files import file_names
 
 GIVEN = "explain loans.csv --label risk --model linear.skops --target good --out out"
 

@@ -25,3 +25,12 @@ def test_a_job_resumes_with_the_model_that_it_trained(run, loans, address):
     assert "cannot resume" in run(f"{line} -n 2", 2).err
     loans[:1].to_parquet("one.parquet")
     assert "1 row:" in run(f"{line} --rows one.parquet --overwrite").out
+
+
+def test_overwrite_spares_a_file_that_the_user_put_in_the_job(run, loans, address):
+    loans[:2].to_parquet("rows.parquet")
+    line = f"explain loans.csv --label risk --model linear.skops --rows rows.parquet --scheduler {address} --out out"
+    run(line)
+    Path("out/batch/parts/notes.txt").write_text("mine")
+    assert "notes.txt" in run(f"{line} --overwrite", 2).err
+    assert Path("out/batch/parts/notes.txt").exists() and ew.batch.load("out/batch").finished

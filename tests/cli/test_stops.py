@@ -8,12 +8,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import elsewise as ew
+from elsewise.core.signals import stop_kind
 from elsewise.explaining import chunks
 
 LINE = "explain loans.csv --label risk --model bank:model --class bad --class good --target good --limit 5 --out out"
@@ -88,6 +90,8 @@ def test_a_signal_waits_until_the_tables_are_written(run, bank, read, monkeypatc
     monkeypatch.setattr(os, "fsync", lambda file: terminate() or fsync(file))
     run(LINE, 143)
     assert read("out/status.csv")["status"].tolist() == ["found"] * 5
+    record = json.loads(Path("out/run.json").read_text())
+    assert (record["stopped"], record["missing"]) == ("terminate", ["report.html"])
 
 
 def test_compare_keeps_the_finished_methods(run, bank, read):
@@ -137,7 +141,54 @@ def test_if_the_disk_fills_during_the_search_the_tables_go_elsewhere(run, bank, 
     (rescued,) = tmp_path.glob("elsewise-*")
     assert "No space left" in said.err and str(rescued) in said.err
     assert len(read(rescued / "counterfactuals.csv")) == 5
-    assert not list(Path("out").iterdir())
+    assert len(ew.load(rescued).summary) == 5 and not Path("out").exists()
+
+
+def test_if_no_disk_has_room_the_command_says_so_and_keeps_the_earlier_run(run, bank, monkeypatch, tmp_path):
+    run(LINE)
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    said = run(f"{LINE} --limit 2 --overwrite", 2)
+    assert "Cannot write in out: No space" in said.err and "not stored" in said.err
+    assert len(ew.load("out").summary) == 5 and not list(tmp_path.glob("elsewise-*"))
+
+
+def test_an_error_that_is_its_own_cause_has_an_end():
+    first, second = ValueError(), KeyError()
+    first.__cause__, second.__cause__ = second, first
+    assert stop_kind(first) == "error"
+
+
+@pytest.mark.parametrize(("trouble", "status"), [(once(signal.SIGTERM), 143), (once(signal.SIGINT), 130)])
+def test_a_signal_among_the_letters_keeps_those_that_are_written(trouble, status, run, bank, read, monkeypatch):
+    from elsewise.report import letter
+
+    def two_letters(result, whole=letter.letters):
+        yield from islice(whole(result), 2)
+        trouble()
+
+    monkeypatch.setattr(letter, "letters", two_letters)
+    assert "not in full: letters/" in run(f"{LINE} --letters", status).err
+    assert set(read("out/letters.csv")["letter"]) == {path.name for path in Path("out/letters").iterdir()}
+    record = json.loads(Path("out/run.json").read_text())
+    assert len(read("out/letters.csv")) == 2 and len(record["missing"]) == 3
+    assert record["stopped"] == ew.load("out").run["stopped"] == ("terminate" if status == 143 else "interrupt")
+
+
+def test_a_failure_after_the_tables_leaves_word_of_what_is_missing(run, bank, monkeypatch):
+    run(LINE)
+
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(ew.Result, "to_html", full)
+    assert "not in full: report.html" in run(f"{LINE} --limit 2 --overwrite", 2).err
+    assert json.loads(Path("out/run.json").read_text())["missing"] == ["report.html"]
+    assert len(ew.load("out").summary) == 2 and not Path("out/report.html").exists()
 
 
 def test_it_runs_with_no_home_folder_and_a_plain_console(run, loans):

@@ -86,7 +86,11 @@ def test_finished_rows_are_kept(then, stopped):
     rows = loans(600, seed=3)[0]
     rows.loc[599, "sex"] = "last"
     with pytest.warns(UserWarning, match="finished ones are kept"):
-        result = ew.Explainer(Ending(then), DATA).explain(rows)
+        explainer = ew.Explainer(Ending(then), DATA)
+        if then is terminate:
+            with pytest.raises(SystemExit, match="143") as stop:
+                explainer.explain(rows)
+        result = stop.value.result if then is terminate else explainer.explain(rows)
     found = (result.status["status"] == "found").to_numpy()
     assert result.run["stopped"] == stopped
     assert ("service is down" in (result.run["error"] or "")) == (stopped == "error")

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 from elsewise.core.errors import InputError
 from elsewise.io.tables.reading import read_table
-from elsewise.io.writing import atomic_files, atomic_path, check_free, escape, unescape, write_csv, write_text
+from elsewise.io.writing import atomic_files, atomic_path, check_free, escape, locked, unescape, write_csv, write_text
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =2", "\t=3", "a;=4", "a\n=5", "a\t=6", "'=7", '"=8', "＝9", "-1+2"]
 FORMULAS += ["+cmd|' /C calc'!A0", "-2*3", "+1:1", "- A1", "+R1C1", "@RAND()", "-5-0", "+a&b", "+$A$1", "-ve;=1"]
@@ -32,36 +32,38 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     assert contents(tmp_path) == {"a": "new"}
 
 
-def test_a_result_is_replaced_only_on_request_and_never_mixed(tmp_path):
+def test_files_move_in_together_and_stale_ones_go(tmp_path):
     before = dict.fromkeys(["a", "b", "mine"], "old")
     for name in before:
         write_text("old", tmp_path / name)
-    with pytest.raises(InputError, match="--overwrite"), atomic_files(tmp_path, ["a", "b"]):
-        pytest.fail("The job must not start.")
-    with pytest.raises(RuntimeError), atomic_files(tmp_path, ["a", "b"], overwrite=True) as scratch:
+    with pytest.raises(RuntimeError), atomic_files(tmp_path, "a", ["b"]) as scratch:
         write_text("new", scratch / "a")
         raise RuntimeError
     assert contents(tmp_path) == before
-    with atomic_files(tmp_path, ["a", "b"], overwrite=True) as scratch:
+    with atomic_files(tmp_path, "a", ["b"]) as scratch:
         write_text("new", scratch / "a")
     assert contents(tmp_path) == {"a": "new", "mine": "old"}
 
 
-def test_a_run_that_finished_meanwhile_is_kept(tmp_path):
-    with pytest.raises(InputError, match="already holds"), atomic_files(tmp_path, ["a"]) as scratch:
-        write_text("second", scratch / "a")
-        write_text("first", tmp_path / "a")
-    assert contents(tmp_path) == {"a": "first"}
+def test_only_our_files_are_replaced_and_only_on_request(tmp_path):
+    write_text("old", tmp_path / "a")
+    check_free(tmp_path, ["a", "b"], ["a"], overwrite=True)
+    with pytest.raises(InputError, match="replace them with --overwrite"):
+        check_free(tmp_path, ["a"], ["a"], overwrite=False)
+    with pytest.raises(InputError, match="did not write"):
+        check_free(tmp_path, ["a"], [], overwrite=True)
 
 
-def test_a_place_is_checked_without_creating_it(tmp_path):
-    check_free(tmp_path / "new" / "out", ["a"])
+def test_a_place_is_checked_and_the_lock_leaves_nothing(tmp_path):
+    out = tmp_path / "new" / "out"
+    with locked(out), pytest.raises(InputError, match="Another run"), locked(out):
+        pytest.fail("Two runs hold one folder.")
     assert contents(tmp_path) == {}
     write_text("", tmp_path / "sub" / "file")
-    with pytest.raises(InputError, match="not a folder"):
-        check_free(tmp_path / "sub" / "file" / "out", ["a"])
+    with pytest.raises(InputError, match="file is not a folder"), locked(tmp_path / "sub" / "file" / "out"):
+        pass
     with pytest.raises(InputError, match="holds a folder"):
-        check_free(tmp_path, ["sub"], overwrite=True)
+        check_free(tmp_path, ["sub"], ["sub"], overwrite=True)
     with pytest.raises(InputError, match="Cannot write"):
         write_text("", tmp_path / "sub" / "file" / "a")
 

@@ -1,8 +1,8 @@
 """A job from start to end: ingest the source, agree with the folder, and explain the chunks that it lacks."""
 
 import copy
-from collections.abc import Hashable
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,7 @@ from elsewise.batch.work import Work
 from elsewise.core.errors import InputError
 from elsewise.core.frames import is_polars, to_pandas
 from elsewise.core.progress import progress_bar
-from elsewise.core.signals import interrupted_by_sigterm
-from elsewise.core.stopping import raise_if_stopped
+from elsewise.core.signals import Terminated, interrupted_by_sigterm, raise_if_stopped
 from elsewise.core.targets import Target
 from elsewise.explaining.explainer import Explainer
 
@@ -45,8 +44,9 @@ def explain(
     """Explain every row of `source` into the folder `out`. The same call again resumes a job that was stopped.
 
     The rows are explained a chunk at a time, so they need not fit in memory. Whatever ends the job, the stored rows are
-    kept, and `load` opens them. Ctrl-C and SIGTERM then raise `KeyboardInterrupt`, and a model that starts to fail
-    raises `InputError`. A row that the model cannot score does not end the job: its `status` has the cause "model".
+    kept, and `load` opens them. Ctrl-C then raises `KeyboardInterrupt`, SIGTERM raises a `SystemExit` whose `result` is
+    the unfinished job, and a model that starts to fail raises `InputError`. A row that the model cannot score does not
+    end the job: its `status` has the cause "model".
 
     Parameters
     ----------
@@ -56,7 +56,7 @@ def explain(
         A Parquet file, a folder of them, a Dask frame, or a pandas, polars or NumPy table. Extra columns are ignored.
     out : str or Path
         A new or empty folder, or that of the job to resume.
-    target : label, Probability, Range or Change, optional
+    target : label, list of labels, Probability, Range or Change, optional
         What the model should say instead, as for `Explainer.explain`.
     n : int, default 1
         The most answers to give for each row.
@@ -101,7 +101,7 @@ def explain(
         check_same(stored["identity"], identity, folder.path)
 
     processes = effective_n_jobs(explainer._n_jobs)
-    with interrupted_by_sigterm(), folder.claimed(), _runner(work, client, processes) as runner:
+    with _ended_by_sigterm(folder), folder.claimed(), _runner(work, client, processes) as runner:
         taken = [block for piece in _ingest(source, runner) for block in piece]
         rows = sum(block.rows for block in taken)
         seen = {"rows": rows, "digest": blocks.digest_source(taken)}
@@ -124,6 +124,16 @@ def explain(
             f"Parts that were written are not in {folder.path}.", "Check the storage, and run the job again."
         )
     return job
+
+
+@contextmanager
+def _ended_by_sigterm(folder: Folder) -> Iterator[None]:
+    try:
+        with interrupted_by_sigterm():
+            yield
+    except Terminated as stop:
+        stop.result = None if folder.manifest() is None else load(folder.path)
+        raise
 
 
 def _checked_source(source: Any, folder: Folder) -> Any:

@@ -25,6 +25,7 @@ FORMAT_1_TABLES = ("counterfactuals", "summary", "changes", "status")
 TABLES = (*FORMAT_1_TABLES, "details")
 STATES = (FOUND, ALREADY_MET, NOT_FOUND)
 _SCRATCH = ".elsewise-scratch"
+_PARTS = "parts/" + "[0-9]" * 12
 
 
 def local_path(path: object, what: str, cure: str) -> Path:
@@ -114,6 +115,18 @@ class Folder:
                 for scratch in list(self.scratch.parent.iterdir()) if self.is_finished() else [self.scratch]:
                     self._discard(scratch)
 
+    def clear(self) -> None:
+        """Deletes the job. A new one needs the folder empty, so anything else in it is refused first."""
+        ours = {self.path / name for name in (_SCRATCH, "job", "job/manifest.json", "parts")}
+        ours |= set((self.path / _SCRATCH).rglob("*"))
+        for part in self.path.glob(_PARTS):
+            ours |= {part, part / "part.json", *(part / f"{name}.parquet" for name in TABLES)}
+        if others := sorted(str(path.relative_to(self.path)) for path in set(self.path.rglob("*")) - ours):
+            raise InputError(f"{self.path} holds {listing(others, 3)} beside the job.", "Move that out of it first.")
+        with self._writing(self.path):
+            shutil.rmtree(self.path / "parts", ignore_errors=True)  # first, so that no part outlasts its manifest
+            shutil.rmtree(self.path)
+
     def begin(self, manifest: Mapping[str, Any]) -> dict[str, Any]:
         """The manifest in force: this one, unless the folder already has one."""
         if self.manifest() is None:
@@ -127,7 +140,7 @@ class Folder:
     def missing(self, manifest: Mapping[str, Any]) -> list[range]:
         """The rows of each chunk that are still to do. A damaged part is cleared away, with the rest of its chunk."""
         # Listed first, since another client may publish a part at any moment.
-        present = set(self.path.glob("parts/" + "[0-9]" * 12))
+        present = set(self.path.glob(_PARTS))
         progress = [self.progress(chunk) for chunk in chunk_rows(manifest)]
         for part in present.difference(*(parts for parts, _ in progress)):
             self._discard(part)

@@ -19,7 +19,7 @@ from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError
 from elsewise.core.schema import Schema
-from elsewise.core.stopping import signals_deferred
+from elsewise.core.signals import even_if_terminated, signals_deferred
 from elsewise.core.targets import Target
 from elsewise.explaining.explainer import Explainer
 from elsewise.result import Result
@@ -95,7 +95,9 @@ class Work:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Interrupted with")  # it counts the rows of this chunk alone
             try:
-                result = self.explainer.explain(rows.iloc[rest], self.target, n=self.n, progress=False)
+                result = even_if_terminated(
+                    self.explainer.explain, rows.iloc[rest], self.target, n=self.n, progress=False
+                )
             except InputError as error:
                 raise _in_rows(error, range(start, chunk.rows.stop)) from error
         with signals_deferred():

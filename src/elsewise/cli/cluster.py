@@ -1,6 +1,5 @@
 """`elsewise explain --scheduler`: a resumable job on a Dask cluster."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +10,11 @@ from elsewise import batch
 from elsewise.batch.folder import Folder
 from elsewise.cli import display, output, terminal
 from elsewise.cli.inputs import column
-from elsewise.cli.job import Job, prepare
+from elsewise.cli.job import prepare
 from elsewise.cli.options import Options
 from elsewise.cli.process import STOPPED
 from elsewise.core.errors import InputError, ModelError
-from elsewise.core.signals import stop_kind
+from elsewise.core.signals import SIGNALLED, stop_kind
 from elsewise.results.record import record
 
 PARTS = "batch"
@@ -36,39 +35,40 @@ def run(options: Options) -> None:
     ours, begun = "--scheduler" in earlier.get("command", ()), Folder(parts).manifest() is not None
     resuming = ours and begun and not options.overwrite
     # A run that ended before its job began, as at a wrong address, has left nothing to lose.
-    if ours and not begun:
-        options = replace(options, overwrite=True)
-    if not resuming:
-        output.check_out(options, output.explained_files(options))
+    again = resuming or (ours and not begun)
+    out = output.Output(replace(options, overwrite=True) if again else options, output.RUN, [])
+    out.expect([] if options.model or resuming else [output.MODEL])
     job = prepare(options, options.out / output.MODEL if resuming and "held_out" in earlier else None)
     explainer = job.explainer()
+    out.record = earlier
     if not resuming:
         if begun and options.overwrite:
-            shutil.rmtree(parts)
+            Folder(parts).clear()
         stated = record(explainer._reference, explainer._method, job.target, job.constraints, options.n)
-        with output.writing(job, output.explained_files(options)) as folder:
-            output.write_record(stated | job.words | output.provenance(job), job, folder / output.RUN)
+        with out.replacing(job):
+            out.record = stated | job.words | output.provenance(job) | {"finished": False}
     terminal.say(f"{'Resuming' if resuming else 'Starting'} the job on {options.scheduler}")
     try:
         done = batch.explain(
             explainer, source, parts, job.target, n=options.n, client=options.scheduler, id_column=identifier
         )
-    except (KeyboardInterrupt, ModelError) as error:
+    except (*SIGNALLED, ModelError) as error:
         if Folder(parts).manifest() is None:
             raise
-        stopped, message = stop_kind(error), str(error) or None
-        _record_end(job, stopped, message)
+        stopped = stop_kind(error)
+        message = str(error) if stopped == "error" else None
+        _record_end(out, stopped, message)
         terminal.say(f"Error: {message}" if message else "Interrupted. The finished parts are kept.")
         terminal.say("The same command resumes the job.")
         raise typer.Exit(STOPPED[stopped]) from error
-    _record_end(job, None, None)
+    _record_end(out, None, None)
     display.show_counts(done.found, done.already_met, done.not_found, done.counterfactuals)
     terminal.show(f"The tables are Parquet files in {parts}. In Python, ew.batch.load opens that folder.")
 
 
-def _record_end(job: Job, stopped: str | None, error: str | None) -> None:
-    path = job.options.out / output.RUN
-    output.write_record(output.read_record(path) | {"stopped": stopped, "error": error}, job, path)
+def _record_end(out: output.Output, stopped: str | None, error: str | None) -> None:
+    with out.adding():
+        out.record |= {"finished": stopped is None, "stopped": stopped, "error": error}
 
 
 def _id_in(source: Path, typed: str) -> str:

@@ -12,8 +12,7 @@ from elsewise.cli.process import exit_if_stopped
 from elsewise.cli.query_rows import query_rows
 from elsewise.cli.settings import method_names
 from elsewise.core.errors import InputError
-from elsewise.core.signals import stop_kind
-from elsewise.core.stopping import raise_if_stopped, signals_deferred
+from elsewise.core.signals import SIGNALLED, raise_if_stopped, signals_deferred, stop_kind
 from elsewise.core.targets import Change, Range
 from elsewise.core.text import counted, number
 from elsewise.io.names import fold_header
@@ -21,7 +20,7 @@ from elsewise.io.writing import write_csv
 from elsewise.metrics.catalogue import METRICS, chosen
 from elsewise.report.comparison import REAL_ROWS, TIMES, draw_comparison
 
-_TABLE, _PLOT, _RECORD = FILES = ("comparison.csv", "comparison.png", "comparison.json")
+_TABLE, _PLOT = output.FILES[output.COMPARISON]
 _FOR_CLASSES = ("codice", "nearest", "face", "growing-spheres")
 _FOR_REGRESSIONS = ("codice", "codice-paper", "codice-l1", "nearest")
 _METRICS = ("validity", "gower", "sparsity", "diffusion", "coherence", "lof_gower", "robustness")
@@ -31,7 +30,7 @@ _COLUMNS_AT_ONCE = 3  # what fits in 80 characters
 def run(options: Options) -> None:
     names = method_names(options)
     metrics = list(chosen(["validity", *map(fold_header, options.metrics or _METRICS)]))
-    output.check_out(options, FILES)
+    out = output.Output(options, output.COMPARISON)
     job = prepare(options)
     rows = query_rows(job).frame
     if rows.empty:
@@ -44,7 +43,7 @@ def run(options: Options) -> None:
         try:
             lines[name], baseline, runs[name] = _measure(job, name, rows, metrics)
             real |= baseline
-        except (Exception, KeyboardInterrupt) as error:  # One method's failure must not lose the others' results.
+        except (*SIGNALLED, Exception) as error:  # One method's failure must not lose the others' results.
             if stop_kind(error) != "error":
                 stopped = stop_kind(error)
                 break
@@ -52,9 +51,8 @@ def run(options: Options) -> None:
             lines[name] = {"remark": cause}
     if runs:
         with signals_deferred():
-            _report(
-                job, lines | ({REAL_ROWS: real} if real else {}), {"runs": runs, "stopped": stopped}, metrics, len(rows)
-            )
+            out.record = output.stated(job) | {"runs": runs, "stopped": stopped} | output.provenance(job)
+            _report(job, lines | ({REAL_ROWS: real} if real else {}), out, metrics, len(rows))
     exit_if_stopped(stopped)
     if not runs:
         raise InputError("No method ran. " + " ".join(f"{name}: {line['remark']}" for name, line in lines.items()))
@@ -85,7 +83,7 @@ def _cells(estimates: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _report(job: Job, lines: dict[str, dict[str, Any]], record: dict[str, Any], metrics: list[str], count: int) -> None:
+def _report(job: Job, lines: dict[str, dict[str, Any]], out: output.Output, metrics: list[str], count: int) -> None:
     table = pd.DataFrame(list(lines.values()), index=pd.Index(list(lines), name="method"))
     metrics = [metric for metric in metrics if metric in table]
     scores = [metric + ending for metric in metrics for ending in ("", "_low", "_high")]
@@ -102,12 +100,11 @@ def _report(job: Job, lines: dict[str, dict[str, Any]], record: dict[str, Any], 
     terminal.show("Validity counts every row that needs an answer. The other scores count only the answers.")
     for method, remark in table["remark"].dropna().items():
         terminal.show(f"{method}: {remark}")
-    with output.writing(job, FILES) as folder:
+    with out.replacing(job) as folder:
         write_csv(table.reset_index(), folder / _TABLE)
         figure = draw_comparison(scored, {metric: METRICS[metric].better for metric in metrics}, count)
         figure.savefig(folder / _PLOT, dpi=150)
-        output.write_record(output.stated(job) | record | output.provenance(job), job, folder / _RECORD)
-    output.show_written(job.options, FILES)
+    out.show()
 
 
 def _cell(line: pd.Series, name: str) -> str:

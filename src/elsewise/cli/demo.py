@@ -16,10 +16,11 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from elsewise.cli import explain, output, terminal
 from elsewise.cli.options import Options
+from elsewise.core.version import VERSION
 from elsewise.io.models.loading import save_model
-from elsewise.io.writing import check_free, write_text
+from elsewise.io.writing import write_text
 
-_DATA, _LIMITS, _WORDS = "diabetes.csv", "limits.toml", "words.toml"
+_DATA, _LIMITS, _WORDS, _ = output.FILES[output.DEMO]
 _NAMES = {
     "bp": "blood_pressure",
     "s1": "cholesterol",
@@ -43,17 +44,14 @@ _STORY = (
 
 
 def run(out: Path, overwrite: bool) -> None:
-    patients, earlier = _patients(), output.read_record(out / output.RUN)
-    texts, ours = _texts(patients), "demo" in earlier
-    # An input that is as the last demo left it may go. One that the user has edited since may not.
-    known = [file["sha256"] for file in earlier.get("files", {}).values()] if ours else []
-    foreign = [name for name, text in texts.items() if not _is_ours(out / name, text, known)]
-    if "held_out" not in earlier or not ours:  # The demo of release 0.1 trained its model, and recorded no digest.
-        foreign += [] if _is_ours(out / output.MODEL, "", known) else [output.MODEL]
-    options = replace(_options(out), out=out, limit=30, n=2, overwrite=overwrite or ours)
-    check_free(out, foreign, overwrite=overwrite)
-    output.check_out(options, output.explained_files(options))
-    _prepare(patients, out)
+    is_a_rerun = "demo" in output.read_record(out / output.RUN)
+    options = replace(_options(out), out=out, limit=30, n=2, overwrite=overwrite or is_a_rerun)
+    explain.checked_output(options)
+    # These files are the inputs of the run, and not of this step.
+    inputs = output.Output(Options(command="demo", data=Path(), label="", out=out, overwrite=True), output.DEMO)
+    with inputs.adding() as folder:
+        _prepare(_patients(), folder)
+        inputs.record = {"version": VERSION, "command": ["demo"]}
     explain.run(options, {"demo": _SOURCE})
     terminal.show(f"Open {out / output.REPORT} in a browser. The limits are in {out / _LIMITS}.")
     terminal.show(f"This was: elsewise {shlex.join(options.arguments())}")
@@ -94,10 +92,6 @@ def _texts(patients: pd.DataFrame) -> dict[str, str]:
     shipped = files("elsewise.cli") / "demo_files"
     settings = {name: (shipped / name).read_text(encoding="utf-8") for name in (_LIMITS, _WORDS)}
     return settings | {_DATA: patients.to_csv(index=False, lineterminator="\n")}
-
-
-def _is_ours(path: Path, text: str, digests: list[str]) -> bool:
-    return path.is_file() and (path.read_bytes() == text.encode() or output.digest(path) in digests)
 
 
 def _prepare(patients: pd.DataFrame, folder: Path) -> None:

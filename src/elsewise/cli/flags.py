@@ -46,7 +46,10 @@ Classes = Annotated[
 TrustModel = Annotated[bool, _option("--trust-model", None, "Load a model file that can run code.")]
 
 # The target
-Target = Annotated[str | None, _option("--target", "LABEL", "The class wanted. Default: the other of two.")]
+Target = Annotated[
+    list[str] | None,
+    _option("--target", "LABEL", "The class wanted. Repeat it if any will do. Default: the other of two."),
+]
 AtLeast = Annotated[float | None, _option("--at-least", "P", "The least probability of --target, as 0.7.")]
 Range = Annotated[
     tuple[str, str] | None, _option("--range", "LOW HIGH", "The prediction wanted. Write none for an open end.")

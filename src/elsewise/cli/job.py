@@ -95,8 +95,6 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
         model, features, data = loading.load(source, data, options)
     data = replace(data, table=replace(data.table, written={}))  # as large as the file, and of no further use
     constraints, named = read_constraints(options, data.frame)
-    constraints, flagged = settings.with_flags(constraints, options, data.frame.columns)
-    named |= flagged
     categorical = [column("--categorical", name, data.frame) for name in options.categorical or ()]
     # Codes such as 007 stay categories, even if the model takes them as numbers.
     categorical += [name for name in data.candidates if name in codes - named and _holds_codes(data.frame[name])]

@@ -21,7 +21,7 @@ class Options:
     counterfactuals: Path | None = None
     limit: int | None = None
     id: str | None = None
-    target: str | None = None
+    target: list[str] | None = None
     at_least: float | None = None
     range: tuple[str, str] | None = None
     change: tuple[str, str] | None = None

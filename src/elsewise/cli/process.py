@@ -4,7 +4,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import typer
@@ -17,13 +17,15 @@ STOPPED = {"error": 3, "interrupt": 130, "terminate": 143}
 
 
 @contextmanager
-def running(out: Path) -> Iterator[None]:
-    """Surrounds every command. `out` is its folder for results."""
+def running(out: Path | None) -> Iterator[None]:
+    """Surrounds every command. `out` is its folder for results, which no other run may use meanwhile."""
+    from elsewise.io.writing import locked
+
     # Without a home folder matplotlib caches in a private temporary one, and its advice on that is no news to users.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    _ensure_temporary_folder(out)
     try:
-        with interrupted_by_sigterm():
+        with interrupted_by_sigterm(), nullcontext() if out is None else locked(out):
+            _ensure_temporary_folder(out)
             yield
     except BaseException as error:
         if (kind := stop_kind(error)) != "error":
@@ -31,13 +33,12 @@ def running(out: Path) -> Iterator[None]:
         raise
 
 
-def _ensure_temporary_folder(out: Path) -> None:
+def _ensure_temporary_folder(out: Path | None) -> None:
     """In a read-only container, or with the system's disk full, the results' folder may be the only place to write."""
     try:
         tempfile.gettempdir()
     except OSError:
-        with suppress(OSError):  # `check_out` says what is wrong with it
-            out.mkdir(parents=True, exist_ok=True)
+        if out is not None:
             tempfile.tempdir = os.environ["TMPDIR"] = str(out.absolute())
 
 

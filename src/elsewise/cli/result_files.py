@@ -1,6 +1,10 @@
-"""A result's tables as the command writes them, with each line tied to its row in the user's file."""
+"""A result's tables and letters as the command writes them, each tied to its row in the user's file."""
 
 import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +14,13 @@ import pandas as pd
 from elsewise.cli import output
 from elsewise.cli.job import Job
 from elsewise.cli.query_rows import QueryRows
+from elsewise.core.signals import signals_deferred
+from elsewise.io.writing import write_csv, write_text
 from elsewise.result import Result
+
+_LONGEST_NAME = 50  # characters, of up to four bytes each, where file systems allow 255 bytes
+_UNSAFE = re.compile(r"[^\w.-]|^[.-]")
+_WINDOWS_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)
 
 
 def tables(result: Result, job: Job, asked: QueryRows) -> dict[str, pd.DataFrame]:
@@ -35,6 +45,40 @@ def write_exact(table: pd.DataFrame, path: Path) -> None:
     """Parquet keeps each value and its type, which CSV cannot. A column of text and numbers becomes text."""
     mixed = [name for name, values in table.items() if pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer")]
     table.astype(dict.fromkeys(mixed, "string")).to_parquet(path, index=False)
+
+
+def letter_names(asked: QueryRows) -> list[str]:
+    labels = [str(label) if asked.id else f"{asked.labels.name}-{label}" for label in asked.labels]
+    return file_names(labels, list(asked.frame.index))
+
+
+def file_names(labels: Sequence[str], rows: Sequence[int]) -> list[str]:
+    """A name that is just the label belongs to that row alone. Any other ends in `~` and the row's position."""
+    stems = [_UNSAFE.sub("_", label)[:_LONGEST_NAME] for label in labels]
+    stems = [f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem for stem in stems]
+    # Some file systems ignore letter case, and how an accent is encoded.
+    folded = [unicodedata.normalize("NFKC", stem).casefold() for stem in stems]
+    uses = Counter(folded)
+    return [
+        f"{stem}.html" if stem and stem == label and uses[key] == 1 else f"{stem or 'row'}~{row}.html"
+        for label, stem, key, row in zip(labels, stems, folded, rows, strict=True)
+    ]
+
+
+def write_letters(result: Result, asked: QueryRows, folder: Path) -> None:
+    """The list names the letters that are there, whatever ends the writing."""
+    from elsewise.report.letter import letters
+
+    names, done = letter_names(asked), 0
+    try:
+        for name, page in zip(names, letters(result), strict=True):
+            with signals_deferred():
+                write_text(page, folder / output.LETTERS / name)
+                done += 1
+    finally:
+        with signals_deferred():
+            listed = pd.DataFrame({"row": np.arange(done), "letter": names[:done]})
+            write_csv(output.keyed(listed, asked, ()), folder / output.LETTER_LIST)
 
 
 def _records(keys: pd.DataFrame, result: Result, job: Job, asked: QueryRows) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 import os
 import socket
 import warnings
-from contextlib import suppress
 
 from elsewise import serve
 from elsewise.cli import terminal
@@ -25,7 +24,7 @@ def run(options: Options) -> None:
             f"Set {TOKEN} to a long random secret, or leave out --host.",
         )
     check_installed()
-    import uvicorn
+    from elsewise.serve import server
 
     # Bound first, so that a port in use is refused before a model is trained. It listens only once it can answer.
     with _bound(options.host, options.port) as listener:
@@ -34,11 +33,8 @@ def run(options: Options) -> None:
         listener.listen()
         host, port = listener.getsockname()[:2]
         terminal.show(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl-C.")
-        # No proxy's headers are believed, and nothing of a request is logged: a model's warning can quote a row.
-        config = uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False, server_header=False)
-        warnings.simplefilter("ignore")
-        with suppress(KeyboardInterrupt):  # uvicorn finishes the requests in flight, and then raises the signal again
-            uvicorn.Server(config).run([listener])
+        warnings.simplefilter("ignore")  # a model's warning can quote a row
+        server.run(app, listener)
 
 
 def _bound(host: str, port: int) -> socket.socket:

@@ -1,7 +1,6 @@
-"""The method, the glossary and the limits on single columns, as the flags and their files state them."""
+"""The method, its graph and the glossary, as the flags and their files state them."""
 
-import math
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 from warnings import warn
@@ -9,8 +8,6 @@ from warnings import warn
 from elsewise import methods
 from elsewise.cli.inputs import Data, column
 from elsewise.cli.options import Options
-from elsewise.cli.targets import OPEN_END
-from elsewise.constraints.spec import Constraints
 from elsewise.core.errors import InputError
 from elsewise.core.settings_file import read_settings
 from elsewise.io.names import Spellings, fold, fold_header
@@ -82,42 +79,3 @@ def read_glossary(options: Options, data: Data, others: Iterable[str], regressio
     if glossary == Glossary():
         warn(f"{options.glossary} holds no words.", stacklevel=1)
     return glossary
-
-
-def with_flags(constraints: Constraints, options: Options, columns: Collection[str]) -> tuple[Constraints, set[str]]:
-    """The constraints with those of the flags, each of which replaces the file's entry; and the columns so named."""
-    flags: dict[str, tuple[str, list[str] | None, Callable[[str], Any], str]] = {
-        "moves": ("--move", options.move, _move, "loan=-20%:0"),
-        "steps": ("--step", options.step, _number, "loan=500"),
-        "special_codes": ("--special-codes", options.special_codes, _numbers, "months_late=-7,-8"),
-        "clocks": ("--clock", options.clock, _number, "months_at_job=12"),
-    }
-    named = set()
-    for field, (flag, entries, read, example) in flags.items():
-        for entry in entries or ():
-            typed, _, text = entry.rpartition("=")
-            try:
-                if not typed:
-                    raise ValueError(entry)
-                value = read(text)
-            except ValueError as error:
-                raise InputError(f"{flag} cannot read {entry!r}.", f"Write it like {flag} {example}.") from error
-            named.add(name := column(flag, typed, columns))
-            stated: dict[str, Any] = {field: {**getattr(constraints, field), name: value}}
-            constraints = replace(constraints, **stated)
-    return constraints, named
-
-
-def _number(text: str) -> float:
-    if not math.isfinite(value := float(text.replace("−", "-"))):
-        raise ValueError(text)
-    return int(value) if value.is_integer() else value
-
-
-def _numbers(text: str) -> list[float]:
-    return [_number(part) for part in text.split(",")] if text.strip() else []
-
-
-def _move(text: str) -> tuple[Any, ...]:
-    low, high = (end.strip() for end in text.split(":"))
-    return tuple(None if end.lower() in OPEN_END else end if end.endswith("%") else _number(end) for end in (low, high))

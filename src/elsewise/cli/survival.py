@@ -1,6 +1,6 @@
 """How many answers a retrained model would still accept. The command measures that unasked, if it costs little."""
 
-from dataclasses import replace
+from typing import Any
 
 from elsewise.cli import terminal
 from elsewise.explaining.explainer import Explainer
@@ -10,13 +10,12 @@ from elsewise.result import Result
 _MOST_SECONDS = 10  # for all the refits together
 
 
-def with_survival(result: Result, explainer: Explainer) -> Result:
-    """The result with `run["survival"]`, unless its method has given the rate, or the model cannot be refitted."""
+def measured(result: Result, explainer: Explainer) -> dict[str, Any]:
+    """The record's entry `survival`, unless the method has given the rate, or the model cannot be refitted."""
     if result.summary.empty or "survival" in result.details or not is_cheap(explainer._reference, _MOST_SECONDS):
-        return result
+        return {}
     terminal.say(f"Retraining the model {METRIC_REFITS} times, to see how many answers would last")
     scores = explainer.evaluate(result, ["survival"], permutations=0).scores
     if "survival" not in scores:
-        return result
-    measured = {"share": float(scores["survival"].mean()), "answers": len(scores), "models": METRIC_REFITS}
-    return replace(result, run=result.run | {"survival": measured})
+        return {}
+    return {"survival": {"share": float(scores["survival"].mean()), "answers": len(scores), "models": METRIC_REFITS}}

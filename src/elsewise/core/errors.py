@@ -39,7 +39,31 @@ class InputError(ValueError):
 
 
 class ModelError(InputError):
-    """The model raised, or answered with something unusable."""
+    """The model raised, or answered with something unusable. It is an `InputError`.
+
+    Parameters
+    ----------
+    cause, cure, column, row
+        As for `InputError`.
+
+    Examples
+    --------
+    >>> import elsewise as ew
+    >>> import pandas as pd
+    >>> try:
+    ...     ew.Explainer(lambda rows: rows["debt"], pd.DataFrame({"income": range(100)}))
+    ... except ew.ModelError:
+    ...     print("The model failed.")
+    The model failed.
+    """
+
+
+def chain(error: BaseException) -> list[BaseException]:
+    """The error, its cause, and so on to the first. Each comes once, since an error can be its own cause."""
+    links = [error]
+    while (cause := links[-1].__cause__) is not None and not any(cause is link for link in links):
+        links.append(cause)
+    return links
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

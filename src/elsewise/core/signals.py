@@ -1,13 +1,25 @@
-"""SIGTERM is handled as Ctrl-C is, so that one path keeps the work that is finished."""
+"""Ctrl-C and SIGTERM: the work that is finished is kept, and then the program ends as it was told to."""
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+from elsewise.core.errors import ModelError, chain
+
+_Kept = TypeVar("_Kept")
 
 
-class Terminated(KeyboardInterrupt):
-    """The process received SIGTERM."""
+class Terminated(SystemExit):
+    """The process received SIGTERM. `result` is what the call had finished, or None."""
+
+    def __init__(self, result: Any = None) -> None:
+        super().__init__(128 + signal.SIGTERM)  # the exit status that a shell reports for the signal
+        self.result = result
+
+
+SIGNALLED = (KeyboardInterrupt, Terminated)
 
 
 @contextmanager
@@ -23,13 +35,49 @@ def interrupted_by_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
+@contextmanager
+def signals_deferred() -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect after the block."""
+    caught: list[int] = []
+    # Only the main thread receives signals, or may set their handlers. One that C code set cannot be put back.
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in numbers
+        if signal.getsignal(number) is not None
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(signal.SIGTERM if signal.SIGTERM in caught else signal.SIGINT)
+
+
+def even_if_terminated(call: Callable[..., _Kept], *arguments: Any, **named: Any) -> _Kept:
+    """What `call` returns, or had finished at SIGTERM. The caller stores it, and must then end as the run did."""
+    try:
+        return call(*arguments, **named)
+    except Terminated as stop:
+        if stop.result is None:
+            raise
+        return cast(_Kept, stop.result)
+
+
 def stop_kind(error: BaseException) -> str:
-    """What `run["stopped"]` says of a run that `error` ended. Compiled code may wrap an interrupt in another error."""
-    link: BaseException | None = error
-    while link is not None and not isinstance(link, KeyboardInterrupt):
-        link = link.__cause__
+    """What `run["stopped"]` says of a run that `error` ended. Compiled code may wrap a signal in another error."""
+    link = next((link for link in chain(error) if isinstance(link, SIGNALLED)), None)
     return "error" if link is None else "terminate" if isinstance(link, Terminated) else "interrupt"
 
 
-def _terminate(*_: object) -> None:
-    raise Terminated
+def raise_if_stopped(stopped: str | None, error: str | None = None) -> None:
+    """Takes `run["stopped"]` and `run["error"]`. A time limit was asked for, so it raises nothing."""
+    if stopped == "error":
+        raise ModelError(error or "")
+    if stopped in ("interrupt", "terminate"):
+        raise Terminated if stopped == "terminate" else KeyboardInterrupt

@@ -13,9 +13,9 @@ from elsewise.constraints import assumptions
 from elsewise.constraints.compilation import CompiledConstraints, checked
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError, ModelError
+from elsewise.core.errors import InputError
 from elsewise.core.frames import Table, rows_to_pandas
-from elsewise.core.signals import Terminated
+from elsewise.core.signals import Terminated, raise_if_stopped
 from elsewise.core.targets import Target, is_number
 from elsewise.explaining.diagnosis import Diagnosis
 from elsewise.explaining.proved_diagnosis import ProvedDiagnosis
@@ -130,8 +130,9 @@ class Explainer:
     ) -> Result:
         """Find counterfactuals: changes to each row that the model accepts and the constraints permit.
 
-        The rows that are finished are returned if the time limit passes, on Ctrl-C or SIGTERM, and if the model starts
-        to fail part-way. `result.run["stopped"]` then says which it was, and the other rows have the cause "stopped".
+        The rows that are finished are returned if the time limit passes, on Ctrl-C, and if the model starts to fail
+        part-way. `result.run["stopped"]` then says which it was, and the other rows have the cause "stopped". SIGTERM
+        raises a `SystemExit` with status 143, whose attribute `result` holds the finished rows.
 
         Parameters
         ----------
@@ -172,7 +173,10 @@ class Explainer:
         problem.budget.deadline = start + (np.inf if time_limit is None else time_limit)
         search = search_rows(self._method, problem, n, self._n_jobs, progress)
         warn_of_failures(problem.budget)
-        return self._result(with_the_models_goal(problem, search.parts), index, search, n, start)
+        result = self._result(with_the_models_goal(problem, search.parts), index, search, n, start)
+        if search.stopped == "terminate":
+            raise Terminated(result)
+        return result
 
     def diagnose(self, rows: Any, target: Target = None, *, constraints: Constraints | None = None) -> pd.DataFrame:
         """Say why rows have no answer, by finding the smallest relaxation of the constraints that gives each one.
@@ -207,10 +211,7 @@ class Explainer:
 
         def explain(positions: Array, spec: Constraints) -> Result:
             result = self.explain(frame.iloc[positions], target, constraints=spec, progress=False)
-            if stopped := result.run["stopped"]:  # an unfinished search would name the wrong cause
-                raise {"error": ModelError(result.run["error"]), "terminate": Terminated()}.get(
-                    stopped, KeyboardInterrupt()
-                )
+            raise_if_stopped(result.run["stopped"], result.run["error"])  # or it would name the wrong cause
             return result
 
         def result_of(row: int, answer: Array, spec: Constraints) -> Result:

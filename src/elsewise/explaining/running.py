@@ -8,7 +8,7 @@ import numpy as np
 
 from elsewise.core.errors import InputError
 from elsewise.core.progress import progress_bar
-from elsewise.core.signals import interrupted_by_sigterm, stop_kind
+from elsewise.core.signals import SIGNALLED, interrupted_by_sigterm, stop_kind
 from elsewise.core.text import counted
 from elsewise.explaining.chunks import solve_all
 from elsewise.explaining.solving import Solved
@@ -43,7 +43,7 @@ def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress:
                         bar.update(int(waiting[part.rows].sum()))
                         waiting[part.rows] = False
             stopped = "time_limit" if waiting.any() else None
-        except (KeyboardInterrupt, Exception) as error:
+        except (*SIGNALLED, Exception) as error:
             stopped = stop_kind(error)
             if stopped == "error":
                 if not parts:

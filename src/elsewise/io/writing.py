@@ -2,14 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import file_digest
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from filelock import FileLock, Timeout
 
 from elsewise.core.errors import InputError, listing
+from elsewise.core.signals import signals_deferred
+
+_LOCK, _SCRATCH = ".elsewise-lock", ".elsewise-writing"
 
 # A spreadsheet set to another separator ignores our quotes, and starts a new cell after each of these characters.
 _CELL_START = r"(^|[;\t\r\n])"
@@ -33,48 +40,80 @@ def unescape(text: str) -> str:
     return _ESCAPED.sub(r"\1", text)
 
 
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
 @contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
-    """A scratch folder inside `folder`: a rename is atomic only within one file system."""
+def _writing_in(folder: Path) -> Iterator[None]:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder, prefix=".writing-") as scratch:
-            yield Path(scratch)
+        yield
     except OSError as error:
-        raise InputError(f"Cannot write in {folder}: {error.strerror or error}.", "Choose another place.") from error
+        place = Path(*takewhile(lambda part: part != _SCRATCH, folder.parts))
+        raise InputError(f"Cannot write in {place}: {error.strerror or error}.", "Choose another place.") from error
 
 
-def _publish(staged: Path, path: Path) -> None:
-    with staged.open("rb+") as file:
+def _flush(path: Path) -> None:
+    """Some file systems report a full disk only now."""
+    with path.open("rb+") as file:
         os.fsync(file.fileno())
-    staged.replace(path)
 
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """A temporary path of the same name, which replaces `path` if the block ends without an error."""
     path = Path(path)
-    with _staging(path.parent) as scratch:
-        yield scratch / path.name
-        _publish(scratch / path.name, path)
+    with _writing_in(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Beside the file, since a rename is atomic only within one file system.
+        with TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
+            yield (staged := Path(scratch, path.name))
+            _flush(staged)
+            staged.replace(path)
 
 
-def nearest_existing(path: Path) -> Path:
-    """The path itself, or else the closest folder above it that exists."""
-    return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
-
-
-def check_free(folder: str | Path, names: Iterable[str], *, overwrite: bool = False) -> None:
-    """Refuse now, before a long job, if these files could not be written into `folder`. Creates nothing."""
-    folder = Path(folder)
-    nearest = nearest_existing(folder)
+@contextmanager
+def locked(folder: Path, seconds: float = 0) -> Iterator[None]:
+    """Keeps other runs out of `folder`, after waiting that long for one. A new folder that stays empty is removed."""
+    new = list(takewhile(lambda place: not os.path.lexists(place), (folder, *folder.absolute().parents)))
+    nearest = folder.absolute().parents[len(new) - 1] if new else folder
     if not nearest.is_dir():
         raise InputError(f"{nearest} is not a folder.", "Choose another place for the results.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"There is no permission to write in {nearest}.", "Choose another folder.")
+    lock = FileLock(folder / _LOCK)
+    with _writing_in(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(seconds)
+        except Timeout:
+            raise InputError(f"Another run is writing in {folder}.", "Wait for it, or choose another folder.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows refuses, and there the release removes it.
+            (folder / _LOCK).unlink()
+        lock.release()
+        with suppress(OSError):
+            for place in new:
+                place.rmdir()
+
+
+def check_free(folder: Path, names: Iterable[str], ours: Collection[str], *, overwrite: bool) -> None:
+    """Refuses if a file is in the way of one of `names`. With `overwrite`, those that are `ours` are not."""
+    names = list(names)
+    for parent in {(folder / name).parent for name in names}:
+        if os.path.lexists(parent) and not parent.is_dir():
+            raise InputError(f"{parent} is not a folder.", "Move it, or choose another place.")
     taken = [name for name in names if os.path.lexists(folder / name)]
     if folders := [name for name in taken if (folder / name).is_dir()]:
         raise InputError(f"{folder} holds a folder named {listing(folders)}.", "Move it, or choose another place.")
+    if foreign := [name for name in taken if name not in ours]:
+        raise InputError(
+            f"{folder} already holds {listing(foreign)}, which elsewise did not write or someone has changed.",
+            "Not even --overwrite (overwrite=True in Python) replaces that. Move it, or choose another folder.",
+        )
     if taken and not overwrite:
         raise InputError(
             f"{folder} already holds {listing(taken)}.",
@@ -83,22 +122,34 @@ def check_free(folder: str | Path, names: Iterable[str], *, overwrite: bool = Fa
 
 
 @contextmanager
-def atomic_files(folder: str | Path, names: Iterable[str], *, overwrite: bool = False) -> Iterator[Path]:
-    """A scratch folder whose files move into `folder` once the block has ended without an error.
+def atomic_files(folder: Path, record: str, stale: Iterable[str] = ()) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder`, which is `locked`, if the block ends without an error.
 
-    `names` are all the files that such a result can have. With `overwrite`, those that the block does not write are
-    removed, so that two runs never mix. Other files in `folder` stay.
+    The `stale` files go first, so that two runs never mix. The file named `record` moves before the others, which it
+    lists, so that even a run that is killed then leaves word of what is missing.
     """
-    folder, names = Path(folder), list(names)
-    check_free(folder, names, overwrite=overwrite)
-    with _staging(folder) as scratch:
-        yield scratch
-        written = sorted(path.name for path in scratch.iterdir())
-        check_free(folder, {*names, *written}, overwrite=overwrite)  # Another run may have finished meanwhile.
-        for name in written:
-            _publish(scratch / name, folder / name)
-        for name in set(names) - set(written):
-            (folder / name).unlink(missing_ok=True)
+    scratch = folder / _SCRATCH
+    shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
+    try:
+        with _writing_in(folder):
+            scratch.mkdir()
+            yield scratch
+            with signals_deferred():
+                names = sorted(files_in(scratch), key=lambda name: name != record)
+                for name in names:
+                    _flush(scratch / name)
+                    (folder / name).parent.mkdir(exist_ok=True)
+                for name in stale:
+                    (folder / name).unlink(missing_ok=True)
+                for name in names:
+                    (scratch / name).replace(folder / name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def files_in(folder: Path) -> list[str]:
+    """Their paths from `folder`, at any depth."""
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def write_text(text: str, path: str | Path) -> None:

@@ -23,7 +23,7 @@ def app(explainer: "Explainer", target: Target = None, *, rows: Any = None, toke
     ----------
     explainer : Explainer
         Its method, constraints and glossary apply to every request. A request can add constraints, and lift none.
-    target : label, Probability, Range or Change, optional
+    target : label, list of labels, Probability, Range or Change, optional
         What every row is after, as in `Explainer.explain`. By default, the other class of a two-class model.
     rows : table, optional
         The cases that the page can open. A pandas index holds their IDs, and other tables count from 0. Without

@@ -19,7 +19,7 @@ from elsewise.serve.bodies import faults_in_words, request_types
 from elsewise.serve.cases import Cases
 from elsewise.serve.description import describe
 from elsewise.serve.guards import Guards, Reply
-from elsewise.serve.queues import WorkQueue
+from elsewise.serve.queues import HUNG, WorkQueue
 from elsewise.serve.service import Service
 from elsewise.serve.turning_points import turning_points
 from elsewise.serve.what_if import letter, what_if
@@ -37,7 +37,7 @@ _REFUSALS = {
     413: "The body is too large.",
     422: "The input cannot be used.",
     500: "The model failed.",
-    503: "Too many requests are waiting.",
+    503: "Too many requests are waiting, or calls of the model have hung.",
     504: "The time limit passed.",
 }
 
@@ -45,11 +45,13 @@ _REFUSALS = {
 def application(service: Service, token: str | None) -> FastAPI:
     # FastAPI's own pages of documentation load their scripts from another site.
     app = FastAPI(title="elsewise", version=VERSION, docs_url=None, redoc_url=None)
-    app.include_router(_api(service), dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
+    queues = WorkQueue("searches"), WorkQueue("predictions")
+    app.include_router(_api(service, *queues), dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
+    hung: dict[int | str, Any] = {503: {"model": replies.Refusal, "description": "Calls of the model have hung."}}
 
-    @app.get("/healthz", summary="Whether the server can answer", response_model=replies.Health)
+    @app.get("/healthz", summary="Whether the server can answer", response_model=replies.Health, responses=hung)
     async def health() -> Response:
-        return Reply({"status": "ok"})
+        return Reply({"detail": HUNG}, 503) if any(queue.is_hung for queue in queues) else Reply({"status": "ok"})
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -63,12 +65,11 @@ def application(service: Service, token: str | None) -> FastAPI:
     return app
 
 
-def _api(service: Service) -> APIRouter:
+def _api(service: Service, searches: WorkQueue, predictions: WorkQueue) -> APIRouter:
     router = APIRouter(
         prefix="/api",
         responses={status: {"model": replies.Refusal, "description": text} for status, text in _REFUSALS.items()},
     )
-    searches, predictions = WorkQueue("searches"), WorkQueue("predictions")
     bodies, description = request_types(service.cells, service.other_columns), describe(service)
 
     @router.get("/schema", summary="The columns, their constraints and the limits", response_model=replies.Description)

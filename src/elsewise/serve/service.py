@@ -11,6 +11,7 @@ from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.frames import rows_to_pandas
+from elsewise.core.signals import raise_if_stopped
 from elsewise.core.targets import Target
 from elsewise.explaining.explainer import Explainer
 from elsewise.models.budget import EvaluationBudget
@@ -40,6 +41,7 @@ class Service:
         # One search refuses a target that the method cannot serve, and loads what the first request would wait for.
         first = reference.schema.to_pandas(sample[[self.sample_goal.met.argmin()]])
         self.run = explainer.explain(first, target, time_limit=_WARM_UP_SECONDS, progress=False).run
+        raise_if_stopped(self.run["stopped"], self.run["error"])
         self.phrasing = Phrasing(self.run)
         self._names = {str(name): name for name in (*self.schema.names, *explainer._constraints.one_hot)}
 

@@ -98,8 +98,9 @@ def _target_interval(goal: Goal, outputs: Array, value: float, score: float) -> 
     if not goal.predictor.gives_probabilities:
         return value - score, np.inf
     if len(outputs) == 2:
-        return float(expit(goal.profile.threshold * (2 * goal.position[0] - 1))), np.inf
-    return float(np.delete(outputs, goal.position[0]).max()), np.inf
+        return float(expit(goal.threshold[0])), np.inf
+    wanted = goal.wanted[0]  # the likeliest wanted class must make up its gap to the likeliest other
+    return value + float(outputs[~wanted].max() - outputs[wanted].max()), np.inf
 
 
 def _scale(service: Service, *standings: replies.Standing) -> list[float] | None:

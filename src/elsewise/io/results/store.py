@@ -11,28 +11,53 @@ import pyarrow as pa
 from elsewise.core.errors import InputError
 from elsewise.core.version import VERSION
 from elsewise.io.results import cells, parquet
-from elsewise.io.writing import atomic_files
+from elsewise.io.writing import atomic_files, check_free, digest, locked
 from elsewise.results.tables import ResultTables
 
 FORMAT = 1
 MANIFEST = "result.json"
 _TABLES = {item.name: f"{item.name}.parquet" for item in fields(ResultTables) if item.name != "run"}
+FILES = (MANIFEST, *_TABLES.values())
+# The command's folder has a counterfactuals.parquet with more columns, so it holds the stored result in a subfolder.
+SUBFOLDER = "result"
+_SECONDS_TO_WAIT = 60  # for another save into the same folder
 
 
 def save(result: ResultTables, folder: str | Path, *, overwrite: bool = False) -> None:
-    with atomic_files(folder, [MANIFEST, *_TABLES.values()], overwrite=overwrite) as scratch:
-        tables = {}
-        for name, file in _TABLES.items():
-            layout = parquet.write(getattr(result, name), scratch / file)
-            tables[name] = {"sha256": sha256((scratch / file).read_bytes()).hexdigest()} | layout
-        manifest = {"format": FORMAT, "version": VERSION, "run": cells.pack(result.run), "tables": tables}
-        (scratch / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    folder = Path(folder)
+    with locked(folder, _SECONDS_TO_WAIT):
+        check_free(folder, FILES, FILES if _holds_a_result(folder) else (), overwrite=overwrite)
+        with atomic_files(folder, MANIFEST) as scratch:
+            write(result, scratch)
+
+
+def write(result: ResultTables, scratch: Path) -> None:
+    """The files themselves, in a folder that nobody else sees yet."""
+    scratch.mkdir(exist_ok=True)
+    tables = {}
+    for name, file in _TABLES.items():
+        layout = parquet.write(getattr(result, name), scratch / file)
+        tables[name] = {"sha256": digest(scratch / file)} | layout
+    manifest = {"format": FORMAT, "version": VERSION, "run": cells.pack(result.run), "tables": tables}
+    (scratch / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+
+
+def _holds_a_result(folder: Path) -> bool:
+    try:
+        return {"format", "version", "run", "tables"} <= set(json.loads((folder / MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError):
+        return False
 
 
 def load(folder: str | Path) -> ResultTables:
     folder = Path(folder)
+    if (folder / SUBFOLDER / MANIFEST).is_file() and not _holds_a_result(folder):
+        folder /= SUBFOLDER
     if not (folder / MANIFEST).is_file():
-        raise InputError(f"There is no stored result in {folder} (no {MANIFEST}).", "Give a folder that `save` wrote.")
+        raise InputError(
+            f"There is no stored result in {folder} (no {MANIFEST}).",
+            "Give a folder that `save` or `elsewise explain` wrote. ew.batch.load opens that of a batch job.",
+        )
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         if manifest["format"] > FORMAT:
