@@ -137,7 +137,7 @@ def test_numbered_classes_can_be_named_and_codes_can_be_categories(run, loans, r
     assert json.loads(Path("out/run.json").read_text())["categorical"] == ["job"]
     line += " --model by_code:label --overwrite"
     assert "as the model spells it" in run(f"{line} --class bad --class good", 2).err
-    assert "predictions stand in" in run(f"{line} --class 0 --class 1 --target 1").err
+    assert "predictions stand in" in run(f"{line.replace('good', '1')} --class 0 --class 1").err
     assert list(read("out/counterfactuals.csv")["job"]) == [35]
 
 

@@ -32,12 +32,20 @@ def test_limits_from_flags_replace_those_of_the_file_and_are_kept(run, loans, re
     assert "possible" in read("out/summary.csv")
 
 
-def test_likely_special_codes_are_warned_of_with_the_flag_to_add(run, loans, no_report):
+def test_what_is_assumed_is_said_once_and_can_be_lifted(run, loans, no_report):
     loans.loc[::4, "debt"] = -7
     loans.to_csv("loans.csv", index=False)
-    said = run(f"{GIVEN} --limit 1").err
-    assert said.count("may hold special codes") == 1 and "add `--special-codes debt=-7`" in said
-    assert "special codes" not in run(f"{GIVEN} --limit 1 --overwrite --special-codes debt=").err
+    said = run(f"{GIVEN} --limit 1")
+    assert said.out.count("Can only rise: age. Read as holding special codes: debt (-7).") == 1
+    assert "ssumed" not in said.err
+    assert "Assumed" not in run(f"{GIVEN} --limit 1 --overwrite --special-codes debt= --mutable AGE --mutable debt").out
+
+
+def test_only_the_mutable_columns_change(run, loans, read, no_report):
+    Path("some.toml").write_text('mutable = ["Job"]')
+    run(f"{GIVEN} --limit 9 --constraints some.toml --mutable debt")
+    assert {"debt"} <= set(read("out/changes.csv")["feature"]) <= {"debt", "job"}
+    assert "both" in run(f"{GIVEN} --overwrite --mutable debt --immutable debt", 2).err
 
 
 def test_a_wait_is_shown_as_one(run, loans, read, no_report):

@@ -11,6 +11,7 @@ from loans import DEGREES, loans
 from scipy.special import expit
 
 import elsewise as ew
+from elsewise.serve.server import configuration
 
 DATA = loans()[0].rename(lambda position: f"A{position}").rename_axis("applicant")
 DATA["loan"] = DATA["loan"].round(-2).astype(int)
@@ -67,7 +68,7 @@ def running(app):
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
         listener.bind(("127.0.0.1", 0))
         listener.listen()
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        server = uvicorn.Server(configuration(app))
         thread = threading.Thread(target=server.run, args=([listener],))
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread.start()

@@ -89,3 +89,18 @@ def test_it_serves_the_file_and_sigterm_finishes_the_request_in_flight(arguments
         finally:
             server.kill()
     assert {path.name for path in tmp_path.iterdir()} == {"loans.csv", "lender.py", "reached", "opened"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGTERM")
+def test_sigterm_ends_a_server_whose_model_hangs(arguments, tmp_path):
+    (tmp_path / "lender.py").write_text(f"{MODEL}\nfrom elsewise.serve import limits\nlimits.SECONDS = 1.0")
+    line = [sys.executable, "-m", "elsewise", *arguments, "--model", "lender:decide", "--trust-model", "--port", "0"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(found[0] for said in server.stdout if (found := re.search(r"http://\S+", said)))
+            hung = httpx.post(f"{address}api/predict", json={"rows": [ROW | {"age": 99}]}, trust_env=False, timeout=30)
+            assert hung.status_code == 504
+            server.send_signal(signal.SIGTERM)
+            assert server.wait(30) == 0
+        finally:
+            server.kill()

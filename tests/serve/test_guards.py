@@ -1,15 +1,17 @@
 """Who is refused, what is limited, and what a failure shows. Every request here stays in this process."""
 
 import logging
+import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
-from serve.lending import DATA, ROW, Gate, chances, explainer, explainer_of
+from serve.lending import DATA, ROW, Gate, chances, explainer, explainer_of, running
 
 import elsewise as ew
-from elsewise.serve import limits, queues
+from elsewise.serve import limits, queues, server
 
 TOKEN = "made-up-for-this-test"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -117,6 +119,27 @@ def test_a_model_that_hangs_gets_its_request_refused_in_time(gated, monkeypatch)
     monkeypatch.setattr(limits, "SECONDS", 0.2)
     reply = gated[0].post("/api/predict", json=HELD_UP)
     assert (reply.status_code, reply.json()) == (504, {"detail": "The request passed the time limit of 0.2 seconds."})
+
+
+def test_health_fails_while_hung_calls_hold_every_thread(gated, monkeypatch):
+    client, gate, pool = gated
+    monkeypatch.setattr(limits, "SECONDS", 1.0)
+    held = [pool.submit(client.post, "/api/predict", json=HELD_UP) for _ in range(queues.THREADS)]
+    assert [request.result().status_code for request in held] == [504] * len(held)
+    for reply in (client.get("/healthz"), client.post("/api/predict", json=ONE)):
+        assert reply.status_code == 503 and "hung" in reply.json()["detail"]
+    gate.opened.set()
+    assert any(client.get("/healthz").status_code == 200 or time.sleep(0.02) for _ in range(1000))
+
+
+@pytest.mark.parametrize(
+    "sent", [b"", b"GET /healthz HTTP/1.1\r\nHo", b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\nGE"]
+)
+def test_a_connection_that_sends_no_whole_request_is_closed(app, monkeypatch, sent):
+    monkeypatch.setattr(server, "HEADER_SECONDS", 0.2)
+    with running(app) as address, socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])), 4) as idle:
+        idle.sendall(sent)
+        assert idle.makefile("rb").read().count(b"200 OK") == sent.count(b"\r\n\r\n")
 
 
 def test_a_row_that_the_model_cannot_score_fails_alone(gated, caplog, recwarn):

@@ -55,6 +55,36 @@ def demo(
 
 
 @app.command()
+def init(
+    data: flags.Data,
+    label: flags.Label,
+    out: flags.Out,
+    model: flags.Model = None,
+    rows: flags.Rows = None,
+    limit: flags.Sample = None,
+    id: flags.Id = None,
+    target: flags.Target = None,
+    at_least: flags.AtLeast = None,
+    range: flags.Range = None,
+    change: flags.Change = None,
+    seed: flags.Seed = 0,
+    categorical: flags.Categorical = None,
+    text: flags.Text = None,
+    ignore: flags.Ignore = None,
+    classes: flags.Classes = None,
+    trust_model: flags.TrustModel = False,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the two files, even if edited.")] = False,
+) -> None:
+    """Draft limits.toml and words.toml, for you to edit.
+
+    The model and the rows are chosen as by `explain`.
+    """
+    _run(Options(command="init", **locals()))
+
+
+@app.command()
 def explain(
     data: flags.Data,
     label: flags.Label,
@@ -68,6 +98,7 @@ def explain(
     range: flags.Range = None,
     change: flags.Change = None,
     immutable: flags.Immutable = None,
+    mutable: flags.Mutable = None,
     move: flags.Move = None,
     step: flags.Step = None,
     special_codes: flags.SpecialCodes = None,
@@ -116,6 +147,7 @@ def evaluate(
     range: flags.Range = None,
     change: flags.Change = None,
     immutable: flags.Immutable = None,
+    mutable: flags.Mutable = None,
     move: flags.Move = None,
     step: flags.Step = None,
     special_codes: flags.SpecialCodes = None,
@@ -150,6 +182,7 @@ def compare(
     range: flags.Range = None,
     change: flags.Change = None,
     immutable: flags.Immutable = None,
+    mutable: flags.Mutable = None,
     move: flags.Move = None,
     step: flags.Step = None,
     special_codes: flags.SpecialCodes = None,
@@ -191,6 +224,7 @@ def serve(
     range: flags.Range = None,
     change: flags.Change = None,
     immutable: flags.Immutable = None,
+    mutable: flags.Mutable = None,
     move: flags.Move = None,
     step: flags.Step = None,
     special_codes: flags.SpecialCodes = None,

@@ -42,6 +42,10 @@ def read_constraints(options: Options, frame: pd.DataFrame) -> tuple[Constraints
     }
     fixed = [column(where, str(typed), known) for typed in stated.immutable]
     fixed += [column("--immutable", typed, known) for typed in options.immutable or ()]
+    if options.mutable:
+        freed = [column("--mutable", typed, known) for typed in options.mutable]
+        fields["mutable"] = list(dict.fromkeys([*fields.get("mutable", ()), *freed]))
+        named.update(freed)
     constraints, flagged = _with_flags(
         Constraints(immutable=list(dict.fromkeys(fixed)), **fields), options, frame.columns
     )

@@ -6,6 +6,8 @@ from typing import Any
 
 from elsewise.cli import terminal
 from elsewise.cli.inputs import Data
+from elsewise.constraints.assumptions import CODES, Assumption, in_brief
+from elsewise.core.errors import listing
 from elsewise.core.text import capitalised, counted, joined
 from elsewise.report import findings
 from elsewise.results.assurances import survival_finding
@@ -41,6 +43,16 @@ def show_columns(data: Data, features: list[str], fixed: Collection[Any], catego
     if others := Counter(read.kind for read in columns[_MOST_COLUMNS:]):
         kinds = joined([f"{count:,} as {kind}" for kind, count in others.items()])
         terminal.show(f"The other columns were read {kinds}. The record of the run lists them all.")
+
+
+def show_assumed(assumed: Sequence[Assumption]) -> None:
+    def named(item: Assumption) -> str:
+        return f"{item.column} ({listing(item.values)})" if item.ground == CODES else str(item.column)
+
+    if assumed:
+        limits = " ".join(in_brief((named(item), item.limit) for item in assumed))
+        terminal.show(f"Assumed {counted(len(assumed), 'limit')}. {limits}")
+        terminal.show("`elsewise init` says why, in a file to edit. --mutable and --special-codes lift them.")
 
 
 def show_answers(tables: ResultTables) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from elsewise.cli.options import DEFAULT_HOST, DEFAULT_LIMIT, DEFAULT_PORT
+from elsewise.cli.options import DEFAULT_HOST, DEFAULT_LIMIT, DEFAULT_PORT, DEFAULT_SAMPLE
 
 _MOST_ACTIONS = 50  # what `Explainer.shared_actions` takes, which should not show only after the search
 _LARGEST_SEED = 2**32 - 1  # what scikit-learn takes
@@ -60,6 +60,9 @@ Change = Annotated[
 
 # Constraints
 Immutable = Annotated[list[str] | None, _option("--immutable", "COLUMN", "Never change it. Repeatable.")]
+Mutable = Annotated[
+    list[str] | None, _option("--mutable", "COLUMN", "Change only these, even a protected trait. Repeatable.")
+]
 Move = Annotated[
     list[str] | None, _option("--move", "COLUMN=LOW:HIGH", "How far it may move, as loan=-20%:0. Repeatable.")
 ]
@@ -75,6 +78,9 @@ Constraints = Annotated[Path | None, _option("--constraints", "FILE", "Constrain
 # The search
 Limit = Annotated[
     int | None, _option("--limit", "N", f"Only the first N rows. Default: {DEFAULT_LIMIT}, or all of --rows.", min=1)
+]
+Sample = Annotated[
+    int | None, _option("--limit", "N", f"Try the advice on the first N rows. Default: {DEFAULT_SAMPLE}.", min=1)
 ]
 Method = Annotated[str, _option("--method", "NAME", "The method, such as nearest, exact or durable. Default: codice.")]
 Methods = Annotated[list[str] | None, _option("--method", "NAME", "A method to compare. Repeatable.")]

@@ -111,7 +111,7 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     refer, table = partial(Reference, constraints=constraints, categorical=categorical), data.frame[features]
     simplefilter("ignore", AssumedLimitsWarning)
     reference = refer(_no_model, table)
-    CompiledConstraints(constraints, reference.schema, reference.codes)
+    display.show_assumed(CompiledConstraints(constraints, reference.schema, reference.codes).assumed)
     if not source:
         model, held_out = training.train(data, features, categorical, regression, options.seed)
     try:

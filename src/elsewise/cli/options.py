@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 DEFAULT_LIMIT = 100
+DEFAULT_SAMPLE = 40  # the rows that `init` explains
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
 _FLAGS = {"n": "-n", "methods": "--method", "metrics": "--metric", "classes": "--class"}  # the others follow the name
 
@@ -26,6 +27,7 @@ class Options:
     range: tuple[str, str] | None = None
     change: tuple[str, str] | None = None
     immutable: list[str] | None = None
+    mutable: list[str] | None = None
     move: list[str] | None = None
     step: list[str] | None = None
     special_codes: list[str] | None = None

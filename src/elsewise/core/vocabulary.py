@@ -15,6 +15,7 @@ Words = tuple[str, ...]
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 _AMOUNT = re.compile(r"(\d+(?:,\d{3})*(?:\.\d+)?) ?([a-z]*)")
 _MOST_LEVELS = 300  # more are neither a trait's nor a scale's: there are about 250 countries
+_LONGEST_LIFE = 120  # years; larger numbers are in a smaller unit
 _LONGEST_COMPOUND = 40  # letters
 
 
@@ -67,6 +68,18 @@ def trait_by_values(levels: Sequence[Any]) -> str:
 
 def names_free_text(name: Hashable) -> bool:
     return _holds(_words_of_name(name), _vocabulary()["free_text"])
+
+
+def clock_rate(name: Hashable, is_age: bool, highest: float) -> int | None:
+    """By how much a column rises in a year, if its name suggests that only time moves it."""
+    words, signs = _words_of_name(name), _vocabulary()["clocks"]
+    if "per" in words or _holds(words, _vocabulary()["amounts"]):
+        return None
+    unit = next(filter(None, (signs["per_year"].get(word.removesuffix("s")) for word in words)), None)
+    if not (is_age or _holds(words, signs["names"]) or (unit and _holds(words, signs["elapsed"]))):
+        return None
+    longest = _LONGEST_LIFE if is_age else _LONGEST_LIFE / 2
+    return unit or next((rate for rate in (1, 12, 365) if highest <= longest * rate), None)
 
 
 def is_unknown(level: object) -> bool:

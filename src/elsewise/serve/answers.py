@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,9 @@ def diagnose(service: Service, deadline: float, rows: list[Row], constraints: An
         (name, key) for name, stated in requested._stated().items() for key, _ in DECLARATIONS[name].entries(stated)
     }
     theirs = [way for way in ways if (way.field, way.entry) in asked]
-    found = suggested(lambda positions, spec: search(positions, own._merged(spec)), waiting, theirs)
+    found = suggested(
+        lambda positions, spec: search(positions, service.merged(replace(spec, mutable=None))), waiting, theirs
+    )
     found |= suggested(search, np.setdiff1d(waiting, list(found)), ways)
 
     compiled = CompiledConstraints(own, problem.schema, service.reference.codes)

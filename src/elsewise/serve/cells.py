@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.column import Column
+from elsewise.core.disclosure import fewest_rows
 from elsewise.core.errors import InputError, suggestion
 from elsewise.core.frames import Table, to_pandas
 from elsewise.core.schema import Schema
@@ -26,23 +29,28 @@ def as_json(value: Any) -> Any:
 
 
 class Cell:
-    """One column. A level that JSON lacks, such as a date, travels as its text."""
+    """One column. A level that JSON lacks, such as a date, travels as its text.
 
-    def __init__(self, column: Column) -> None:
-        self.column, self.key = column, str(column.name)
+    `public` holds the codes that may be shown to anyone, in order. Any other is read, and shown only in its own row.
+    """
+
+    def __init__(self, column: Column, public: Array) -> None:
+        self.column, self.key, self.public = column, str(column.name), public
         # An ID column can have millions of levels, and text and whole numbers need no table.
         as_they_are = column.kind == "fixed" and column.levels.inferred_type in ("string", "integer")
         self._levels = {} if as_they_are else {_typed(self.write(level)): level for level in column.levels}
 
     @property
     def levels(self) -> list[Any]:
-        """A category's. Those of an ID are the data's own rows, and are never listed."""
-        return [level for _, level in self._levels] if self.column.kind == "category" else []
+        """A category's public ones."""
+        return [self.write(self.column.value(code)) for code in self.public] if self.column.kind == "category" else []
 
     @property
     def json_schema(self) -> dict[str, Any]:
         if self.column.kind == "category":
-            return {"enum": [*self.levels, None]}
+            listed = {"enum": [*self.levels, None]}
+            is_whole = len(self.public) == len(self._levels)
+            return listed if is_whole else {"anyOf": [listed, {"type": ["string", "number", "boolean"]}]}
         kinds = ["integer" if self.column.whole else "number"] if self.column.kind == "number" else ["string", "number"]
         return {"anyOf": [{"type": kind} for kind in (*kinds, "null")]}
 
@@ -57,8 +65,13 @@ class Cell:
         if not (is_amount or isinstance(value, str) or (isinstance(value, bool) and self.column.kind == "category")):
             raise InputError(f"{_quoted(value)} is not text or a number.")
         if self.column.kind == "category" and _typed(value) not in self._levels:
-            cure = suggestion(str(value)[:_LONGEST_QUOTED], self.levels)
+            cure = suggestion(str(value)[:_LONGEST_QUOTED], self.levels) if len(self.public) else ""
             raise InputError(f"{_quoted(value)} is not one of its categories.", cure)
+        if _typed(value) not in self._levels:
+            try:
+                self.column.encode(pd.Series([value], dtype=object), "rows")
+            except InputError:  # Its own message gives other rows' values as examples.
+                raise InputError(f"{_quoted(value)} is not of the column's type, {self.column.dtype}.") from None
         return self._levels.get(_typed(value), value)
 
     def write(self, value: Any) -> Any:
@@ -71,9 +84,11 @@ class Cell:
 class Cells:
     """Every column. A row's keys are the columns' names as text."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, data: Array, spec: Constraints) -> None:
         self._names = schema.names
-        self.each = [Cell(column) for column in schema.columns]
+        self.each = [
+            Cell(column, _public(column, codes, spec)) for column, codes in zip(schema.columns, data.T, strict=True)
+        ]
         self.by_key = {cell.key: cell for cell in self.each}
         if len(self.by_key) < len(self.each):
             raise InputError("Two columns have the same name as text, such as 1 and '1'.", "Rename one.")
@@ -90,6 +105,17 @@ class Cells:
     def row(self, schema: Schema, codes: Array) -> Row:
         pairs = zip(self.each, schema.columns, codes, strict=True)
         return {cell.key: cell.write(column.value(code)) for cell, column, code in pairs}
+
+
+def _public(column: Column, codes: Array, spec: Constraints) -> Array:
+    """The codes that enough rows of the data hold, and the categories that the user has stated."""
+    distinct, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
+    common = distinct[counts >= fewest_rows(len(codes))]
+    if column.kind != "category":
+        return common
+    stated = [level for field in (spec.allowed, spec.order, spec.special_codes) for level in field.get(column.name, ())]
+    is_stated = column.levels[: column.known_levels].isin(stated) | column.ordered | column.is_flag
+    return np.union1d(common, np.flatnonzero(is_stated))
 
 
 def _typed(value: Any) -> tuple[bool, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.disclosure import rounded_limit
 from elsewise.core.text import capitalised
 from elsewise.results.record import plain
 from elsewise.serve import limits, replies, words
@@ -19,6 +20,7 @@ def describe(service: Service) -> replies.Description:
         "columns": [_column(service, cell, codes) for cell, codes in zip(service.cells.each, data.T, strict=True)],
         "one_hot": [_group(service, *pair) for pair in service.explainer._constraints.one_hot.items()],
         "constraints": run["constraints"],
+        "assumed": run["assumed"],
         "target": run["target"],
         "classes": run["model"]["classes"],
         "measure": run["measure"],
@@ -30,7 +32,7 @@ def describe(service: Service) -> replies.Description:
 
 
 def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.Feature:
-    phrasing, stated = service.phrasing, words.constraints_on(service.explainer._constraints, name)
+    phrasing, stated = service.phrasing, words.constraints_on(service.constraints, name)
     notes = (
         words.limit(phrasing, name, field, entry) for field, entry in stated.items() if (field, entry) != ("steps", 1)
     )
@@ -44,20 +46,25 @@ def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.Fea
 
 
 def _column(service: Service, cell: Cell, codes: Array) -> replies.Column:
-    column, spec, unit = cell.column, service.explainer._constraints, service.phrasing.unit(cell.column.name)
-    is_number, special = column.kind == "number", spec.special_codes.get(column.name, ())
+    column, spec, unit = (
+        service.constraints.schema.columns[service.schema.positions[cell.column.name]],
+        service.constraints.spec,
+        service.phrasing.unit(cell.column.name),
+    )
+    is_number, special = column.kind == "number", column.special if column.kind == "number" else ()
     levels = [cell.write(code) for code in special] if is_number else cell.levels
     if column.name in spec.order:
         levels = list(dict.fromkeys([*map(cell.write, spec.order[column.name]), *levels]))
+    values = cell.public[np.isin(cell.public, column.values)] if is_number and column.values is not None else ()
     is_share = unit.kind == "%"
     return {
         **_feature(service, column.name, levels),
         "kind": column.kind,
-        "low": cell.write(column.low) if is_number else None,
-        "high": cell.write(column.high) if is_number else None,
+        "low": cell.write(column.rounded_low) if is_number else None,
+        "high": cell.write(column.rounded_high) if is_number else None,
         "step": 10.0**-column.decimals if is_number else None,
         "whole": column.whole,
-        "values": list(map(cell.write, column.values)) if is_number and column.values is not None else None,
+        "values": list(map(cell.write, values)) or None,
         "levels": levels,
         "has_blanks": bool(np.isnan(codes).any()),
         "typical": _typical(cell, codes[~np.isnan(codes) & ~np.isin(codes, special)]),
@@ -66,14 +73,17 @@ def _column(service: Service, cell: Cell, codes: Array) -> replies.Column:
 
 
 def _typical(cell: Cell, codes: Array) -> Any:
-    """A number's median, or the commonest level. For an ID, which is one person's own, it is a blank."""
+    """A number's median, rounded if few rows hold it, or else the commonest level. It is nobody's own."""
+    column = cell.column
+    common = codes[np.isin(codes, cell.public)]
+    if column.kind != "number":
+        return cell.write(column.value(int(np.bincount(common.astype(np.intp)).argmax()))) if len(common) else None
     if not len(codes):
         return None
-    if cell.column.kind == "number":
-        return cell.write(np.quantile(codes, 0.5, method="lower"))
-    counts = np.bincount(codes.astype(np.intp))
-    is_id = cell.column.kind == "fixed" and cell.column.levels.inferred_type in ("string", "integer")
-    return None if is_id else cell.write(cell.column.value(int(counts.argmax())))
+    median = np.quantile(common if column.values is not None and len(common) else codes, 0.5, method="lower")
+    if median not in cell.public:
+        median = np.clip(rounded_limit(median, column.high - column.low, -1), column.rounded_low, column.rounded_high)
+    return cell.write(median)
 
 
 def _group(service: Service, name: Hashable, dummies: Any) -> replies.OneHotGroup:

@@ -136,7 +136,7 @@ class Unit(TypedDict):
 
 
 class Feature(TypedDict):
-    """`constraints` holds the server's that name it, and `notes` words them."""
+    """`constraints` holds the server's that name it, stated or assumed, and `notes` words them."""
 
     name: str
     label: str
@@ -146,7 +146,10 @@ class Feature(TypedDict):
 
 
 class Column(Feature):
-    """`low` and `high` are a number's range in the data, `values` its few values and `levels` its special codes."""
+    """`low` and `high` are a number's range in the data, `values` its few values and `levels` its special codes.
+
+    What few rows hold is left out or rounded.
+    """
 
     kind: Literal["number", "category", "fixed"]
     low: float | None
@@ -166,11 +169,12 @@ class OneHotGroup(Feature):
 
 
 class Description(TypedDict):
-    """`rows` counts the cases that can be found by their ID."""
+    """`constraints` are those that were stated. `rows` counts the cases that can be found by their ID."""
 
     columns: list[Column]
     one_hot: list[OneHotGroup]
     constraints: dict[str, Any]
+    assumed: list[dict[str, Any]]
     target: Any
     classes: list[Value]
     measure: str

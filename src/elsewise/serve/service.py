@@ -35,7 +35,8 @@ class Service:
         self.cases = reference.schema.matched(rows_to_pandas(rows, "rows"), "rows") if rows is not None else None
         # The cases may hold categories that the data lacks.
         self.schema = reference.schema if self.cases is None else reference.schema.encode(self.cases, "rows")[0]
-        self.cells = Cells(self.schema)
+        self.cells = Cells(self.schema, reference.codes, explainer._constraints)
+        self.constraints = explainer._compiled_constraints
         sample = reference.sample(_SAMPLE_ROWS)
         self.sample_goal = reference.goal(target, sample)
         # One search refuses a target that the method cannot serve, and loads what the first request would wait for.
@@ -74,8 +75,7 @@ class Service:
         return Constraints(**{name: DECLARATIONS[name].respelt(name, entries, spelling) for name, entries in fields})
 
     def merged(self, requested: Constraints) -> Constraints:
-        own = self.explainer._constraints
-        return own._merged(requested) if requested._stated() else own
+        return self.constraints.merged_with(requested) if requested._stated() else self.constraints.spec
 
     def search(self, frame: pd.DataFrame, n: int, constraints: Constraints, seconds: float) -> Result:
         result = self.explainer.explain(

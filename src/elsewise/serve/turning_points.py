@@ -42,7 +42,7 @@ def turning_points(
             turns[key]["levels"] = _meeting_choices(probe, [problem.schema.position(name, "") for name in groups[key]])
         elif key in service.cells.by_key:
             position = problem.schema.position(service.name(key), "")
-            tried[position] = _first_values(problem, codes, position)
+            tried[position] = _first_values(problem, codes, position, service.cells.each[position].public)
         else:
             raise InputError(
                 f"There is no feature {key!r:.60}.", suggestion(key[:60], [*service.cells.by_key, *groups])
@@ -51,12 +51,19 @@ def turning_points(
         cell, column = service.cells.each[position], problem.schema.columns[position]
         if column.kind != "number":
             if len(values):
-                closed = ~problem.bounds.open_levels(position)[0] & (values != problem.rows[0, position])
+                closed = ~problem.bounds.open_levels(position)[0, values.astype(np.intp)] & (
+                    values != problem.rows[0, position]
+                )
                 turns[cell.key]["levels"] = [cell.write(column.value(code)) for code in values[met]]
                 turns[cell.key]["closed"] = [cell.write(column.value(code)) for code in values[closed]]
             continue
-        least, most = (as_json(float(ends[0, position])) for ends in problem.bounds.stated_bounds)
-        turns[cell.key] |= {"least": least, "most": most}
+        (least, most), own = (ends[0, position] for ends in problem.bounds.stated_bounds), problem.rows[0, position]
+        way = problem.constraints.domain.way[position]  # which may be assumed
+        least, most = np.fmax(least, own) if way > 0 else least, np.fmin(most, own) if way < 0 else most
+        turns[cell.key] |= {"least": as_json(float(least)), "most": as_json(float(most))}
+        if column.values is not None:  # the values that were tried are then copied from rows
+            shown = np.isin(values, [*cell.public, own, codes[position], column.rounded_low, column.rounded_high])
+            values, met = values[shown], met[shown]
         ends = np.flatnonzero(np.diff(met, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
         zones = [[cell.write(values[start]), cell.write(values[stop])] for start, stop in ends]
         turns[cell.key] |= {"low": cell.write(values[0]), "high": cell.write(values[-1]), "zones": zones}
@@ -119,13 +126,13 @@ def _meeting_choices(probe: _Probe, dummies: list[int]) -> list[replies.Value]:
     ]
 
 
-def _first_values(problem: Problem, codes: Array, position: int) -> Array:
-    column = problem.schema.columns[position]
+def _first_values(problem: Problem, codes: Array, position: int, public: Array) -> Array:
+    column, own = problem.schema.columns[position], np.array([problem.rows[0, position], codes[position]])
+    own = own[~np.isnan(own)]
     if column.kind != "number":
-        return np.arange(len(column.levels) if column.kind == "category" else 0, dtype=float)
-    own = np.array([problem.rows[0, position], codes[position]])
-    own = own[~np.isnan(own) & ~np.isin(own, problem.constraints.spec.special_codes.get(column.name, ()))]
-    low, high = min([column.low, *own]), max([column.high, *own])
+        return np.union1d(public, own) if column.kind == "category" else np.zeros(0)
+    own = own[~np.isin(own, column.special)]
+    low, high = min([column.rounded_low, *own]), max([column.rounded_high, *own])
     inner = _on_grid(problem, position, np.linspace(low, high, GRID_POINTS))
     return np.unique([low, high, *own, *inner[(low < inner) & (inner < high)]])
 

@@ -1,18 +1,22 @@
 """Constraints and decisions in words for someone who knows nothing of models."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
+from elsewise.constraints.assumptions import as_entries
 from elsewise.constraints.bounds import RowBounds
-from elsewise.constraints.spec import DECLARATIONS, Constraints
-from elsewise.core.arrays import Array
+from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.constraints.spec import DECLARATIONS
+from elsewise.core.arrays import Array, differs
 from elsewise.core.text import capitalised, counted, joined, number, number_pair
 from elsewise.results.phrasing import Phrasing
 
 _MOST_LISTED = 5  # allowed values
+_CODES_STAY = "cannot change to or from a special code"
+_ASSUMED = "assumed limits"
 _OF_A_COLUMN = {
     "immutable": "cannot change",
     "increase": "can only rise",
@@ -25,20 +29,26 @@ _OF_A_PLAN = {
     "together": "This combination of {} is not one that the data has.",
     "follows": "{} must rise too.",
     "one_hot": "This is not a possible choice of {}.",
-    "special_codes": "{} cannot change to or from a special code.",
+    "special_codes": f"{{}} {_CODES_STAY}.",
     "blanks": "A blank cannot be filled in by a plan, and a value cannot become one.",
     "dates and IDs": "A date or an ID cannot change.",
 }
 
 
-def constraints_on(spec: Constraints, name: Hashable) -> dict[str, Any]:
-    """By field, the entries that are about one column or group. One that only lists it is True."""
+def constraints_on(constraints: CompiledConstraints, name: Hashable) -> dict[str, Any]:
+    """By field, the entries about one column or group, stated or assumed. One that only lists it is True."""
+    spec, position = constraints.spec, constraints.schema.positions.get(name)
+    assumed = as_entries([item for item in constraints.assumed if item.column == name], constraints.schema)
+    assumed.pop("order", None)  # it may hold a rare category
     found = {}
     for field, declaration in DECLARATIONS.items():
-        if declaration.form == "by column" and name in (stated := getattr(spec, field)):
-            found[field] = stated[name]
-        elif declaration.form == "list" and declaration.holds == "column" and name in getattr(spec, field):
-            found[field] = True
+        for entries in (assumed.get(field, ()), getattr(spec, field) or ()):
+            if declaration.form == "by column" and name in entries:
+                found[field] = entries[name]
+            elif declaration.form == "list" and declaration.holds == "column" and name in entries:
+                found[field] = True
+    if position is not None and constraints.domain.immutable[position] and spec.mutable is not None:
+        found["immutable"] = True
     return found
 
 
@@ -110,15 +120,32 @@ def broken_constraints(phrasing: Phrasing, bounds: RowBounds, codes: Array) -> l
             sentences.append(f"A plan can change at most {spec.max_changes} of the details.")
         elif field == "the data's range":
             sentences.append("A value lies beyond those that the model learnt from.")
+        elif field == _ASSUMED:
+            sentences += _broken_assumptions(phrasing, bounds, codes)
         elif field in _OF_A_PLAN:
             sentences.append(capitalised(_OF_A_PLAN[field].format(named)))
-        elif field in _OF_A_COLUMN or field in constraints_on(spec, name):
+        elif field in _OF_A_COLUMN or field in constraints_on(bounds.constraints, name):
             sentences.append(
-                f"{capitalised(named)} {limit(phrasing, name, field, constraints_on(spec, name).get(field))}."
+                f"{capitalised(named)} {limit(phrasing, name, field, constraints_on(bounds.constraints, name).get(field))}."
             )
         else:
             sentences.append(f"This breaks the limit “{constraint}”.")
     return list(dict.fromkeys(sentences))
+
+
+def _broken_assumptions(phrasing: Phrasing, bounds: RowBounds, codes: Array) -> Iterator[str]:
+    """Each is about one column, so the changes are tried one at a time."""
+    own, names = bounds.rows[0], bounds.constraints.schema.names
+    changed = np.flatnonzero(differs(own, codes))
+    alone = np.tile(own, (len(changed), 1))
+    alone[np.arange(len(changed)), changed] = codes[changed]
+    for name in names[changed[bounds.broken(np.zeros(len(changed), int), alone)[_ASSUMED]]]:
+        entries = constraints_on(bounds.constraints, name)
+        fields = dict.fromkeys(item.limit for item in bounds.constraints.assumed if item.column == name)
+        if "immutable" in entries:
+            fields = {"immutable": None}
+        limits = [limit(phrasing, name, field, entries[field]) or _CODES_STAY for field in fields]
+        yield f"{capitalised(label(phrasing, name))} {joined(limits)}."
 
 
 def value_text(phrasing: Phrasing, value: float, edge: float) -> str:
