@@ -145,13 +145,21 @@ def inferred_of_column(case, name, old, new):
             yield "precision", moved & (new.round(2) != new)
 
 
+def stops_at(case, name):
+    """A clock's last value: the data's greatest, unless a stated range ends it."""
+    step, (low, high) = case.field("steps").get(name, 1), case.field("ranges").get(name, (None, None))
+    most = np.nanmax(case.amounts(name, case.known[name])) // step * step
+    return np.inf if high is not None else most if low is None else max(most, np.ceil(low / step) * step)
+
+
 def waits(case, old, new):
     """The shortest wait that gives the clocks their values and the first that is too long. They hold whole numbers."""
     shortest, too_long = 0.0, np.inf
     for name, rate in case.field("clocks").items():
         own, step = case.amounts(name, old[name]), case.field("steps").get(name, 1)
         shortest = np.fmax(shortest, (new[name] - own) / rate)
-        too_long = np.fmin(too_long, np.where(new[name] < own, -1, ((new[name] // step + 1) * step - own) / rate))
+        ticks = np.where(new[name] >= stops_at(case, name), np.inf, ((new[name] // step + 1) * step - own) / rate)
+        too_long = np.fmin(too_long, np.where(new[name] < own, -1, ticks))
     return shortest, too_long
 
 

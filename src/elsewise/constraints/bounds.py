@@ -18,7 +18,7 @@ class RowBounds:
 
     `free`: the cell may change. `stays`: it may keep its value. `low` and `high` bound a change to a number, and
     are values that it may take; for a category they bound its entry in `Domain.choices`. Of a row's clocks only
-    the finest is free, and the others follow it.
+    the finest is free, and any that runs on after all finer ones have stopped. The others follow.
     """
 
     def __init__(self, constraints: CompiledConstraints, rows: Array) -> None:
@@ -94,6 +94,16 @@ class RowBounds:
     def open_combinations(self) -> list[Array]:
         """For each group, (rows, combinations): those that each row may change to."""
         return [self._open_combinations(group) for group in self.constraints.groups]
+
+    def shown_waits(self, owner: Array, codes: Array) -> Array:
+        """(candidates, clocks): the years that each free clock shows, or 0 while a finer one would still run."""
+        waits = self.constraints.clocks.waits(self.rows[owner], codes)
+        return np.where(waits > self._leads_after[owner], waits, 0.0)
+
+    @cached_property
+    def _leads_after(self) -> Array:
+        clocks = self.constraints.clocks
+        return np.where(self.free[:, clocks.positions], clocks.leads_after(self.rows), np.inf)
 
     def holds(self, owner: Array, codes: Array) -> Array:
         breaks = np.concatenate([found.breaks for found in self._violations(owner, codes)], axis=1)

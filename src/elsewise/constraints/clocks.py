@@ -13,7 +13,10 @@ _SLACK = 1e-6  # of a step: twelve twelfths of a year must make a year
 
 
 class Clocks:
-    """`rates` gives the rise per year of the columns at `positions`. A blank or a special code does not run."""
+    """`rates` gives the rise per year of the columns at `positions`. A blank or a special code does not run.
+
+    A clock stops at its entry of `maxima`, the end of the data's range, while the others go on.
+    """
 
     def __init__(self, domain: Domain) -> None:
         self._domain = domain
@@ -21,6 +24,10 @@ class Clocks:
         self.rates = np.array(list(domain.spec.clocks.values()), float)
         self._steps = domain.step[self.positions]
         self.periods = self._steps / self.rates  # the years between two values of each
+        self.finest_first = np.argsort(self.periods, kind="stable")
+        self.maxima = domain.data_range[1][self.positions]
+        ends = np.isfinite(self.maxima)
+        self.maxima[ends] = domain.on_grid(self.positions[ends], self.maxima[ends], -1)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -42,6 +49,7 @@ class Clocks:
         """(rows, clocks): their values after a wait, each rounded down to its precision."""
         own = self._domain.schema.amounts(rows)[:, self.positions]
         risen = self._domain.on_grid(self.positions, own + self.rates * years[:, None] + self._slack(own), -1)
+        risen = np.minimum(risen, self.maxima)
         return np.where((risen > own + self._slack(own)) & (years[:, None] > 0), risen, rows[:, self.positions])
 
     def until_next(self, rows: Array, values: Array) -> Array:
@@ -54,35 +62,48 @@ class Clocks:
         own = self._domain.schema.amounts(rows)[:, self.positions]
         return self._domain.on_grid(self.positions, own + self.rates * years[:, None] - self._slack(own), 1)
 
+    def leads_after(self, rows: Array) -> Array:
+        """(rows, clocks): the years until every finer clock has stopped. From then on, this one measures the wait."""
+        lasts, starts = self._lasts(rows)[:, self.finest_first], np.zeros((len(rows), len(self)))
+        starts[:, self.finest_first[1:]] = np.maximum.accumulate(lasts, axis=1)[:, :-1]
+        return starts + _SLACK * self.periods
+
     def skipping(self, row: Array) -> int | None:
-        """The column of the row's finest clock, if another clock ticks between two of its steps.
+        """The column of a clock that measures the row's wait, if another clock ticks between two of its steps.
 
         Searches try only waits that end on one of those steps, so for such a row they prove nothing.
         """
-        first = self.until_next(row[None], row[None, self.positions])[0] if len(self) > 1 else np.zeros(0)
-        if len(running := np.flatnonzero(~np.isnan(first))) < 2:
+        if len(self) < 2:
             return None
-        finest = running[self.periods[running].argmin()]
-        ticks = np.append(first[running] - first[finest], self.periods[running]) / self.periods[finest]
-        return None if np.allclose(ticks, np.rint(ticks), rtol=0, atol=1e-6) else int(self.positions[finest])
+        first, lasts = self.until_next(row[None], row[None, self.positions])[0], self._lasts(row[None])[0]
+        for leader, start in enumerate(self.leads_after(row[None])[0].tolist()):
+            if (running := lasts > start)[leader]:
+                ticks = np.append(first[running] - first[leader], self.periods[running]) / self.periods[leader]
+                if not np.allclose(ticks, np.rint(ticks), rtol=0, atol=1e-6):
+                    return int(self.positions[leader])
+        return None
 
     def bind(self, cells: CellBounds) -> None:
-        """Leaves only each row's finest clock free, with bounds that keep every clock within its own."""
-        rows, positions, line = cells.origin, self.positions, np.arange(len(cells.origin))
+        """Frees only the clocks that may measure a row's wait, with bounds that keep every clock within its own."""
+        rows, positions = cells.origin, self.positions
         own = self._domain.schema.amounts(rows)[:, positions]
         low, high, stays = cells.low[:, positions], cells.high[:, positions], cells.stays[:, positions]
         shortest = np.fmax.reduce(np.where(stays, 0.0, (low - own) / self.rates), axis=1, initial=0.0)
-        too_long = np.fmin.reduce(self.until_next(rows, np.fmax(high, own)), axis=1)
+        ends = np.fmax(high, own)
+        too_long = np.fmin.reduce(np.where(ends < self.maxima, self.until_next(rows, ends), np.inf), axis=1)
         low = np.fmax(low, self.reached_by(rows, shortest))
-        last = own + self.rates * too_long[:, None] - 2 * self._slack(own)
+        last = np.minimum(own + self.rates * too_long[:, None] - 2 * self._slack(own), ends)
         high = np.fmin(high, self._domain.on_grid(positions, last, -1))
-        finest = np.where(np.isnan(own), np.inf, self.periods).argmin(axis=1)
-        stuck = (~stays & ~cells.free[:, positions]).any(axis=1)
-        can_wait = ((low <= high) & (high > own))[line, finest] & ~stuck
-        is_finest = np.arange(len(positions)) == finest[:, None]
-        cells.low[:, positions], cells.high[:, positions] = low, high
-        cells.free[:, positions] = is_finest & can_wait[:, None]
-        cells.stays[:, positions] = np.where(can_wait[:, None], ~is_finest | stays.all(axis=1, keepdims=True), stays)
+        stuck = (~stays & ~cells.free[:, positions]).any(axis=1, keepdims=True)
+        free = (low <= high) & ((high - own) / self.rates > self.leads_after(rows)) & ~stuck
+        is_finest = np.arange(len(self)) == np.where(free, self.periods, np.inf).argmin(axis=1, keepdims=True)
+        cells.low[:, positions], cells.high[:, positions], cells.free[:, positions] = low, high, free
+        may_stay = ~is_finest | stays.all(axis=1, keepdims=True)
+        cells.stays[:, positions] = np.where(free.any(axis=1, keepdims=True), may_stay, stays)
+
+    def _lasts(self, rows: Array) -> Array:
+        """(rows, clocks): the years until each one stops."""
+        return np.fmax((self.maxima - self._domain.schema.amounts(rows)[:, self.positions]) / self.rates, 0.0)
 
     def _slack(self, own: Array) -> Array:
         dust = np.array([self._domain.schema.columns[position].dust for position in self.positions])

@@ -38,7 +38,7 @@ def repair_dependencies(bounds: RowBounds, owner: Array, snapped: Array) -> Arra
 def follow_on(bounds: RowBounds, owner: Array, codes: Array) -> Array:
     """The codes with the clocks and derived columns set to what the other columns imply. Nothing else is mended.
 
-    The wait is that of the row's free clock or, where that has not moved, the longest that any clock shows.
+    The wait is that of the row's free clocks or, where they have not moved, the longest that any clock shows.
     """
     clocks = bounds.constraints.clocks
     if not clocks and not bounds.constraints.derived:
@@ -103,9 +103,12 @@ def _raised(bounds: RowBounds, position: int) -> tuple[Array, Array]:
     if not bounds.constraints.is_clock[position]:
         return np.array([position]), _one_step_up(bounds, position)[:, None]
     columns = clocks.positions
-    years = clocks.until_next(rows, rows[:, columns])[:, columns.tolist().index(position)]
+    place = columns.tolist().index(position)
+    years = clocks.until_next(rows, rows[:, columns])[:, place]
+    years[rows[:, position] >= clocks.maxima[place]] = np.nan
     values = np.maximum(clocks.reached_by(rows, years), bounds.low[:, columns])
-    return columns, np.where(bounds.free[:, columns] & (values <= bounds.high[:, columns]), values, np.nan)
+    measures = bounds.free[:, columns] & (years[:, None] > clocks.leads_after(rows))
+    return columns, np.where(measures & (values <= bounds.high[:, columns]), values, np.nan)
 
 
 def _one_step_up(bounds: RowBounds, position: int) -> Array:
@@ -120,10 +123,8 @@ def _one_step_up(bounds: RowBounds, position: int) -> Array:
 
 
 def _wait(bounds: RowBounds, owner: Array, codes: Array) -> Array:
-    """The years that each candidate's free clock shows."""
-    clocks = bounds.constraints.clocks
-    waits = np.where(bounds.free[:, clocks.positions][owner], clocks.waits(bounds.rows[owner], codes), 0.0)
-    return np.fmax.reduce(waits, axis=1, initial=0.0)
+    """The years that each candidate's free clocks show."""
+    return np.maximum.reduce(bounds.shown_waits(owner, codes), axis=1)
 
 
 def _derive(bounds: RowBounds, owner: Array, codes: Array) -> Array:

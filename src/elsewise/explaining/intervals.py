@@ -40,7 +40,11 @@ def working_intervals(answers: Answers) -> Intervals:
     origin = problem.rows[answers.owner]
     line, column = np.nonzero(differs(origin, answers.codes) & constraints.numeric)
     new, old, cells = answers.codes[line, column], origin[line, column], (answers.owner[line], column)
-    edges = np.where(bounds.free[cells], [np.fmin(bounds.low[cells], new), np.fmax(bounds.high[cells], new)], new)
+    free = bounds.free[answers.owner]
+    if clocks := constraints.clocks:
+        leader = bounds.shown_waits(answers.owner, answers.codes).argmax(axis=1)
+        free[:, clocks.positions] &= np.arange(len(clocks)) == leader[:, None]
+    edges = np.where(free[line, column], [np.fmin(bounds.low[cells], new), np.fmax(bounds.high[cells], new)], new)
     ways = np.repeat([[-1], [1]], len(line), axis=1)
     backwards = ways * (old - new) > 0
     # Where undoing the change fails, the scan back towards the old value need go no farther.
@@ -52,16 +56,16 @@ def working_intervals(answers: Answers) -> Intervals:
     works = scans.works.reshape(2, -1)
     found = Intervals(np.full(origin.shape, np.nan), np.full(origin.shape, np.nan), np.zeros(origin.shape, bool))
     found.low[line, column], found.high[line, column] = works
-    found.open_ended[line, column] = ((works == edges) & ~backwards).any(axis=0) & bounds.free[cells]
+    found.open_ended[line, column] = ((works == edges) & ~backwards).any(axis=0) & free[line, column]
     if constraints.is_clock.any():
-        _follow_the_wait(answers, found)
+        _follow_the_wait(answers, found, free)
     return found
 
 
-def _follow_the_wait(answers: Answers, found: Intervals) -> None:
-    """Only a row's finest clock is scanned. The others get the values that they have at the ends of its interval."""
+def _follow_the_wait(answers: Answers, found: Intervals, free: Array) -> None:
+    """Only the clock that measures the wait is scanned. The others get their values at the ends of its interval."""
     listed = answers.problem.constraints.is_clock & ~np.isnan(found.low)
-    line, column = np.nonzero(listed & answers.problem.bounds.free[answers.owner])
+    line, column = np.nonzero(listed & free)
     for ends in (found.low, found.high):
         ends[line] = np.where(listed[line], answers.with_value(line, column, ends[line, column]), ends[line])
     found.open_ended[line] |= listed[line] & found.open_ended[line, column][:, None]

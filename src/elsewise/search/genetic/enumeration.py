@@ -6,7 +6,7 @@ import numpy as np
 
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.groups import Group
-from elsewise.core.arrays import Array, differs
+from elsewise.core.arrays import Array, differs, first_of_each
 
 _FACTORS = 16  # enough columns to show that a space is too large to list, and too few to overflow
 
@@ -19,6 +19,7 @@ class Spaces:
         known = np.maximum(known, 1.0)
         for group in bounds.constraints.groups:
             known[:, group.columns] = 1
+        known[:, bounds.constraints.is_clock] = 1
         self._at_least = np.sort(known, axis=1)[:, -min(bounds.constraints.max_changes, _FACTORS) :].prod(axis=1)
 
     def at_most(self, limit: int, rows: Array) -> Array:
@@ -36,6 +37,8 @@ def _space_sizes(bounds: RowBounds) -> Array:
     constraints = bounds.constraints
     units = [open_to.sum(axis=1) for _, open_to in _groups(bounds)]
     units += [bounds.option_counts(position) for position in _lone_columns(bounds)]
+    if clocks := constraints.clocks:
+        units.append(sum(map(bounds.option_counts, clocks.positions)))
     with np.errstate(over="ignore", invalid="ignore"):
         if constraints.max_changes >= len(units):
             return np.prod([np.ones(len(bounds.rows)), *(1.0 + options for options in units)], axis=0)
@@ -51,6 +54,8 @@ def whole_space(bounds: RowBounds, row: int) -> Array:
     own = bounds.rows[row]
     units = [(group.columns, group.combinations[open_to[row]]) for group, open_to in _groups(bounds)]
     units += [(np.array([position]), bounds.options(row, position)[:, None]) for position in _lone_columns(bounds)]
+    if clocks := bounds.constraints.clocks:
+        units.append((clocks.positions, _waits(bounds, row)))
     codes, changes = own[None], np.zeros(1, int)
     for columns, options in units:
         options = options[differs(options, own[columns]).any(axis=1)]
@@ -59,6 +64,15 @@ def whole_space(bounds: RowBounds, row: int) -> Array:
         more[:, columns] = np.tile(options, (len(room), 1))
         codes, changes = np.vstack([codes, more]), np.append(changes, changes[room].repeat(len(options)) + 1)
     return codes[(differs(codes, own) | bounds.stays[row] | bounds.constraints.is_derived).all(axis=1)]
+
+
+def _waits(bounds: RowBounds, row: int) -> Array:
+    """(waits, clocks): the clocks after each wait that the row may make."""
+    clocks, own = bounds.constraints.clocks, bounds.rows[row]
+    rises = [bounds.options(row, position) - own[position] for position in clocks.positions]
+    years = np.concatenate([rise / rate for rise, rate in zip(rises, clocks.rates, strict=True)])
+    after = clocks.after(np.tile(own, (len(years), 1)), years)
+    return after[first_of_each(np.zeros(len(after)), after)]
 
 
 def _groups(bounds: RowBounds) -> list[tuple[Group, Array]]:
@@ -73,4 +87,5 @@ def _groups(bounds: RowBounds) -> list[tuple[Group, Array]]:
 
 def _lone_columns(bounds: RowBounds) -> list[int]:
     grouped = {position for group, _ in _groups(bounds) for position in group.columns}
-    return [position for position in np.flatnonzero(bounds.free.any(axis=0)).tolist() if position not in grouped]
+    lone = bounds.free.any(axis=0) & ~bounds.constraints.is_clock
+    return [position for position in np.flatnonzero(lone).tolist() if position not in grouped]
