@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
 
 import elsewise as ew
-from elsewise.models.compiled import compile_model
+from elsewise.models.compiled import check_every_leaf, compile_model
 from elsewise.reference import Reference
 
 NUMBERS, TEXTS = ["income", "age", "debt", "rate"], ["job", "town"]
@@ -55,6 +55,7 @@ def changed_rows(copy, reference, count=600):
 
 def assert_copied(model, data):
     copy, reference = compiled_copy(model, data)
+    assert check_every_leaf(copy, reference.predictor, reference.schema, reference.codes) == ""
     owner, codes = changed_rows(copy, reference)
     outputs, decisions = reference.ask(codes)
     copied = copy.around(reference.codes[:12]).outputs(owner, codes)

@@ -1,25 +1,29 @@
-"""Makes the compiled copy, and accepts it only if it agrees with the model itself."""
+"""Makes the compiled copy, and compares it with the model: on a sample for searches, and at every leaf for proofs."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.core.column import Column
 from elsewise.core.errors import InputError
+from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
 from elsewise.models.compiled.model import CompiledModel
 from elsewise.models.compiled.reading.estimators import read_structure
 from elsewise.models.compiled.structure import LIKELIEST, NotCompiled, cell_of
+from elsewise.models.compiled.witnesses import beside, witnesses
 from elsewise.models.predictor import Predictor
 
 ROWS_OF_EACH_KIND = 128  # real rows, mixed rows, and rows at split points
 MAX_LEVELS_CHECKED = 2_000
-# The greatest difference that rounding explains, as a share of the greatest output.
-TOLERANCE, SINGLE_PRECISION_TOLERANCE = 1e-9, 1e-4
 
 
 def compile_model(predictor: Predictor, schema: Schema, codes: Array, rows: int = ROWS_OF_EACH_KIND) -> CompiledModel:
-    """The checked copy of a model whose data is `codes`. Raises `NotCompiled`, with the reason, if there is none."""
-    if not getattr(predictor, "compile", True):
+    """The copy of a model whose data is `codes`. Raises `NotCompiled`, with the reason, if there is none.
+
+    It is good for a search, whose answers the model confirms. Before it proves anything, call `check_every_leaf`.
+    """
+    if not predictor.compile:
         raise NotCompiled("It was turned off with ew.Model(compile=False).")
     blank = np.isnan(codes)
     try:
@@ -31,6 +35,18 @@ def compile_model(predictor: Predictor, schema: Schema, codes: Array, rows: int 
     compiled = CompiledModel(structure, schema.numeric, max(len(predictor.classes), 1))
     _compare(compiled, predictor, schema, _test_rows(compiled, schema, codes, blank, rows))
     return compiled
+
+
+def check_every_leaf(compiled: CompiledModel, predictor: Predictor, schema: Schema, codes: Array) -> str:
+    """Why the copy is not good for proofs. Empty if the model agrees with it in every leaf and cell."""
+    codes = codes[compiled.covers(codes)]
+    spread = float(np.ptp(compiled.outputs(codes), axis=0).max())
+    try:
+        for rows in witnesses(compiled, schema, codes):
+            _compare_outputs(compiled, predictor, schema, rows, spread)
+    except NotCompiled as refusal:
+        return str(refusal)
+    return ""
 
 
 def _test_rows(compiled: CompiledModel, schema: Schema, codes: Array, blank: Array, count: int) -> Array:
@@ -49,7 +65,7 @@ def _test_rows(compiled: CompiledModel, schema: Schema, codes: Array, blank: Arr
         if column.kind == "category":
             target, values = mixed, rng.permutation(len(column.levels)).astype(float)
         elif len(compiled.thresholds(position)):
-            target, values = at_splits, _beside(column, rng.choice(cuts, count), rng.random(count) < 0.5)
+            target, values = at_splits, beside(column, rng.choice(cuts, count), rng.random(count) < 0.5)
             # Half of the columns keep ordinary values, so that the rows spread over the trees' branches.
             values[rng.random(count) < 0.5] = np.inf
         else:
@@ -59,36 +75,37 @@ def _test_rows(compiled: CompiledModel, schema: Schema, codes: Array, blank: Arr
     return np.vstack([real, made])
 
 
-def _beside(column: Column, cuts: Array, above: Array) -> Array:
-    """The column's greatest value up to each cut or, where `above`, its least value past it."""
-    if column.whole:
-        return np.clip(np.floor(cuts) + above, *column.dtype_limits)
-    dtype = np.dtype(f"float{column.float_bits}").type
-    nearest = np.clip(cuts, *column.dtype_limits).astype(dtype)
-    below = np.where(nearest > cuts, np.nextafter(nearest, dtype(-np.inf)), nearest)
-    return np.where(above, np.nextafter(below, dtype(np.inf)), below).astype(float)
-
-
 def _compare(compiled: CompiledModel, predictor: Predictor, schema: Schema, codes: Array) -> None:
     copied = compiled.outputs(codes)
     covered = ~np.isnan(copied[:, 0])
     if not covered.any():
         raise NotCompiled("The copy could score none of the data's rows.")
     codes, copied = codes[covered], copied[covered]
-    try:
-        outputs = predictor.outputs(schema.decode(codes))
-        decisions = predictor.decide(schema.decode(codes)) if predictor.own_decision else predictor.likeliest(outputs)
-    except InputError as error:
-        raise NotCompiled(f"The model failed on the rows that check the copy. {error.cause}") from error
-    share = SINGLE_PRECISION_TOLERANCE if compiled.structure.single_precision else TOLERANCE
-    tolerance = share * np.abs(copied).max()
-    if wrong := np.count_nonzero(~(np.abs(copied - outputs) <= tolerance).all(axis=1)):
-        raise NotCompiled(f"The copy's outputs differ from the model's on {wrong} of {len(codes)} test rows.")
+    spread = float(np.ptp(copied, axis=0).max())
+    outputs = _compare_outputs(compiled, predictor, schema, codes, spread)
     if predictor.is_regressor:
         return
+    decisions = _asked(predictor.decide, schema, codes) if predictor.own_decision else predictor.likeliest(outputs)
+    tolerance = np.fmax(compiled.tolerance(copied, spread), np.abs(copied - outputs)).max(axis=1)
     position, threshold = compiled.structure.decision
     margin = (
         np.diff(np.sort(copied)[:, -2:])[:, 0] if position == LIKELIEST else np.abs(copied[:, position] - threshold)
     )
     if wrong := np.count_nonzero((compiled.decisions(copied) != decisions) & (margin > 2 * tolerance)):
         raise NotCompiled(f"The copy's decisions differ from the model's on {wrong} of {len(codes)} test rows.")
+
+
+def _compare_outputs(
+    compiled: CompiledModel, predictor: Predictor, schema: Schema, codes: Array, spread: float
+) -> Array:
+    outputs = _asked(predictor.outputs, schema, codes)
+    if next(compiled.disagreements(codes, outputs, spread), None) is not None:
+        raise NotCompiled("The copy's outputs differ from the model's on some of the rows that check it.")
+    return outputs
+
+
+def _asked(call: Callable[[Table], Array], schema: Schema, codes: Array) -> Array:
+    try:
+        return call(schema.decode(codes))
+    except InputError as error:
+        raise NotCompiled(f"The model failed on the rows that check the copy. {error.cause}") from error

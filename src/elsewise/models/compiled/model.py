@@ -1,15 +1,20 @@
 """The compiled copy of a model."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.bitvectors import bitvectors_of
-from elsewise.models.compiled.breakpoints import mark_splits
-from elsewise.models.compiled.scoring import NO_ROW, ScoringArrays, score_candidates
+from elsewise.models.compiled.scoring import NO_ROW, ScoringArrays, mark_splits, score_candidates
 from elsewise.models.compiled.stages import as_program, outputs_of_scores
 from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Structure, cell_of, child_of
+
+_SINGLE, _DOUBLE = float(np.finfo(np.float32).eps), 1e-13  # how far one addition leaves a sum off, with room to spare
+# Of the outputs' spread: how far the model's outputs may lie from the copy's, besides what `rounding` explains.
+_AGREEMENT, _SINGLE_PRECISION_AGREEMENT = 1e-9, 1e-4
 
 
 class CompiledModel:
@@ -31,6 +36,8 @@ class CompiledModel:
         The greatest code in each cell.
     largest_tree_sum : float
         A bound on the size of what the trees add to a raw score.
+    rounding : float
+        How far the model's own arithmetic may leave a raw score off, as a share of the size of its terms.
     """
 
     def __init__(self, structure: Structure, numeric: Array, width: int) -> None:
@@ -47,6 +54,9 @@ class CompiledModel:
         self.cell_ends = np.concatenate([part for cuts in structure.cuts for part in ([np.nan], cuts, [np.inf])])
         sizes = np.abs(trees.leaves).max(axis=1) * (tested == LEAF)
         self.largest_tree_sum = float(np.maximum.reduceat(sizes, trees.roots).sum()) if len(sizes) else 0.0
+        self.rounding = (2 + math.sqrt(len(numeric) + len(trees.roots))) * (
+            _SINGLE if structure.single_precision else _DOUBLE
+        )
         self._program, self._parameters, self._widest = as_program(structure.heads)
         self._terms = np.stack([structure.offsets, structure.slopes], axis=1)
         self._trees = np.stack([trees.roots, trees.first_score])
@@ -56,6 +66,23 @@ class CompiledModel:
     def outputs(self, codes: Array) -> Array:
         """Like `Predictor.outputs`. A candidate that the copy does not cover gets a line of NaN."""
         return self.around(codes).outputs(np.arange(len(codes)), codes)
+
+    def tolerance(self, outputs: Array, spread: float) -> Array:
+        """How far the model may be from each of the copy's `outputs`, if its outputs vary by `spread`."""
+        share = _SINGLE_PRECISION_AGREEMENT if self.structure.single_precision else _AGREEMENT
+        return share * spread + self.rounding * np.abs(outputs)
+
+    def disagreements(self, codes: Array, outputs: Array, spread: float) -> Iterator[int]:
+        """The candidates for which the model's `outputs` are not the copy's, or which either cannot score."""
+        copied = self.outputs(codes)
+        excess = np.abs(copied - outputs) - self.tolerance(copied, spread)
+        for line in np.flatnonzero(~(excess <= 0).all(axis=1)).tolist():
+            # A steep step of a calibration curve magnifies the rounding in a score.
+            scores = self.scores(codes[line])
+            doubt = self.rounding * np.diag(np.abs(scores) + np.abs(self.structure.intercept) + self.largest_tree_sum)
+            moved = np.abs(self.outputs_of_scores(scores + doubt) - self.outputs_of_scores(scores - doubt))
+            if not (excess[line] <= moved.sum(axis=0)).all():
+                yield line
 
     def scores(self, codes: Array) -> Array:
         """The raw scores of one candidate."""

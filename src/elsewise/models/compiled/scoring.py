@@ -12,7 +12,7 @@ from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.models.compiled.bitvectors import Bitvectors, add_leaves
 from elsewise.models.compiled.stages import apply_heads
-from elsewise.models.compiled.structure import BLANK_CELL, COLUMN, LEAF, TREE, child_of
+from elsewise.models.compiled.structure import BLANK_CELL, COLUMN, INSIDE, LAST, LEAF, OUTSIDE, SET, TREE, child_of
 
 ON_PATH = np.iinfo(np.int32).max  # in place of the node at which a candidate leaves the row's path
 NO_ROW = -1
@@ -49,6 +49,32 @@ class ScoringArrays(NamedTuple):
 def score_candidates(arrays: ScoringArrays, order: Array, owner: Array, codes: Array, outputs: Array) -> None:
     for candidate in order:
         _score_candidate(arrays, owner[candidate], codes[candidate], outputs[candidate])
+
+
+@kernel
+def mark_splits(arrays: ScoringArrays, free: Array, stack: Array, start: Array, marks: Array) -> None:
+    """For each row, marks from `start[row]` on the cells of its `free` column after which a reachable split turns."""
+    nodes, cells = arrays.nodes, arrays.cells[0]
+    for row in range(len(free)):
+        for column in range(len(cells)):
+            first, stop = arrays.cell_start[column], arrays.cell_start[column + 1]
+            cells[column] = cell_at(arrays.cuts, first, stop, arrays.rows[row, column])
+        for tree in range(arrays.trees.shape[1]):
+            node, depth = np.int64(arrays.trees[0, tree]), 0
+            while nodes[node, COLUMN] != LEAF or depth:
+                column = nodes[node, COLUMN]
+                if column == LEAF:
+                    depth -= 1
+                    node = stack[depth]
+                elif column != free[row]:
+                    node = child_of(nodes, arrays.sets, node, cells[column])
+                else:
+                    marks[start[row] + nodes[node, LAST]] = True
+                    line = nodes[node, SET]
+                    for cell in range(nodes[node, LAST] if line else 0):
+                        marks[start[row] + cell] |= arrays.sets[line + cell] != arrays.sets[line + cell + 1]
+                    stack[depth], node = nodes[node, OUTSIDE], nodes[node, INSIDE]
+                    depth += 1
 
 
 @inner_kernel

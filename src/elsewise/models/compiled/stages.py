@@ -9,7 +9,9 @@ from elsewise.models.compiled.structure import Head, Operation
 # The fields of an instruction. A head is a LOAD, its stages and an ADD.
 _OPERATION, _START, _SIZE, _POSITION = range(4)
 _LOAD, _ADD = -1, -2
-_AFFINE, _DIVIDE, _RELU, _TANH, _LOGISTIC, _EXP, _LOG, _SOFTMAX, _NORMALISE, _INTERPOLATE = map(int, Operation)
+_AFFINE, _DIVIDE, _RELU, _TANH, _LOGISTIC, _EXP, _LOG, _SOFTMAX, _NORMALISE, _INTERPOLATE, _CLIP, _LOGIT = map(
+    int, Operation
+)
 
 
 def as_program(heads: tuple[Head, ...]) -> tuple[Array, Array, int]:
@@ -102,6 +104,10 @@ def _activate(operation: int, parameter: float, vector: Array) -> None:
             value = np.exp(value)
         elif operation == _LOG:
             value = np.log(max(value, 0.0) + parameter)
+        elif operation == _CLIP:
+            value = min(max(value, parameter), 1 - parameter)
+        elif operation == _LOGIT:
+            value = np.log(value / (1 - value))
         elif operation == _SOFTMAX:
             value = np.exp(value - greatest)
         vector[at] = value

@@ -41,6 +41,8 @@ class Operation(IntEnum):
     SOFTMAX = 7
     NORMALISE = 8  # divides by the sum
     INTERPOLATE = 9  # the entry at `position`, along the points (parameters[0], parameters[1])
+    CLIP = 10  # to at least parameters[0] from 0 and from 1
+    LOGIT = 11
 
 
 class Stage(NamedTuple):
@@ -88,6 +90,7 @@ class Structure:
     decision: Decision
     single_precision: bool  # the model itself adds up its scores in float32
     has_hidden_layers: bool
+    lacks_levels: Array  # by column: the model may know a category that has no cell, since the data lacks it
 
     @cached_property
     def cell_start(self) -> Array:

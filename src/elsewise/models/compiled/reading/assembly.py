@@ -36,15 +36,18 @@ def assemble(members: list[Member], has_blanks: Array) -> Structure:
     cuts = _cuts(members, len(has_blanks))
     cell_start, codes = cell_starts(cuts), [code_in_each_cell(column_cuts) for column_cuts in cuts]
     score_start = np.cumsum([0, *(len(member.intercept) for member in members)])
-    declined = np.zeros(cell_start[-1], bool)
+    declined, lacks_levels = np.zeros(cell_start[-1], bool), np.zeros(len(cuts), bool)
     offsets, slopes = np.zeros((2, cell_start[-1], score_start[-1]))
     trees = _TreeTable(max(map(len, codes)))
     for member, start, stop in zip(members, score_start, score_start[1:], strict=False):
         values = [feature.at(codes[feature.column]) for feature in member.features]
+        heeded = np.isin(np.arange(len(values)), [] if member.trees is None else member.trees.feature)
+        heeded |= False if member.weights is None else member.weights.any(axis=1)
         for position, feature in enumerate(member.features):
             cells = slice(cell_start[feature.column], cell_start[feature.column + 1])
             declined[cells] |= values[position] == REFUSED if member.takes_blanks else ~np.isfinite(values[position])
             declined[cells.start + BLANK_CELL] |= not has_blanks[feature.column]
+            lacks_levels[feature.column] |= feature.lacks_levels and heeded[position]
             if member.weights is not None:
                 follows = feature.follows[cell_of(feature.cuts, codes[feature.column])]
                 constant = np.where(
@@ -65,6 +68,7 @@ def assemble(members: list[Member], has_blanks: Array) -> Structure:
         members[0].decision,
         any(member.single_precision for member in members),
         any(member.has_hidden_layers for member in members),
+        lacks_levels,
     )
 
 

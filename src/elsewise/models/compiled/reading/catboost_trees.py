@@ -9,6 +9,7 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.reading.features import Feature, last_double_up_to
+from elsewise.models.compiled.reading.kinds import check_known
 from elsewise.models.compiled.reading.members import (
     EXP,
     LOGISTIC,
@@ -29,6 +30,12 @@ _LINKS = {
     "Poisson": EXP,
     "Tweedie": EXP,
 }
+_BLANK_LEFT = {"AsIs": True, "AsFalse": True, "AsTrue": False}
+_FIELDS = """
+    features_info model_info oblivious_trees trees scale_and_bias float_features borders feature_id feature_index
+    flat_feature_index has_nans nan_value_treatment leaf_values leaf_weights splits left right split value weight border
+    float_feature_index split_index split_type
+"""
 _Tree = tuple[Array, Array, Array, Array, Array]  # each node's feature, border, left child, right child and scores
 
 
@@ -39,6 +46,8 @@ def read_catboost(model: Any, features: list[Feature], response: Response) -> Me
         path = Path(folder, "model.json")
         model.save_model(str(path), format="json")
         stored = json.loads(path.read_bytes())
+    for part in (stored, stored["features_info"], *stored["features_info"]["float_features"]):
+        check_known("CatBoost", part, _FIELDS)
     scale, bias = stored["scale_and_bias"]
     width = max(len(bias), 1)
     check_size(2 * int(model.get_tree_leaf_counts().sum()))
@@ -48,7 +57,7 @@ def read_catboost(model: Any, features: list[Feature], response: Response) -> Me
         parts = [_nested(tree, width) for tree in stored["trees"]]
     feature, border, left, right, leaves = map(np.concatenate, zip(*parts, strict=True))
     blank_left = np.array(
-        [info["nan_value_treatment"] != "AsTrue" for info in stored["features_info"]["float_features"]]
+        [_BLANK_LEFT[info["nan_value_treatment"]] for info in stored["features_info"]["float_features"]]
     )
     sizes = np.array([len(part[0]) for part in parts])
     threshold = last_double_up_to(border.astype(np.float32))
@@ -63,9 +72,17 @@ def read_catboost(model: Any, features: list[Feature], response: Response) -> Me
     return Member(features, np.array(bias or [0], float), stages, trees=trees, takes_blanks=True, decision=decision)
 
 
+def _check_nodes(nodes: list[dict[str, Any]], splits: list[dict[str, Any]]) -> None:
+    for part in (*nodes, *splits):
+        check_known("CatBoost", part, _FIELDS)
+    if any(split["split_type"] != "FloatFeature" for split in splits):
+        raise NotCompiled("CatBoost's trees have a kind of split that cannot be read.")
+
+
 def _symmetric(tree: dict[str, Any], width: int) -> _Tree:
     """Every node of a level makes the same split. The last split gives the highest bit of a leaf's number."""
     splits = (tree["splits"] or [])[::-1]
+    _check_nodes([tree], splits)
     per_level = 2 ** np.arange(len(splits) + 1)
     feature = np.repeat([*(split["float_feature_index"] for split in splits), -1], per_level)
     border = np.repeat([*(split["border"] for split in splits), 0.0], per_level)
@@ -80,6 +97,7 @@ def _nested(root: dict[str, Any], width: int) -> _Tree:
         left.append(len(nodes))
         if "split" in node:
             nodes += [node["left"], node["right"]]
+    _check_nodes(nodes, [node["split"] for node in nodes if "split" in node])
     feature = np.array([node["split"]["float_feature_index"] if "split" in node else -1 for node in nodes])
     border = np.array([node["split"]["border"] if "split" in node else 0.0 for node in nodes])
     leaves = np.array([np.broadcast_to(node.get("value", 0.0), width) for node in nodes])

@@ -6,30 +6,35 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from sklearn import calibration
 
 from elsewise.core.arrays import Array
 from elsewise.core.schema import Schema
-from elsewise.models.compiled.reading import scikit
+from elsewise.models.compiled.reading import kinds, scikit
 from elsewise.models.compiled.reading.assembly import assemble
 from elsewise.models.compiled.reading.catboost_trees import read_catboost
+from elsewise.models.compiled.reading.encoders import read_binning_process
+from elsewise.models.compiled.reading.explainable_boosting import read_explainable_boosting
 from elsewise.models.compiled.reading.features import Feature
 from elsewise.models.compiled.reading.kinds import kind_of, unreadable
 from elsewise.models.compiled.reading.lightgbm_trees import read_lightgbm
 from elsewise.models.compiled.reading.members import BOTH_CLASSES, EXP, LOGISTIC, SOFTMAX, Member, Response, scaled_by
-from elsewise.models.compiled.reading.steps import read_step
+from elsewise.models.compiled.reading.steps import read_pipeline
 from elsewise.models.compiled.reading.xgboost_trees import read_xgboost
 from elsewise.models.compiled.structure import Decision, NotCompiled, Operation, Stage, Structure, affine
 from elsewise.models.predictor import Predictor
 
 _TEMPERATURE_FLOOR = 1e-12  # what scikit-learn adds to a probability before it takes the logarithm
-_XGBOOST = ("Booster", "XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor")
-_ESTIMATORS: dict[str, Callable[[Any, list[Feature], Response], Member]] = {
+# Since release 1.10 it calibrates a model's probabilities if it has any, and takes them as log odds.
+_CALIBRATES_PROBABILITIES = hasattr(calibration, "_ensure_logits")
+_READERS: dict[str, Callable[[Any, list[Feature], Response], Member]] = {
     **scikit.READERS,
-    **{f"lightgbm.{name}": read_lightgbm for name in ("Booster", "LGBMClassifier", "LGBMRegressor")},
-    **{f"xgboost.{name}": read_xgboost for name in _XGBOOST},
-    **{f"catboost.{name}": read_catboost for name in ("CatBoost", "CatBoostClassifier", "CatBoostRegressor")},
+    kinds.LIGHTGBM: read_lightgbm,
+    kinds.XGBOOST: read_xgboost,
+    kinds.CATBOOST: read_catboost,
+    kinds.EXPLAINABLE_BOOSTING: read_explainable_boosting,
 }
-_SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_ESTIMATORS = {kind: reader for family, reader in _READERS.items() for kind in family.split()}
 _RESPONSES: dict[str, Response] = {
     "proba": "predict_proba",
     "score": "decision_function",
@@ -40,13 +45,15 @@ _RESPONSES: dict[str, Response] = {
 
 def read_structure(predictor: Predictor, schema: Schema, has_blanks: Array) -> Structure:
     """What `predictor.outputs` computes. Blanks are declined in the columns that have none to check the copy on."""
-    model = getattr(predictor, "estimator", predictor.model)
+    model = predictor.estimator
     if not hasattr(model, "predict"):
         raise NotCompiled("The model is a function or a module, whose structure cannot be read.")
     kind_of(model)
     if predictor.output not in _RESPONSES:
         raise NotCompiled("The model is asked only for its labels.")
-    names = getattr(predictor, "estimator_columns", None)
+    if rounds := getattr(predictor.adapter, "rounds", 0):  # an XGBoost file that was stopped early
+        model = model[:rounds]
+    names = predictor.estimator_columns
     members = _read(model, _inputs(model, schema, names), _RESPONSES[predictor.output])
     if len(predictor.classes) == 2 and _width(members[0]) == 1:
         both = BOTH_CLASSES if predictor.output == "proba" else affine([[-0.5, 0.5]])
@@ -66,24 +73,26 @@ def _inputs(model: Any, schema: Schema, names: Any) -> list[Feature]:
     positions = schema.names.get_indexer(list(names)) if by_name else range(len(schema.columns))
     features = [Feature.of(int(position), schema.columns[position]) for position in positions]
     shared = schema.container.array_dtype
-    return features if shared is None else [replace(feature, dtype=shared) for feature in features]
+    return features if shared is None else [replace(feature, dtype=shared, name=None) for feature in features]
 
 
 def _read(model: Any, features: list[Feature], response: Response) -> list[Member]:
     kind = kind_of(model)
     if kind in _ESTIMATORS:
         return [_ESTIMATORS[kind](model, features, response)]
-    if kind == "Pipeline":
-        for _, step in model.steps[:-1]:
-            features = read_step(step, features)
-        return _read(model.steps[-1][1], features, response)
-    if kind in _SEARCHES:
+    if kind in kinds.PIPELINES.split():
+        return _read(model.steps[-1][1], read_pipeline(model, features, with_final=False), response)
+    if kind == "optbinning.Scorecard":
+        kind_of(process := model.binning_process_)
+        metrics = {"metric_special": model._metric_special, "metric_missing": model._metric_missing}
+        return _read(model.estimator_, read_binning_process(process, features, **metrics), response)
+    if kind in kinds.SEARCHES.split():
         return _read(model.best_estimator_, features, response)
     if kind == "FrozenEstimator":
         return _read(model.estimator, features, response)
     if kind == "CalibratedClassifierCV":
         return [_calibrated(fold, features) for fold in model.calibrated_classifiers_]
-    if kind in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
+    if kind in kinds.THRESHOLDS.split():
         return _thresholded(model, features, response)
     if kind == "TransformedTargetRegressor":
         return [
@@ -95,31 +104,40 @@ def _read(model: Any, features: list[Feature], response: Response) -> list[Membe
 def _untransformed(transformer: Any) -> tuple[Stage, ...]:
     """The stages that undo a regression target's logarithm or scaling."""
     kind = kind_of(transformer)
-    if kind in ("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler"):
+    if kind in kinds.SCALERS.split():
         at_zero, at_one = np.asarray(transformer.inverse_transform(np.array([[0.0], [1.0]]))).ravel()
         return (affine([[at_one - at_zero]], at_zero),)
     inverses = {None: (), np.exp: EXP, np.expm1: (*EXP, affine([[1]], -1))}
-    if kind != "FunctionTransformer" or transformer.inverse_func not in inverses:
+    if kind != "FunctionTransformer" or transformer.inverse_func not in inverses or transformer.inv_kw_args:
         raise NotCompiled("The transformation of the regression's target cannot be read.")
     return inverses[transformer.inverse_func]
 
 
 def _calibrated(fold: Any, features: list[Feature]) -> Member:
-    response: Response = "decision_function" if hasattr(fold.estimator, "decision_function") else "predict_proba"
+    responses: list[Response] = ["decision_function", "predict_proba"]
+    responses = responses[::-1] if _CALIBRATES_PROBABILITIES else responses
+    response = next(name for name in responses if hasattr(fold.estimator, name))
     member, *others = _read(fold.estimator, features, response)
     if others or len(fold.estimator.classes_) != len(fold.classes):
         raise NotCompiled("The calibration is nested, or one of its folds lacks a class.")
     member, width = replace(member, decision=Decision()), _width(member)
+    as_log_odds = _CALIBRATES_PROBABILITIES and response == "predict_proba" and fold.method != "isotonic"
+    if as_log_odds:
+        single = member.single_precision and (member.weights is None or member.features[0].dtype == np.float32)
+        member = member.then(Stage(Operation.CLIP, np.array([np.finfo(np.float32 if single else float).eps], float)))
     if fold.method == "temperature":
         if response == "predict_proba":
-            member = member.then(*[BOTH_CLASSES] * (width == 1), Stage(Operation.LOG, np.array([_TEMPERATURE_FLOOR])))
+            floor = np.array([0.0 if as_log_odds else _TEMPERATURE_FLOOR])
+            member = member.then(*[BOTH_CLASSES] * (width == 1), Stage(Operation.LOG, floor))
         elif width == 1:
             member = member.then(affine([[-1, 1]]))
         member = member.then(scaled_by(float(fold.calibrators[0].beta_), max(width, 2)), *SOFTMAX)
         return member.then(affine([[0], [1]])) if width == 1 else member
     if fold.method == "sigmoid":
         slopes, shifts = np.array([(calibrator.a_, calibrator.b_) for calibrator in fold.calibrators]).T
-        member = member.then(affine(-np.diag(slopes), -shifts), *LOGISTIC)
+        member = member.then(*[Stage(Operation.LOGIT)] * as_log_odds, affine(-np.diag(slopes), -shifts), *LOGISTIC)
+    elif fold.method != "isotonic":
+        raise NotCompiled(f"The calibration's method {fold.method!r} cannot be read.")
     else:
         for position, calibrator in enumerate(fold.calibrators):
             points = np.array([calibrator.X_thresholds_, calibrator.y_thresholds_], float)
@@ -138,11 +156,17 @@ def _thresholded(model: Any, features: list[Feature], response: Response) -> lis
             (0.0 if on_scores else 0.5) if model.threshold == "auto" else model.threshold,
             model.pos_label,
         )
+    if on_scores and threshold and response == "predict_proba" and not _is_logistic(members[0]):
+        raise NotCompiled("The threshold is on a score that is not the log odds of the model's probability.")
     if on_scores:
         # The score of two classes is shared between their outputs, half each.
         threshold = expit(threshold) if response == "predict_proba" else threshold / 2
     position = 1 if label is None else list(model.classes_).index(label)
     return [replace(member, decision=Decision(position, float(threshold))) for member in members]
+
+
+def _is_logistic(member: Member) -> bool:
+    return [stage.operation for stage in member.stages] == [Operation.LOGISTIC]
 
 
 def _width(member: Member) -> int:

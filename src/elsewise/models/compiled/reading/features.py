@@ -1,11 +1,12 @@
 """One input of a step or an estimator, as a function of one column's codes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from elsewise.core.arrays import Array
 from elsewise.core.column import Column
@@ -33,15 +34,19 @@ class Feature:
     shift: float = 0.0
     precision: float = float(np.finfo(float).eps)  # of the coarsest floats that `scaled` passes through
     sparse: bool = False  # it is a column of a sparse matrix
+    name: Hashable = None  # its column's, while it is part of a frame and not of a matrix
+    lacks_levels: bool = False  # a category that is not among its column's levels could give it another value
 
     @classmethod
     def of(cls, position: int, column: Column) -> "Feature":
         """A column as the model receives it."""
         if column.kind == "number":
             plain = cls(position, column.dtype, np.zeros(0), np.full(2, np.nan), np.array([False, True]))
-            return plain.as_floats(np.dtype(f"float{column.float_bits}"), keep_dtype=True)
+            return replace(plain, name=column.name).as_floats(np.dtype(f"float{column.float_bits}"), keep_dtype=True)
         levels = np.concatenate([np.array([column.blank], object), column.levels.to_numpy(object), [REFUSED]])
-        return cls(position, column.dtype, np.arange(len(column.levels)) + 0.5, levels, np.zeros(len(levels), bool))
+        cuts, follows = np.arange(len(column.levels)) + 0.5, np.zeros(len(levels), bool)
+        complete = len(column.levels) == 2 and infer_dtype(column.levels) == "boolean"
+        return cls(position, column.dtype, cuts, levels, follows, name=column.name, lacks_levels=not complete)
 
     def at(self, codes: Array) -> Array:
         cells = cell_of(self.cuts, codes)
@@ -97,7 +102,10 @@ class Feature:
 
     def tabulated(self, table: Array) -> "Feature":
         """The feature that is `table`'s constant in each of this one's cells."""
-        return Feature(self.column, table.dtype, self.cuts, table, np.zeros(len(table), bool))
+        follows = np.zeros(len(table), bool)
+        return Feature(
+            self.column, table.dtype, self.cuts, table, follows, name=self.name, lacks_levels=self.lacks_levels
+        )
 
     def blank_between(self, low: float, high: float) -> "Feature":
         """With the values from `low` to `high` read as blanks."""
@@ -126,8 +134,8 @@ def _in_order(bits: Array) -> Array:
 
 
 def as_float_matrix(features: Sequence[Feature]) -> list[Feature]:
-    """The features as scikit-learn's steps take them: all float32 if that holds every one, and otherwise float64."""
-    dtypes = {getattr(feature.dtype, "numpy_dtype", feature.dtype) for feature in features}
+    """The features as scikit-learn's steps take them: float32 if their NumPy dtypes all fit it, and else float64."""
+    dtypes = {feature.dtype for feature in features}
     single = all(isinstance(dtype, np.dtype) for dtype in dtypes) and np.result_type(*dtypes) == np.float32
     return [feature.as_floats(np.dtype(np.float32 if single else float)) for feature in features]
 

@@ -10,8 +10,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from elsewise.core.arrays import Array
+from elsewise.models.compiled.reading import kinds
 from elsewise.models.compiled.reading.features import Feature, as_float_matrix, last_double_up_to
-from elsewise.models.compiled.reading.kinds import kind_of, unreadable
+from elsewise.models.compiled.reading.kinds import check_known, kind_of, unreadable
 from elsewise.models.compiled.reading.members import (
     EXP,
     LOGISTIC,
@@ -36,6 +37,15 @@ _ACTIVATIONS = {
     "softmax": SOFTMAX,
     "exp": EXP,
 }
+_NODE_FIELDS = """
+    left_child right_child feature threshold missing_go_to_left split_kind left_cat_bitset impurity n_node_samples
+    weighted_n_node_samples
+"""
+_HISTOGRAM_NODE_FIELDS = """
+    value count feature_idx num_threshold missing_go_to_left left right gain depth is_leaf bin_threshold is_categorical
+    bitset_idx
+"""
+_ON_A_NUMBER, _ON_LISTED_CATEGORIES = 0, 1  # kinds of split, since release 1.10
 
 
 def _linear(model: Any, features: list[Feature], response: Response) -> Member:
@@ -71,6 +81,10 @@ def _forest(model: Any, features: list[Feature], response: Response) -> Member:
     """A forest, or one tree."""
     estimators = getattr(model, "estimators_", [model])
     trees = _trees(estimators, np.zeros(len(estimators), int))
+    if getattr(model, "is_categorical_", None) is not None:
+        order = np.argsort(np.argsort(~model.is_categorical_, kind="stable"))
+        numbered = _with_numbered_categories(model._preprocessor, features)
+        features = [numbered[position] for position in order]
     if is_classifier(model) and len(model.classes_) == 2:
         trees = trees._replace(leaves=trees.leaves[:, 1:])
     intercept, stages = np.zeros(trees.leaves.shape[1]), (divided_by(len(estimators)),)
@@ -97,31 +111,52 @@ def _gradient_boosting(model: Any, features: list[Feature], response: Response) 
 
 def _trees(estimators: Sequence[Any], first_score: Array) -> FeatureTrees:
     for estimator in estimators:
-        if kind_of(estimator) not in _TREES:
+        if kind_of(estimator) not in kinds.TREES.split():
             raise unreadable(estimator)
     trees = [estimator.tree_ for estimator in estimators]
     sizes = np.array([tree.node_count for tree in trees])
     check_size(sizes.sum())
-    feature, threshold, blank_left, left, right, value = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("feature", "threshold", "missing_go_to_left", "children_left", "children_right", "value")
+    nodes = _fields([tree.__getstate__()["nodes"] for tree in trees], "The tree", _NODE_FIELDS)
+    kind = np.where(nodes["feature"] < 0, _ON_A_NUMBER, nodes.get("split_kind", _ON_A_NUMBER))
+    if not np.isin(kind, (_ON_A_NUMBER, _ON_LISTED_CATEGORIES)).all():
+        raise NotCompiled("The trees have a kind of split that cannot be read, such as a random one on categories.")
+    listing = np.flatnonzero(kind == _ON_LISTED_CATEGORIES)
+    bitsets = nodes["left_cat_bitset"][listing] if len(listing) else np.zeros((0, 1), int)
+    return FeatureTrees(
+        sizes,
+        first_score,
+        nodes["feature"],
+        np.where(kind == _ON_A_NUMBER, last_double_up_to(nodes["threshold"]), np.nan),
+        nodes["missing_go_to_left"].astype(bool),
+        nodes["left_child"],
+        nodes["right_child"],
+        np.concatenate([tree.value[:, 0] for tree in trees]),
+        listed_in_bitsets(listing, bitsets.ravel(), np.full(len(listing), bitsets.shape[1])),
     )
-    threshold = last_double_up_to(threshold)
-    return FeatureTrees(sizes, first_score, feature, threshold, blank_left.astype(bool), left, right, value[:, 0])
+
+
+def _fields(tables: list[Array], owner: str, known: str) -> dict[str, Array]:
+    """The trees' tables of nodes, joined."""
+    joined = np.frombuffer(b"".join(table.tobytes() for table in tables), tables[0].dtype)
+    fields = {name: joined[name] for name in tables[0].dtype.names or ()}
+    check_known(owner, fields, known)
+    return fields
+
+
+def _with_numbered_categories(preprocessor: Any, features: list[Feature]) -> list[Feature]:
+    """A tree's own preprocessor numbers the categories, puts them first, and only checks the numbers."""
+    return read_columns(
+        preprocessor, features, lambda part, chosen: chosen if hasattr(part, "func") else read_step(part, chosen)
+    )
 
 
 def _histogram_boosting(model: Any, features: list[Feature], response: Response) -> Member:
     if model._preprocessor is not None:
-        # It numbers the categories, puts them first, and only checks the numbers.
-        features = read_columns(
-            model._preprocessor,
-            features,
-            lambda part, chosen: chosen if hasattr(part, "func") else read_step(part, chosen),
-        )
+        features = _with_numbered_categories(model._preprocessor, features)
     predictors = [predictor for iteration in model._predictors for predictor in iteration]
     sizes, width = np.array([len(predictor.nodes) for predictor in predictors]), model.n_trees_per_iteration_
     check_size(sizes.sum())
-    nodes = np.frombuffer(b"".join(predictor.nodes.tobytes() for predictor in predictors), predictors[0].nodes.dtype)
+    nodes = _fields([predictor.nodes for predictor in predictors], "The booster", _HISTOGRAM_NODE_FIELDS)
     is_leaf = nodes["is_leaf"].astype(bool)
     listing = np.flatnonzero(nodes["is_categorical"].astype(bool) & ~is_leaf)
     counts = np.array([len(predictor.raw_left_cat_bitsets) for predictor in predictors])
@@ -147,19 +182,11 @@ def _inverse_link(loss: Any) -> tuple[Stage, ...]:
     return links[type(loss.link).__name__]
 
 
-_TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor")
-_FORESTS = ("RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor")
-_LINEAR = """
-    LogisticRegression LogisticRegressionCV LinearDiscriminantAnalysis LinearSVC RidgeClassifier RidgeClassifierCV
-    SGDClassifier Perceptron PassiveAggressiveClassifier LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet
-    ElasticNetCV Lars LarsCV LassoLars LassoLarsCV LassoLarsIC OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV
-    BayesianRidge ARDRegression HuberRegressor QuantileRegressor TheilSenRegressor SGDRegressor LinearSVR
-    PassiveAggressiveRegressor PoissonRegressor GammaRegressor TweedieRegressor
-"""
 READERS: dict[str, Callable[[Any, list[Feature], Response], Member]] = {
-    **dict.fromkeys(_LINEAR.split(), _linear),
-    **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _network),
-    **dict.fromkeys((*_TREES, *_FORESTS), _forest),
-    **dict.fromkeys(("GradientBoostingClassifier", "GradientBoostingRegressor"), _gradient_boosting),
-    **dict.fromkeys(("HistGradientBoostingClassifier", "HistGradientBoostingRegressor"), _histogram_boosting),
+    kinds.LINEAR: _linear,
+    kinds.NETWORKS: _network,
+    kinds.TREES: _forest,
+    kinds.FORESTS: _forest,
+    kinds.BOOSTING: _gradient_boosting,
+    kinds.HISTOGRAM_BOOSTING: _histogram_boosting,
 }

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 
-from elsewise.models.compiled.reading.encoders import read_bins, read_encoder
+from elsewise.models.compiled.reading.encoders import read_binning_process, read_bins, read_encoder
 from elsewise.models.compiled.reading.features import REFUSED, Feature, as_float_matrix
-from elsewise.models.compiled.reading.kinds import kind_of, unreadable
+from elsewise.models.compiled.reading.kinds import ENCODERS, PIPELINES, SELECTORS, kind_of, unreadable
 from elsewise.models.compiled.structure import NotCompiled
 
 
@@ -52,15 +52,17 @@ def _weighted(features: list[Feature], owner: Any, name: str) -> list[Feature]:
 def _stacked(features: list[Feature], owner: Any, sparse: bool) -> list[Feature]:
     """In a frame each feature keeps its dtype. In a matrix they share one."""
     output = getattr(owner, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
-    if output == "default":
-        dtypes = {feature.dtype if isinstance(feature.dtype, np.dtype) else np.dtype(object) for feature in features}
-        shared = np.result_type(*dtypes)
-        features = [replace(feature, dtype=shared) for feature in features]
-    return [replace(feature, sparse=sparse) for feature in features]
+    return [replace(feature, sparse=sparse) for feature in (as_matrix(features) if output == "default" else features)]
 
 
-def _pipeline(pipeline: Any, features: list[Feature]) -> list[Feature]:
-    for _, step in pipeline.steps:
+def as_matrix(features: list[Feature]) -> list[Feature]:
+    dtypes = {feature.dtype if isinstance(feature.dtype, np.dtype) else np.dtype(object) for feature in features}
+    return [replace(feature, dtype=np.result_type(*dtypes), name=None) for feature in features]
+
+
+def read_pipeline(pipeline: Any, features: list[Feature], with_final: bool = True) -> list[Feature]:
+    """The steps that the pipeline itself goes through to predict, which leaves out imbalanced-learn's samplers."""
+    for _, _, step in pipeline._iter(with_final=with_final, filter_passthrough=False):
         features = read_step(step, features)
     return features
 
@@ -72,6 +74,7 @@ def _identity(transformer: Any, features: list[Feature]) -> list[Feature]:
 
 
 def _selector(selector: Any, features: list[Feature]) -> list[Feature]:
+    features = _stacked(features, selector, features[0].sparse)
     return [features[position] for position in selector.get_support(indices=True)]
 
 
@@ -116,9 +119,11 @@ def _clipped(feature: Feature, low: float, high: float) -> Feature:
 
 
 def _binarizer(binarizer: Any, features: list[Feature]) -> list[Feature]:
-    split = [feature.split_above(np.array([binarizer.threshold])) for feature in as_float_matrix(features)]
+    features = as_float_matrix(features)
+    threshold = np.array([binarizer.threshold], np.result_type(features[0].dtype, binarizer.threshold))
+    split = [feature.split_above(threshold) for feature in features]
     return [
-        feature.tabulated(np.where(np.isfinite(feature.by_cell()), feature.by_cell() > binarizer.threshold, REFUSED))
+        feature.tabulated(np.where(np.isfinite(feature.by_cell()), feature.by_cell() > threshold, REFUSED))
         for feature in split
     ]
 
@@ -138,7 +143,10 @@ def _missing_cells(feature: Feature, marker: Any) -> tuple[Feature, np.ndarray]:
 
 def _indicator(indicator: Any, features: list[Feature]) -> list[Feature]:
     marked = [_missing_cells(features[position], indicator.missing_values) for position in indicator.features_]
-    return [replace(feature.tabulated(missing.astype(float)), dtype=np.dtype(bool)) for feature, missing in marked]
+    return [
+        replace(feature.tabulated(missing.astype(float)), dtype=np.dtype(bool), lacks_levels=False)
+        for feature, missing in marked
+    ]
 
 
 def _imputer(imputer: Any, features: list[Feature]) -> list[Feature]:
@@ -155,9 +163,8 @@ def _imputer(imputer: Any, features: list[Feature]) -> list[Feature]:
     return filled + (_indicator(imputer.indicator_, features) if imputer.add_indicator else [])
 
 
-_SELECTORS = ("SelectKBest", "SelectPercentile", "SelectFromModel", "VarianceThreshold", "RFE", "RFECV")
 _READERS: dict[str, Callable[[Any, list[Feature]], list[Feature]]] = {
-    "Pipeline": _pipeline,
+    **dict.fromkeys(PIPELINES.split(), read_pipeline),
     "ColumnTransformer": read_columns,
     "FeatureUnion": _union,
     "FunctionTransformer": _identity,
@@ -170,6 +177,7 @@ _READERS: dict[str, Callable[[Any, list[Feature]], list[Feature]]] = {
     "MissingIndicator": _indicator,
     "Binarizer": _binarizer,
     "KBinsDiscretizer": read_bins,
-    **dict.fromkeys(("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"), read_encoder),
-    **dict.fromkeys(_SELECTORS, _selector),
+    **dict.fromkeys(ENCODERS.split(), read_encoder),
+    "optbinning.BinningProcess": read_binning_process,
+    **dict.fromkeys(SELECTORS.split(), _selector),
 }

@@ -10,6 +10,7 @@ from scipy.special import logit
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.reading.encoders import as_category_codes
 from elsewise.models.compiled.reading.features import REFUSED, Feature, last_double_up_to
+from elsewise.models.compiled.reading.kinds import check_known
 from elsewise.models.compiled.reading.members import (
     EXP,
     LOGISTIC,
@@ -28,6 +29,12 @@ _LINKS: dict[str, tuple[Stage, ...]] = {
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), EXP),
     **dict.fromkeys(("binary:logitraw", *(f"reg:{loss}" for loss in _PLAIN)), ()),
 }
+_FIELDS = """
+    attributes feature_names feature_types gradient_booster learner_model_param objective base_score boost_from_average
+    num_class num_feature num_target name model gbtree weight_drop cats gbtree_model_param iteration_indptr tree_info
+    trees base_weights categories categories_nodes categories_segments categories_sizes default_left id left_children
+    loss_changes parents right_children split_conditions split_indices split_type sum_hessian tree_param
+"""
 
 
 def read_xgboost(model: Any, features: list[Feature], response: Response) -> Member:
@@ -40,14 +47,16 @@ def read_xgboost(model: Any, features: list[Feature], response: Response) -> Mem
     )
     if objective not in _LINKS:
         raise NotCompiled(f"XGBoost's objective {objective!r} cannot be read.")
-    if ensemble["name"] == "gblinear":
-        raise NotCompiled("XGBoost's linear booster cannot be read.")
+    if ensemble["name"] not in ("gbtree", "dart"):
+        raise NotCompiled(f"XGBoost's booster {ensemble['name']!r} cannot be read.")
     stored = ensemble.get("gbtree", ensemble)["model"]
-    rounds = int(learner["attributes"].get("best_iteration", len(stored["iteration_indptr"]) - 2)) + 1
-    count = stored["iteration_indptr"][rounds]
-    trees = _trees(
-        stored["trees"][:count], stored["tree_info"][:count], ensemble.get("weight_drop", [1] * count)[:count]
-    )
+    for part in (learner, settings, ensemble, stored, *stored["trees"]):
+        check_known("XGBoost", part, _FIELDS)
+    count = len(stored["trees"])
+    if booster is not model and "best_iteration" in learner["attributes"]:  # a bare booster predicts with every tree
+        count = stored["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]
+    weights = (ensemble | stored).get("weight_drop") or [1] * count  # later releases keep them with the trees
+    trees = _trees(stored["trees"][:count], stored["tree_info"][:count], weights[:count])
     link = _LINKS[objective]
     # The base score is stored after the link, except for many classes.
     base = np.array(json.loads(settings["base_score"]), np.float32).astype(float)
@@ -101,6 +110,8 @@ def _trees(trees: list[dict[str, Any]], first_score: list[int], weights: list[fl
 
     if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
         raise NotCompiled("XGBoost's trees with several outputs in a leaf cannot be read.")
+    if joined("split_type").max() > 1:
+        raise NotCompiled("XGBoost's trees have a kind of split that cannot be read.")
     sizes = np.array([len(tree["left_children"]) for tree in trees])
     check_size(sizes.sum())
     left, right, condition = joined("left_children"), joined("right_children"), joined("split_conditions", np.float32)
