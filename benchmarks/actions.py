@@ -106,7 +106,7 @@ def _tasks(folder: Path, quick: bool) -> Iterator[Task]:
 
 
 def _explainer(task: Task, method: str = "codice") -> ew.Explainer:
-    return ew.Explainer(task.model, task.train, method=method, constraints=ew.Constraints(immutable=task.immutable))
+    return ew.Explainer(task.model, task.train, method=method, constraints=task.constraints)
 
 
 def _outcome(task: Task, rows: pd.DataFrame, actions: pd.DataFrame) -> tuple[float, float]:

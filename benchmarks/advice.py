@@ -23,7 +23,7 @@ OVERSHOOT = 1.5  # times each change
 def tasks(folder, quick):
     for name in tqdm(["german/logistic"] if quick else workbench.DEPLOYED, disable=None):
         task = workbench.deployed(folder, name)
-        yield task, task.test[: 3 if quick else 100], ew.Constraints(immutable=task.immutable)
+        yield task, task.test[: 3 if quick else 100], task.constraints
 
 
 def overshot(task, rows, answers):

@@ -66,8 +66,9 @@ def answered(folder, quick):
     lines = {method: {"method": f"`{method}`"} for method in methods}
     for data_set, kind in product(["german"] if quick else ["diabetes", "german"], ["logistic", "network"]):
         model, train, rows, categorical = contest(folder, data_set, kind)
+        free = workbench.nothing_assumed(train, categorical=categorical)
         for method in tqdm(methods, f"{data_set}/{kind}", disable=None):
-            explainer = ew.Explainer(model, train, method=method, categorical=categorical)
+            explainer = ew.Explainer(model, train, method=method, categorical=categorical, constraints=free)
             result = explainer.explain(rows[: 3 if quick else 100], progress=False)
             lines[method][f"{data_set}/{kind}"] = len(result.summary)
     return lines.values()

@@ -39,7 +39,7 @@ def retrained(model, data, labels, seed):
 def rates_of(folder, name, quick=False):
     """A line for each asked rate. The three explainers share their refits, which no judge is among."""
     task = workbench.deployed(folder, name)
-    rows, constraints = task.test[: 3 if quick else ROWS], ew.Constraints(immutable=task.immutable)
+    rows, constraints = task.test[: 3 if quick else ROWS], task.constraints
     refit = cache(partial(retrained, task.model, task.train, task.labels))
     judges = [refit(seed) for seed in range(2 if quick else JUDGES)]
 

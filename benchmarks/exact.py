@@ -29,7 +29,7 @@ def timed(call, *arguments, **settings):
 
 def both(task):
     """The exact explainer and `nearest`, each after a first call."""
-    constraints = ew.Constraints(immutable=task.immutable)
+    constraints = task.constraints
     pair = [ew.Explainer(task.model, task.train, method=name, constraints=constraints) for name in ("exact", "nearest")]
     for explainer in pair:
         explainer.explain(task.test.tail(1))

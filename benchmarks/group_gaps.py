@@ -26,7 +26,7 @@ SHARES = {
 def explained(folder, name, rows):
     """Only one change is allowed, so that some rows have no answer and both measures are tested."""
     task = workbench.deployed(folder, name)
-    limits = ew.Constraints(immutable=task.immutable, max_changes=1)
+    limits = workbench.nothing_assumed(task.train, task.immutable, max_changes=1)
     refused = task.train[task.model.predict(task.train) == 0]
     explainer = ew.Explainer(task.model, task.train, method="nearest", constraints=limits)
     return explainer.explain(refused[:rows], ew.Probability(1, 0.7), progress=False)

@@ -75,7 +75,7 @@ def tight(folder, quick):
         order = {}
         if "education" in task.train:
             order["education"] = list(task.train.groupby("education")["education_num"].first().sort_values().index)
-        stated = ew.Constraints(**PROTECTED[name.split("/")[0]], order=order, max_changes=3)
+        stated = workbench.nothing_assumed(task.train, **PROTECTED[name.split("/")[0]], order=order, max_changes=3)
         rows, tries = task.test[: 3 if quick else 100], 500 if quick else 100_000
         found = ew.Explainer(task.model, task.train, constraints=stated).explain(rows).status["status"] == "found"
         by_chance = np.array(

@@ -74,7 +74,9 @@ def timed(answer, rows):
 
 def ours(task, rows, method="codice", compile=True):
     start = time.process_time()
-    explainer = ew.Explainer(ew.Model(task.model, compile=compile), task.train, method=method)
+    explainer = ew.Explainer(
+        ew.Model(task.model, compile=compile), task.train, method=method, constraints=task.constraints
+    )
     set_up = time.process_time() - start
     result, seconds = timed(explainer.explain, rows)
     cost = result.run["cost"]
@@ -96,7 +98,13 @@ def treecf(task, rows):
 def line(task, name, entrant, rows):
     answers, seconds, own = entrant(task, rows)
     scores = ew.evaluate(
-        task.model, task.train, rows, answers.reindex(rows.index), metrics=METRICS, permutations=0
+        task.model,
+        task.train,
+        rows,
+        answers.reindex(rows.index),
+        metrics=METRICS,
+        constraints=task.constraints,
+        permutations=0,
     ).scores
     valid = scores[scores["validity"] == 1]
     categories = task.train.shape[1] - len(task.numbers)

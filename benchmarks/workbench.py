@@ -23,6 +23,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+import elsewise as ew
+
 Answerer = Callable[[pd.DataFrame], pd.DataFrame]  # at most one counterfactual per row, under the row's label
 DICE_ROW_LIMIT = 3.0  # seconds; dice-ml has no limit of its own
 
@@ -39,6 +41,24 @@ class Task:
     @property
     def numbers(self) -> list[str]:
         return list(self.train.select_dtypes("number"))
+
+    @property
+    def constraints(self) -> ew.Constraints:
+        return nothing_assumed(self.train, self.immutable)
+
+
+def nothing_assumed(
+    data: pd.DataFrame, immutable: Sequence[str] = (), categorical: Sequence[str] = (), **stated: Any
+) -> ew.Constraints:
+    """Only `immutable` is fixed, and every value is open, as in the papers and for the peers."""
+    free, numbers = data.columns.drop(list(immutable)), data.select_dtypes("number").columns.difference(categorical)
+    return ew.Constraints(
+        immutable=immutable,
+        mutable=free,
+        special_codes={name: [] for name in numbers},
+        allowed={name: data[name].dropna().unique().tolist() for name in free.difference(numbers)},
+        **stated,
+    )
 
 
 def read(folder: str | Path, name: str) -> tuple[pd.DataFrame, pd.Series]:

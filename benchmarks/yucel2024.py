@@ -11,6 +11,7 @@ from papers.coded import DROPOUT, Coded, coded, networks, refused, subsampled
 from papers.run import Run, bounds, command, interval, mean_interval, resampled
 from scipy.spatial.distance import cdist
 from scipy.stats import pearsonr, spearmanr
+from workbench import nothing_assumed
 
 import elsewise as ew
 
@@ -58,7 +59,10 @@ def search(data: Coded, model: Any, rows: pd.DataFrame, seed: int, sampled: bool
     """Every generator's answers for one network, and their tests against real rows and, if `sampled`, its samples."""
     answers, tests = {}, {}
     for name, (method, n) in GENERATORS.items():
-        explainer = ew.Explainer(model, data.sample, method=method, labels=data.labels, random_state=seed)
+        free = nothing_assumed(data.sample)
+        explainer = ew.Explainer(
+            model, data.sample, method=method, constraints=free, labels=data.labels, random_state=seed
+        )
         result = explainer.explain(rows, target=1, n=n, progress=False)
         found = explainer.evaluate(result, "unfaithfulness" if sampled else "validity", permutations=199).tests
         answers[name], tests[name] = result.counterfactuals, found[found["test"] == "multivariate"]
@@ -84,6 +88,7 @@ def score(data: Coded, model: Any, answers: pd.DataFrame) -> ew.Evaluation:
     factuals = data.whole.loc[answers.index.get_level_values("factual")]
     marked = data.whole.index.isin(data.peers.index).astype(int)
     settings: dict[str, Any] = {"labels": marked, "lof_neighbors": LOF_NEIGHBOURS, "permutations": 0}
+    settings["constraints"] = nothing_assumed(data.whole)
     return ew.evaluate(model, data.whole, factuals, answers.set_axis(factuals.index), 1, metrics=METRICS, **settings)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from workbench import Task
+from workbench import Task, nothing_assumed
 
 import elsewise as ew
 
@@ -35,7 +35,7 @@ class Scores:
 
 def enter(contest: Contest, method: str | ew.methods.Method, seed: int = 0) -> Entry:
     start = time.process_time()
-    rules = ew.Constraints(immutable=list(contest.immutable))
+    rules = nothing_assumed(contest.task.train, list(contest.immutable))
     # Retraining needs the true outcomes. Every other method knows only the model and the rows, as in the papers.
     task, labels = contest.task, contest.task.labels if isinstance(method, ew.methods.Durable) else None
     explainer = ew.Explainer(task.model, task.train, method=method, constraints=rules, labels=labels, random_state=seed)
@@ -57,6 +57,7 @@ def score(contest: Contest, entries: Mapping[str, Entry], metrics: Sequence[str]
         contest.target,
         metrics=["validity", *metrics],
         labels=task.labels,
+        constraints=nothing_assumed(task.train),
         permutations=0,
         **settings,
     )

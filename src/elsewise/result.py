@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from elsewise.core.frames import without_unused_categories
+from elsewise.core.frames import without_unused_categories, without_unused_labels
 from elsewise.core.text import counted
 from elsewise.report.features import change_counts
 from elsewise.results import sentences
@@ -241,7 +241,8 @@ class Result(ResultTables):
 
     def _shareable(self) -> "Result":
         rows, answers = without_unused_categories([self.rows, self.counterfactuals], self._private_categories)
-        return replace(self, rows=rows, counterfactuals=answers)
+        labelled = {"rows": rows, "counterfactuals": answers, "status": self.status, "outcomes": self.outcomes}
+        return replace(self, **{name: without_unused_labels(table) for name, table in labelled.items()})
 
     def __repr__(self) -> str:
         counts = self.status["status"].value_counts()

@@ -116,11 +116,11 @@ def test_a_category_can_be_a_special_code():
     ("codes", "amounts"),
     [([-9, -8, -7], range(40)), ([-1], range(0, 900, 3)), ([96, 98], range(12)), ([999], range(80))],
 )
-def test_likely_special_codes_are_warned_of_with_the_line_to_add(codes, amounts):
+def test_likely_special_codes_are_assumed_and_named(codes, amounts):
     data = pd.DataFrame({"late": [*amounts, *amounts, *codes * 20]})
-    with pytest.warns(UserWarning, match="may hold special codes") as caught:
+    with pytest.warns(UserWarning, match="Read as holding special codes") as caught:
         ew.Explainer(lambda rows: rows["late"] * 1.0, data)
-    assert f"special_codes={{'late': {codes}}}" in str(caught[0].message)
+    assert f"'late' ({', '.join(map(str, codes))})" in str(caught[0].message)
     assert caught[0].filename == __file__
 
 

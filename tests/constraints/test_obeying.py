@@ -16,7 +16,9 @@ def answers_under(method="codice", **stated):
 
 
 def test_a_row_that_starts_outside_its_range_is_brought_inside():
-    answers, rows = answers_under(ranges={"age": (30, 35), "term": (200, 300), "loan": (5000.001, 5000.004)})
+    answers, rows = answers_under(
+        ranges={"age": (30, 35), "term": (200, 300), "loan": (5000.001, 5000.004)}, mutable=list(loan_model(3)[1])
+    )
     assert not rows["age"].between(30, 35).all()
     assert answers["age"].between(30, 35).all()
     assert answers["term"].between(200, 300).all()

@@ -101,6 +101,8 @@ def test_on_trees_every_value_in_an_interval_works_and_the_next_does_not(final):
         accepted = model.predict(tried) == "good"
         inside = (data[change.feature].min() <= values) & (values <= data[change.feature].max())
         assert accepted[1:-1].all()
+        inside[-1] &= not (change.open_ended and change.new_number > change.old_number)  # the data's end is rounded
+        inside[0] &= not (change.open_ended and change.new_number < change.old_number)
         assert not (accepted & inside)[[0, -1]].any()
 
 

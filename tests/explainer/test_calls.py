@@ -41,7 +41,7 @@ def test_bad_set_up(arguments, message):
     ("arguments", "message"),
     [
         ({"target": "Good"}, "Did you mean 'good'"),
-        ({"target": ["good"]}, "no class"),
+        ({"target": ["fine"]}, "no class"),
         ({"target": ew.Range(0, 1)}, "classifier"),
         ({"rows": ROWS.drop(columns="age")}, "lacks the data's column 'age'"),
         ({"rows": ROWS.assign(loan=-np.inf)}, "infinite"),

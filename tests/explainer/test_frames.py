@@ -138,7 +138,7 @@ def test_numpy_in_numpy_out(dtype):
 @pytest.mark.parametrize("ids", [np.arange(400), [f"C{i:04}" for i in range(400)], np.arange(400) * 977 + 2**60])
 def test_an_id_is_held_fixed_with_a_warning(ids):
     data = loans()[0].assign(customer=ids)
-    with pytest.warns(UserWarning, match="looks like an ID: column 'customer'"):
+    with pytest.warns(UserWarning, match=r"'customer' \(it looks like an ID"):
         explainer = ew.Explainer(approve, data[:300])
     assert explainer.explain(data[300:310]).counterfactuals["customer"].equals(data["customer"][300:310])
 

@@ -76,7 +76,7 @@ class CompiledConstraints:
         """For each column whose dtype lists its categories, those that few rows hold and the user did not state."""
         found = {}
         for column in self.schema.columns:
-            if isinstance(column.dtype, pd.CategoricalDtype) and not (column.ordered and column.kind == "category"):
+            if isinstance(column.dtype, pd.CategoricalDtype):
                 in_use = column.levels[np.asarray(column.values, np.intp)] if column.kind == "category" else ()
                 stated = (*self.spec.allowed.get(column.name, ()), *self.spec.order.get(column.name, ()))
                 is_public = (column.levels.isin(in_use) & ~column.levels.isin(column.rare)) | column.levels.isin(stated)

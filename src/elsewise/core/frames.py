@@ -60,6 +60,17 @@ def without_unused_categories(tables: Sequence[Table], dispensable: Mapping[Hash
     return dropped
 
 
+def without_unused_labels(table: Table) -> Table:
+    """A categorical index lists the labels of rows that the table does not hold."""
+    if not isinstance(table, pd.DataFrame):
+        return table
+    levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)]
+    if not any(isinstance(level, pd.CategoricalIndex) for level in levels):
+        return table
+    own = [level.remove_unused_categories() if isinstance(level, pd.CategoricalIndex) else level for level in levels]
+    return table.set_axis(pd.MultiIndex.from_arrays(own) if isinstance(table.index, pd.MultiIndex) else own[0])
+
+
 def rows_to_pandas(rows: Any, what: str) -> pd.DataFrame:
     """Like `to_pandas`, but one row may also be a Series, a dict or a flat array, and several a list."""
     # Cells stay as they were given: to guess a dtype would turn long whole numbers beside a blank into floats.

@@ -111,9 +111,7 @@ def _with_meaning_of_levels(column: Column, values: pd.Series) -> Column:
     else:
         meaning = _meaning_by_name(column, len(levels)) or vocabulary.trait_by_values(levels)
     unknown = tuple(filter(vocabulary.is_unknown, levels))
-    # Truth values, and a scale that the dtype declares, are nobody's own.
-    is_public = column.is_flag or (column.ordered and isinstance(column.dtype, pd.CategoricalDtype))
-    rare = () if is_public else tuple(level for level in counts.index[is_rare].tolist() if level not in unknown)
+    rare = () if column.is_flag else tuple(level for level in counts.index[is_rare].tolist() if level not in unknown)
     return replace(column, meaning=meaning, unknown=unknown, rare=rare)
 
 

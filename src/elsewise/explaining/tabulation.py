@@ -86,7 +86,9 @@ class _Tables:
         schema, rounded, new = constraints.schema, constraints.schema.with_rounded_ranges, answers.codes[line, column]
         low, high = answers.works_from[line, column], answers.works_to[line, column]
         table["works_from"] = np.where(low == schema.low[column], np.fmin(rounded.low[column], new), low)
-        table["works_to"] = np.where(high == schema.high[column], np.fmax(rounded.high[column], new), high)
+        table["works_to"] = np.where(
+            (high == schema.high[column]) & ~constraints.is_clock[column], np.fmax(rounded.high[column], new), high
+        )
         table["open_ended"] = answers.open_ended[line, column]
         return pd.DataFrame(table)
 

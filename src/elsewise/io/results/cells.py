@@ -122,14 +122,9 @@ def pack_index(index: pd.Index, pack_level: Callable[[pd.Index], Any]) -> dict[s
     names = pack(list(index.names))
     if isinstance(index, pd.RangeIndex):
         return {"names": names, "range": [index.start, index.stop, index.step]}
-    levels = [pack_level(_own_labels(index.get_level_values(level))) for level in range(index.nlevels)]
+    levels = [pack_level(index.get_level_values(level)) for level in range(index.nlevels)]
     multi, freq = isinstance(index, pd.MultiIndex), index.freqstr if isinstance(index, pd.DatetimeIndex) else None
     return {"names": names, "levels": levels, "multi": multi, "freq": freq}
-
-
-def _own_labels(level: pd.Index) -> pd.Index:
-    """The other categories of an index are the labels of other people."""
-    return level.remove_unused_categories() if isinstance(level, pd.CategoricalIndex) else level
 
 
 def unpack_index(packed: dict[str, Any], unpack_level: Callable[[Any], pd.Series]) -> pd.Index:
