@@ -16,10 +16,9 @@ from elsewise.core.arrays import Array
 from elsewise.core.schema import Schema
 from elsewise.core.targets import Target
 from elsewise.manifold.geometry import LocalGeometry
-from elsewise.models.budget import EvaluationBudget
+from elsewise.models.budget import EvaluationBudget, OutputMemo
 from elsewise.models.compiled import CompiledModel
 from elsewise.models.goal import Goal, Predictions
-from elsewise.models.memo import OutputMemo
 from elsewise.reference import Reference
 
 _DIGITS = 9  # a model's last bits vary with the batch, and must not steer a search
@@ -244,7 +243,7 @@ class Problem:
         """
         if self.compiled is None:
             return _assessed(self.goal, self.schema, self.budget, owner, codes, self.outputs(codes))
-        return _clear_of_the_edge(self.goal, self.goal.predictions(owner, *self.ask(owner, codes)))
+        return _clear_of_the_edge(self.goal, owner, self.goal.predictions(owner, *self.ask(owner, codes)))
 
 
 def compiled_goal(reference: Reference, target: Target, rows: Array) -> Goal:
@@ -263,15 +262,16 @@ def _assessed(
 ) -> Predictions:
     apart = goal.by_decision and goal.profile.decides_apart
     decisions = budget.decisions(goal.predictor, schema, codes, outputs) if apart else None
-    return _clear_of_the_edge(goal, goal.predictions(owner, outputs, decisions))
+    return _clear_of_the_edge(goal, owner, goal.predictions(owner, outputs, decisions))
 
 
-def _clear_of_the_edge(goal: Goal, predictions: Predictions) -> Predictions:
-    value, score, miss, valid = predictions
+def _clear_of_the_edge(goal: Goal, owner: Array, predictions: Predictions) -> Predictions:
+    value, score, miss, _ = predictions
     # A tree's vote can sit exactly on the edge, and does so in every batch.
     clear = (score == 0) | (np.abs(score) > safety_margin(goal))
-    return Predictions(value, score.round(_DIGITS), miss.round(_DIGITS), valid & clear)
+    return Predictions(value, score.round(_DIGITS), miss.round(_DIGITS), goal.firm(owner, predictions) & clear)
 
 
 def safety_margin(goal: Goal) -> float:
-    return 2e-5 if goal.predictor.single_precision else 1e-8
+    """How far a search keeps from the edge, so that a model's last bits do not steer it."""
+    return max(goal.margin, 2e-5 if goal.predictor.single_precision else 1e-8)

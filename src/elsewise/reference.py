@@ -19,20 +19,21 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
-from elsewise.core.targets import Change, Range, Target
+from elsewise.core.targets import Change, Range, Target, named_classes
 from elsewise.core.text import counted
 from elsewise.manifold.geometry import Geometry
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.calls import blank_hint, no_answer
 from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
-from elsewise.models.goal import Goal, OutputProfile
+from elsewise.models.goal import AS_CLASSIFIER, Goal, OutputProfile
 from elsewise.models.model import Model
 from elsewise.models.predictor import NO_LABEL, Predictor
-from elsewise.models.profiling import observe
+from elsewise.models.profiling import observe, whole_columns
 from elsewise.models.recognition import recognise
 
 _PROBE_ROWS = 256  # on which a model is recognised
 _OBSERVED_ROWS = 2_000  # from which its scale is learnt
+_MIXED_ROWS = 1_000
 _MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000  # of the data, looked at during set-up
 _LONGEST_FAILURE = 200  # characters of a model's own message in a reason
 Fitted = TypeVar("Fitted")
@@ -40,6 +41,8 @@ Fitted = TypeVar("Fitted")
 
 class Reference:
     """`codes` holds the data's rows. `shuffled` lists those that the model takes, in a fixed random order."""
+
+    predictor: Predictor
 
     def __init__(
         self,
@@ -59,8 +62,12 @@ class Reference:
         self.categorical = named
         self.schema, self.codes = infer_schema(data, constraints, named)
         self._attach(model)
-        if labels is not None and self.predictor.could_be_regressor and _are_amounts(labels):
+        outcomes = set() if labels is None else _numbers_among(labels)
+        if self.predictor.could_be_regressor and len(outcomes) > 2:
             self._attach(replace(self.stated, output="value"))
+        elif outcomes == {0, 1} and (output := self.predictor.output_as_classifier):
+            self._attach(replace(self.stated, output=output))
+            self.predictor = replace(self.predictor, could_be_regressor=True)
         self._labels = None if labels is None else self._read_labels(labels)
 
     def with_model(self, model: Any) -> "Reference":
@@ -72,16 +79,23 @@ class Reference:
         return other
 
     def for_target(self, target: Target) -> "Reference":
-        """Itself, unless the target is a regression's and the model's one number was only guessed to be a class's."""
-        if not (self.predictor.could_be_regressor and isinstance(target, Range | Change)):
+        """Itself, unless the target shows that the guess of what the model's one number means was wrong."""
+        output: Any = self.predictor.output_as_classifier
+        if isinstance(target, Range | Change):
+            output = "value" if self.predictor.could_be_regressor else None
+        elif target is None or (output == "proba" and (self.has_labels or not _is_binary(target))):
+            output = None
+        if output is None:
             return self
 
-        def as_regression() -> Reference:
-            other = self.with_model(replace(self.stated, output="value"))
-            other._labels = self._labels
+        def read_otherwise() -> Reference:
+            other = self.with_model(replace(self.stated, output=output))
+            if self._labels is not None:
+                positions = {label: position for position, label in enumerate(other.predictor.classes)}
+                other._labels = pd.Series(self._labels).map(positions).to_numpy(float) if positions else self._labels
             return other
 
-        return self.fitted("as a regression", as_regression)
+        return self.fitted(("read as", output), read_otherwise)
 
     def _attach(self, model: Any) -> None:
         self._fitted: dict[Hashable, Any] = {}
@@ -128,6 +142,20 @@ class Reference:
         """The codes of up to `count` rows, at random but always the same."""
         return self.codes[self.shuffled[:count]]
 
+    def probes(self) -> Array:
+        """Rows of the data, then mixtures of them, which are always the same.
+
+        Two models may agree on every row that they were fitted on, and a rule may hold for every real row.
+        """
+        rows, rng = self.sample(_OBSERVED_ROWS), np.random.default_rng(0)
+        shape = _MIXED_ROWS, rows.shape[1]
+        start, end = (np.take_along_axis(rows, rng.integers(len(rows), size=shape), axis=0) for _ in range(2))
+        between = start + rng.random(shape) * (end - start)
+        between = np.where(whole_columns(rows), np.rint(between), between)
+        # Every other mixture keeps to the values that the data has, since the model may take no others.
+        blended = self.schema.numeric & ~np.isnan(between) & (np.arange(_MIXED_ROWS) % 2 == 0)[:, None]
+        return np.vstack([rows, self.schema.representable(np.where(blended, between, start))])
+
     def recognise(self, model: Any, *, check: bool = True) -> Predictor:
         """How to call a model that takes this data. With `check`, one that could verify no answer is refused."""
         blank = np.isnan(self.codes)[self.shuffled]
@@ -144,12 +172,12 @@ class Reference:
         return self._fitted[key] if key in self._fitted else self._fitted.setdefault(key, fit())
 
     def ask(
-        self, codes: Array, schema: Schema | None = None, budget: EvaluationBudget | None = None
+        self, codes: Array, schema: Schema | None = None, budget: EvaluationBudget | None = None, *, exact: bool = True
     ) -> tuple[Array, Array]:
         """The model's outputs, and its own decisions as positions among its classes. See `EvaluationBudget`."""
         budget, schema = budget or EvaluationBudget(), schema or self.schema
-        outputs = budget.outputs(self.predictor, schema, codes, exact=True)
-        return outputs, budget.decisions(self.predictor, schema, codes, outputs, exact=True)
+        outputs = budget.outputs(self.predictor, schema, codes, exact=exact)
+        return outputs, budget.decisions(self.predictor, schema, codes, outputs, exact=exact)
 
     def failure(self, row: Array, schema: Schema | None = None) -> str:
         """Why the model cannot score a row, given as codes, in a sentence or two."""
@@ -224,7 +252,10 @@ class Reference:
             )
         values = pd.Series(given.ravel(), dtype=object)
         if self.predictor.is_regressor:
-            read, cure = pd.to_numeric(values, errors="coerce"), "The model is a regression: give numbers."
+            read, cure = (
+                pd.to_numeric(values, errors="coerce"),
+                f"The model is a regression: give numbers. {AS_CLASSIFIER}",
+            )
         else:
             read = values.map({label: self.predictor.find_class(label) for label in values.dropna().unique()}.get)
             cure = f"Spell them as the model does: {listing(self.predictor.classes)}."
@@ -233,10 +264,15 @@ class Reference:
         return read.to_numpy(float, na_value=np.nan)
 
 
-def _are_amounts(labels: Any) -> bool:
-    """Whether the outcomes are numbers with more values than two classes have."""
+def _numbers_among(labels: Any) -> set[float]:
+    """The distinct outcomes, if they are numbers or booleans."""
     values = pd.Series(np.asarray(labels, dtype=object).ravel()).dropna().infer_objects()
-    return values.dtype.kind in "iuf" and values.nunique() > 2
+    return set(values.unique().astype(float).tolist()) if values.dtype.kind in "biuf" else set()
+
+
+def _is_binary(target: Target) -> bool:
+    """Whether the target names only the classes 0 and 1, perhaps as they were typed."""
+    return all(str(label).lower() in ("0", "1", "0.0", "1.0", "false", "true") for label in named_classes(target))
 
 
 def checked_seed(random_state: int | None) -> int:

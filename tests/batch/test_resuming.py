@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from batch.loans import MARK, Borrow, applicants, approve, assert_same, cells, explainer, marked_rows, noted, stamps
 from pyarrow import parquet
+from sklearn.ensemble import ExtraTreesClassifier
 
 import elsewise as ew
 from elsewise.core.schema import Schema
@@ -61,6 +62,20 @@ def test_a_job_refuses_to_resume_with_anything_else(begun, change, named):
     with pytest.raises(ew.InputError, match=f"cannot resume.*{named}"):
         run(begun, **change)
     assert run(begun).finished and stamps(begun) == kept
+
+
+@pytest.mark.parametrize("columns", [["income", "debts"], ["income"]])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_retrained_model_is_told_apart_although_it_agrees_on_its_training_rows(tmp_path, columns, in_place):
+    data = applicants(120, 0)[columns].dropna().drop_duplicates("income")
+    repaid = np.arange(len(data)) % 3 == 0
+    model = ExtraTreesClassifier(5, random_state=0).fit(data, repaid)
+    before, first = model.predict_proba(data), ew.Explainer(model, data)
+    ew.batch.explain(first, data[:3], tmp_path, True)
+    model.set_params(random_state=1).fit(data, repaid)
+    assert (model.predict_proba(data) == before).all()
+    with pytest.raises(ew.InputError, match="this differs: the model"):
+        ew.batch.explain(first if in_place else ew.Explainer(model, data), data[:3], tmp_path, True)
 
 
 def test_unseen_categories_tell_sources_apart(tmp_path):
@@ -133,7 +148,7 @@ class FiveAtOnce(Borrow):
     ("stop", "raised"),
     [
         (lambda: signal.default_int_handler(signal.SIGINT, None), KeyboardInterrupt),
-        (lambda: signal.raise_signal(signal.SIGTERM), KeyboardInterrupt),
+        (lambda: signal.raise_signal(signal.SIGTERM), SystemExit),
         (lambda: 1 / 0, ew.InputError),
     ],
     ids=["Ctrl-C", "SIGTERM", "error"],
@@ -145,9 +160,10 @@ def test_the_finished_rows_of_a_stopped_chunk_are_kept(tmp_path, monkeypatch, st
     def run():
         return ew.batch.explain(stopping, rows, tmp_path, 1, chunk_size=60, id_column="case")
 
-    with monkeypatch.context() as patch, pytest.raises(raised):
+    with monkeypatch.context() as patch, pytest.raises(raised) as ending:
         patch.setattr(FiveAtOnce, "stop", stop)
         run()
+    assert raised is not SystemExit or (ending.value.code, ending.value.result) == (143, ew.batch.load(tmp_path))
     waiting = np.flatnonzero(whole.status["status"] != "already_met").tolist()
     first_lost = waiting[waiting.index(45) // 5 * 5]
     assert ew.batch.load(tmp_path).read("status")["row"].tolist() == list(range(first_lost)) != []

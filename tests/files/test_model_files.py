@@ -14,7 +14,13 @@ from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import (
+    GammaRegressor,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    TweedieRegressor,
+)
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -116,6 +122,14 @@ def test_pickles_load_only_with_trust(tmp_path, name):
     with pytest.raises(InputError, match="runs whatever code.*--trust-model"):
         load_model(tmp_path / name, NUMBERS)
     assert_array_equal(load_model(tmp_path / name, NUMBERS, trust=True).model.coef_, model.coef_)
+
+
+@pytest.mark.parametrize(
+    "model", [PoissonRegressor(), GammaRegressor(), TweedieRegressor(), TweedieRegressor(power=1.5)]
+)
+def test_generalised_linear_models_need_no_trust(tmp_path, model):
+    save_model(model.fit(NUMBERS, np.exp(VALUE / 4)), tmp_path / "model.skops")
+    assert_array_equal(load_model(tmp_path / "model.skops", NUMBERS).model.predict(NUMBERS), model.predict(NUMBERS))
 
 
 def test_a_refused_pickle_has_not_run(tmp_path, capsys):

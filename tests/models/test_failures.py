@@ -51,7 +51,7 @@ def test_the_reason_for_a_row_holds_the_models_message_and_no_warning_does():
 def test_rows_of_the_data_that_the_model_cannot_score_are_set_aside():
     data = DATA.assign(income=np.where(np.arange(len(DATA)) % 100 == 7, 987_654, DATA["income"]))
     with pytest.warns(UserWarning, match="Set aside 4 rows") as caught:
-        ew.Explainer(raising, data)
+        ew.Explainer(raising, data, constraints=ew.Constraints(special_codes={"income": []}))
     assert not any("987654" in str(warning.message) for warning in caught)
 
 

@@ -80,7 +80,8 @@ def test_a_rule_hidden_in_predict_is_respected():
         def predict(self, frame):
             return np.where(frame["age"] == 99, "bad", model.predict(frame))
 
-    answers = ew.Explainer(WithVeto(), data, method="nearest").explain(rows.assign(age=99), "good").counterfactuals
+    explainer = ew.Explainer(WithVeto(), data, method="nearest", constraints=ew.Constraints(mutable=list(data)))
+    answers = explainer.explain(rows.assign(age=99), "good").counterfactuals
     assert WithVeto().predict(answers).tolist() == ["good"]
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from elsewise.models.memo import OutputMemo
+from elsewise.models.budget import OutputMemo
 
 
 def test_the_model_is_called_only_for_something_new():

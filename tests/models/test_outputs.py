@@ -63,10 +63,10 @@ def test_a_regression_in_any_form(form):
 TWO_LABELS = np.column_stack([LABELS, DATA["c"] > 0])
 UNREADABLE = {
     "records": (lambda rows: [{"yes": value} for value in chance(rows)], "not one array"),
-    "a mapping": (lambda rows: {"yes": chance(rows)}, "not one array"),
+    "a mapping": (lambda rows: {"yes": chance(rows), "no": 1 - chance(rows)}, "not one array"),
     "a label and a score": (
         lambda rows: pd.DataFrame({"label": MODEL.predict(rows), "p": chance(rows)}),
-        "labels alone",
+        "some hold labels",
     ),
     "two labels": (RidgeClassifier().fit(DATA, TWO_LABELS), "2 labels for each row. Give"),
     "two numbers": (Ridge().fit(DATA, TWO_LABELS), "one number"),

@@ -21,9 +21,8 @@ from elsewise.models.budget import EvaluationBudget
 from elsewise.models.model import Model
 from elsewise.models.torch_module import is_torch_module
 from elsewise.reference import Reference
-from elsewise.results.record import plain, record
+from elsewise.results.record import model_digest, plain, record
 
-_PROBE_ROWS = 2_000
 _WORDING = {
     "version": "the version of elsewise",
     "settings": "the method's settings",
@@ -36,9 +35,10 @@ _WORDING = {
 
 
 def identify(explainer: Explainer, target: Target, n: int, id_column: Hashable) -> dict[str, Any]:
-    reference, method = explainer._reference, explainer._method
+    reference, method = explainer._reference.for_target(target), explainer._method
     identity = record(reference, method, target, explainer._constraints, n)
     del identity["measure"]  # follows from the model
+    identity["model"]["digest"] = model_digest(reference)  # anew, since the same object may have been fitted again
     identity["settings"] = {item.name: _setting(getattr(method, item.name), reference) for item in fields(method)}
     identity["categorical"] = sorted(identity["categorical"], key=str)
     identity["id_column"] = plain(id_column)
@@ -65,6 +65,8 @@ def check_format(manifest: Mapping[str, Any], folder: Path) -> None:
 
 
 def check_same(stored: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> None:
+    if stored.get("version") != given.get("version", stored.get("version")):  # whose digests are not comparable
+        given = {"version": given["version"]}
     differences = [
         _WORDING.get(key, f"the {key}") + _detail(stored.get(key), value)
         for key, value in given.items()
@@ -90,17 +92,10 @@ def _constraint_functions(explainer: Explainer) -> dict[str, Any] | None:
     functions = [formula for formula in (*spec.rules, *spec.derived.values()) if callable(formula)]
     if not functions:
         return None
-    rows = _probe(explainer._reference)
+    rows = explainer._reference.probes()
     answers = [rule.gap(rows, rows) for rule in constraints.rules]
     answers += [item.compute(rows, rows) for item in constraints.derived]
     return {"digest": _digest(np.array(answers, dtype=float), [_numbers(function) for function in functions])}
-
-
-def _probe(reference: Reference) -> Array:
-    """Rows of the data, then mixtures of them: a rule that every real row keeps shows itself only on those."""
-    rows = reference.sample(_PROBE_ROWS)
-    picks = np.random.default_rng(0).integers(len(rows), size=(_PROBE_ROWS, rows.shape[1]))
-    return np.vstack([rows, np.take_along_axis(rows, picks, axis=0)])
 
 
 def _setting(value: Any, reference: Reference) -> Any:
@@ -117,9 +112,9 @@ def _setting(value: Any, reference: Reference) -> Any:
 
 
 def _behaviour(model: Any, reference: Reference) -> str:
-    """Of a model of the data's rows, what it gives for them. Of anything else, its name and its numbers."""
+    """Of a model of the data's rows, what it gives on and between them. Of anything else, its name and its numbers."""
     try:
-        predictor, rows, budget = reference.recognise(model), reference.sample(_PROBE_ROWS), EvaluationBudget()
+        predictor, rows, budget = reference.recognise(model), reference.probes(), EvaluationBudget()
         outputs = budget.outputs(predictor, reference.schema, rows)
         decisions = budget.decisions(predictor, reference.schema, rows, outputs)
     except InputError:

@@ -15,8 +15,7 @@ NUMBER_FLAGS = "--range LOW HIGH or --change LOW HIGH"
 
 def stated_target(options: Options) -> Target:
     """The target, with its labels still as typed."""
-    typed: list[Hashable] = [options.target] if isinstance(options.target, str) else list(options.target or ())
-    labels = with_classes(None, typed) if typed else None
+    labels = with_classes(None, [*options.target]) if options.target else None
     given = {"--target": labels, "--range": options.range, "--change": options.change}
     if len(flags := [flag for flag, value in given.items() if value is not None]) > 1:
         raise InputError(f"{' and '.join(flags)} each state a target.", "Keep one.")

@@ -127,7 +127,7 @@ class Face(Method):
         edited = differs(codes, fitted.graph.nodes[nodes]).any(axis=1)
         outputs[edited], decisions[edited] = problem.reference.ask(codes[edited], problem.schema, problem.budget)
         predictions = goal.predictions(np.full(len(nodes), row), outputs, decisions)
-        fit = predictions.valid & fitted.dense[nodes]
+        fit = goal.firm(np.full(len(nodes), row), predictions) & fitted.dense[nodes]
         if not goal.predictor.is_regressor:
             fit &= np.isin(fitted.labels[nodes], np.flatnonzero(goal.wanted[row])) | np.isnan(fitted.labels[nodes])
         if goal.by_decision and goal.predictor.gives_probabilities:

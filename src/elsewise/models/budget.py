@@ -19,6 +19,8 @@ from elsewise.models.predictor import NO_LABEL, Predictor
 _ROWS_PER_CALL = 65_536
 _PADDING = 64
 _TRIES = 3  # before a model counts as out of order, since a remote one may fail now and then
+_SMALL_CALL = 256  # candidates; to look up more would take longer than the call that it might save
+_MOST_CELLS = 250_000
 
 Call = Callable[[Table], Array]  # gives a matrix, in which a row that the model cannot score is NaN
 
@@ -76,7 +78,7 @@ class EvaluationBudget:
     def _ask(self, call: Call, width: int, predictor: Predictor, schema: Schema, codes: Array, exact: bool) -> Array:
         answers = np.full((len(codes), width), np.nan)
         size = max(min(CELLS_AT_ONCE // codes.shape[1], _ROWS_PER_CALL) // _PADDING, 1) * _PADDING
-        for block in blocks(len(codes), size):
+        for block in blocks(len(codes), min(size, predictor.call_size.most)):
             try:
                 answers[block] = self._call(call, predictor, schema, codes[block])
             except InputError:
@@ -90,7 +92,7 @@ class EvaluationBudget:
         """One call, which raises unless the model scores at least one of the rows."""
         self.check_time()
         count = len(codes)
-        if predictor.single_precision:
+        if predictor.single_precision and count + -count % _PADDING <= predictor.call_size.most:
             # Matrix kernels treat a ragged last tile differently, which shows in single precision.
             codes = np.vstack([codes, np.repeat(codes[:1], -count % _PADDING, axis=0)])
         table = _narrowest(schema, predictor.schema, codes).decode(codes)
@@ -130,6 +132,28 @@ class EvaluationBudget:
             except InputError as error:
                 last = error
         raise ModelError(f"{last.cause} It now fails even on rows of the data that it scored before.") from last
+
+
+class OutputMemo:
+    """Remembers what the model said of a few candidates, since a small call costs nearly as much as a large one.
+
+    Polishing, coherence and `needed` ask about many of the same variations of an answer.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[bytes, Array] = {}
+
+    def outputs(self, codes: Array, ask: Callable[[Array], Array]) -> Array:
+        """`ask(codes)`, without the call if every candidate has been scored before."""
+        if not 0 < len(codes) <= _SMALL_CALL:
+            return ask(codes)
+        keys = [line.tobytes() for line in codes]
+        if all(key in self._known for key in keys):
+            return np.array([self._known[key] for key in keys])
+        outputs = ask(codes)
+        if len(self._known) * codes.shape[1] < _MOST_CELLS and not np.isnan(outputs).any():
+            self._known.update(zip(keys, outputs.copy(), strict=True))
+        return outputs
 
 
 def _without_values(error: InputError) -> str:

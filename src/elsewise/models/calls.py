@@ -1,6 +1,8 @@
 """One call of a user's model: what it is given, and its answer as an array or as a `ModelError`."""
 
-from collections.abc import Callable, Hashable
+import sys
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +10,67 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from elsewise.core.arrays import Array
+from elsewise.core.arrays import Array, blocks
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.frames import Table, to_pandas
 
 Call = Callable[[Table], Any]
 NO_ANSWER = "The model gives NaN, None or an infinite value."
+
+
+class SeveralOutputs(ModelError):
+    """The model's answer holds more than the one thing to explain."""
+
+
+@dataclass
+class CallSize:
+    """How many rows the model takes in one call. A limit is learnt from the first call that is too large."""
+
+    most: int = sys.maxsize
+    passed: int = 0  # the largest call that has worked
+
+    def replies(self, call: Call, rows: Table) -> list[tuple[Any, int]]:
+        """What the model returns for each batch of the rows, with the batch's size."""
+        count = len(rows)
+        if count > self.most:
+            return [part for block in blocks(count, self.most) for part in self.replies(call, _take(rows, block))]
+        # A model may write to its input before it fails.
+        spare = _take(rows, np.arange(count)) if count > max(self.passed, 1) else None
+        try:
+            given = reply(call, rows)
+        except ModelError:
+            if spare is None or not self._is_too_many(call, spare):
+                raise
+            return self.replies(call, spare)
+        self.passed = max(self.passed, count)
+        return [(given, count)]
+
+    def ask(self, call: Call, rows: Table) -> Array:
+        """The model's answer as an array with one entry per row."""
+        return joined(self.replies(call, rows))
+
+    def _is_too_many(self, call: Call, rows: Table) -> bool:
+        """Whether the model takes one row, but not as many copies as there are rows. If so, this finds `most`."""
+
+        def takes(count: int) -> bool:
+            with suppress(InputError):
+                reply(call, _take(rows, np.zeros(count, np.intp)))
+                self.passed = max(self.passed, count)
+                return True
+            return False
+
+        failed = len(rows)
+        if not takes(1) or takes(failed):
+            return False
+        while failed > self.passed + 1:
+            middle = (self.passed + failed) // 2
+            failed = failed if takes(middle) else middle
+        self.most = self.passed
+        return len(rows) > self.most
+
+
+def _take(rows: Table, positions: Array | slice) -> Table:
+    return rows.iloc[positions].reset_index(drop=True) if isinstance(rows, pd.DataFrame) else rows[positions]
 
 
 @dataclass(frozen=True)
@@ -53,25 +110,27 @@ def reply(call: Call, rows: Table) -> Any:
         ) from error
 
 
-def ask(call: Call, rows: Table) -> Array:
-    """The model's answer as an array with one entry per row."""
-    count = len(rows)
-    return as_array(reply(call, rows), count)
+def joined(replies: list[tuple[Any, int]]) -> Array:
+    parts = [_as_array(*part) for part in replies]
+    return parts[0] if len(parts) == 1 else np.concatenate([part.reshape(-1, *parts[0].shape[1:]) for part in parts])
 
 
-def as_array(given: Any, count: int) -> Array:
+def _as_array(given: Any, count: int) -> Array:
+    # Servers and runtimes list a model's outputs, even if it has only one.
+    outputs = list(given.values()) if isinstance(given, Mapping) else given
+    if isinstance(outputs, list | tuple) and len(outputs) == 1 and hasattr(outputs[0], "__len__"):
+        given = outputs[0] if len(outputs[0]) == count and not isinstance(outputs[0], str | Mapping) else given
     try:
         answer = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
         answer = _unboxed(answer) if answer.dtype == object and answer.size else answer
     except (TypeError, ValueError, RuntimeError) as error:
-        raise ModelError(
-            f"The model gives a {type(given).__name__}, which is not one array of numbers or labels.",
-            "Give a function that returns the output to explain.",
+        raise SeveralOutputs(
+            f"The model gives a {type(given).__name__}, which is not one array of numbers or labels."
         ) from error
     if count == 1 and answer.ndim < 2 and answer.shape != (1,):  # a model that squeezes its output
         answer = answer.reshape(1, -1)
     if answer.ndim not in (1, 2) or len(answer) != count:
-        raise ModelError(
+        raise SeveralOutputs(
             f"The model's output has shape {answer.shape} for {count} rows.", "It must give one line per row."
         )
     return answer
@@ -101,6 +160,17 @@ def as_numbers(answer: Array) -> Array:
     if not finite.all():
         numbers[~finite.all(axis=1)] = np.nan
     return numbers
+
+
+def wrapper(body: str, output: str | None = None) -> str:
+    """Three lines of Python for a message, which give the explainer a function in the model's place."""
+    model = "predict" if output is None else f'ew.Model(predict, "{output}")'
+    return f"\n    def predict(rows):\n        return {body}\n    explainer = ew.Explainer({model}, data)\n"
+
+
+def one_output(body: str, output: str | None = None) -> str:
+    """The cure for a model with several outputs. `body` picks the first."""
+    return f"Give a function that returns the one to explain:{wrapper(body, output)}This one takes the first."
 
 
 def no_answer(rows: Table) -> ModelError:

@@ -5,7 +5,7 @@ import numpy as np
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.models.budget import EvaluationBudget
-from elsewise.models.calls import ask
+from elsewise.models.calls import SeveralOutputs
 from elsewise.models.guessing import are_probabilities
 from elsewise.models.predictor import OTHER_LABEL, Predictor
 
@@ -23,11 +23,13 @@ def check_answers(predictor: Predictor, codes: Array, outputs: Array) -> None:
             "Turn off its randomness, such as dropout or sampling.",
         )
     if predictor.output == "proba" and not are_probabilities(outputs):
-        raise ModelError(
+        cause, cure = (
             "The model's outputs are not probabilities.",
-            'For unnormalised class scores pass ew.Model(model, output="logits"); for several regression outputs, a '
-            "function that returns one.",
+            'For class scores pass ew.Model(model, output="logits").',
         )
+        if predictor.call_size.ask(predictor.call, schema.decode(predictor.scored)).size > len(predictor.scored):
+            raise SeveralOutputs(cause, f"{cure} Otherwise it has several outputs.")
+        raise ModelError(cause, cure)
     if _depends_on_batch(predictor, codes, outputs):
         raise ModelError(
             "The model's answer for a row depends on the other rows that it is given, so no answer could be verified.",
@@ -37,7 +39,8 @@ def check_answers(predictor: Predictor, codes: Array, outputs: Array) -> None:
     decisions = budget.decisions(predictor, schema, codes, outputs)
     # An adapter has matched its own decisions to its classes, and may leave a row undecided.
     if (decisions == OTHER_LABEL).any() and not (predictor.adapter and predictor.own_decision):
-        given = np.unique(ask(predictor.own_decision or predictor.call, schema.decode(codes)).astype(str))
+        decided = predictor.call_size.ask(predictor.own_decision or predictor.call, schema.decode(codes))
+        given = np.unique(decided.astype(str))
         raise ModelError(
             f"The model decides {listing(given)}, but its classes are {listing(predictor.classes)}.",
             "List every label, as the model spells it, in ew.Model(model, classes=[...]) or with --class. If these "

@@ -54,9 +54,11 @@ def features_if_present(names: Sequence[str] | None, columns: Iterable[Hashable]
 
 
 def feature_names(estimator: Any) -> list[str] | None:
-    """The names that an estimator was fitted with, as scikit-learn or CatBoost keeps them."""
-    stored = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", None))
-    return [str(name) for name in stored] if isinstance(stored, Iterable) else None
+    """The names that an estimator was fitted with, under any of the attributes that libraries keep them in."""
+    for attribute in ("feature_names_in_", "feature_names_", "feature_names"):
+        if isinstance(stored := getattr(estimator, attribute, None), Iterable) and (names := list(map(str, stored))):
+            return names
+    return None
 
 
 def category_text(value: object) -> str:

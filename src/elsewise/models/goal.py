@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pandas.api.types import is_list_like
@@ -12,6 +12,11 @@ from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Change, Probability, Range, Target, named_classes, with_classes
 from elsewise.models.predictor import NO_LABEL, OTHER_LABEL, Predictor
 
+AS_CLASSIFIER = (
+    'If the numbers are the probabilities of the second of two classes, pass ew.Model(model, output="proba", '
+    'classes=[first, second]). For its log odds write output="logits", and for labels output="label".'
+)
+_SINGLE_MARGIN, _NOISES = 2e-5, 16  # a margin is at least so wide, and so many times the rounding error
 FAILED_MISS = 1e12  # of a candidate that the model cannot score: finite, and worse than any other
 
 
@@ -32,6 +37,7 @@ class OutputProfile:
     spread: float = 1.0  # of a regressor's predictions
     decides_apart: bool = False  # its `predict` does not always pick the likeliest class
     threshold: float = 0.0  # the score of the second of two classes at which `predict` turns
+    noise: float = 0.0  # how far rounding moves a score; 0 for trees, and for a model in double precision
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,25 @@ class Goal:
     def threshold(self) -> Array:
         """For each row, how far a tuned `predict` moves the edge of its class."""
         return np.where(self.wanted[:, -1], self.profile.threshold, -self.profile.threshold)
+
+    @property
+    def margin(self) -> float:
+        """How far inside the target, on the score's scale, the model's rounding can no longer change its verdict."""
+        if not self.profile.noise:
+            return 0.0
+        # The output itself is rounded too, which counts for more near a probability of 1.
+        at_least = self.target.at_least if isinstance(self.target, Probability) else 0.5
+        spacing = self.predictor.precision / (1 - at_least) if at_least < 1 else 0.0
+        return max(_SINGLE_MARGIN, _NOISES * self.profile.noise, 2 * spacing)
+
+    def firm(self, owner: Array, predictions: Predictions) -> Array:
+        """Which candidates meet the target by the margin, at both of its ends, and so in any batch."""
+        if not (margin := self.margin) or getattr(self.target, "at_least", None) == 1:  # nothing lies beyond certainty
+            return predictions.valid
+        value, depth = predictions.value, np.abs(predictions.score)
+        if self.predictor.is_regressor:
+            depth = np.minimum(value - self.low[owner], self.high[owner] - value) / self.profile.spread
+        return np.asarray(predictions.valid & (depth > margin))
 
     @property
     def by_decision(self) -> bool:
@@ -159,10 +184,10 @@ def _standing(wanted: Array, outputs: Array) -> tuple[Array, Array, Array]:
 
 def spelt_target(target: Target, predictor: Predictor) -> Target:
     """The target with any collection of classes as a list of the model's own labels, in the model's order."""
-    labels = target.label if isinstance(target, Probability) else target
+    labels: Any = target.label if isinstance(target, Probability) else target
     if not is_list_like(labels) or predictor.find_class(labels) is not None:
         return target
-    positions = sorted({predictor.class_position(label) for label in labels})  # type: ignore[union-attr]
+    positions = sorted({predictor.class_position(label) for label in labels})
     if not positions or len(positions) == len(predictor.classes) > 1:
         raise InputError(
             "The target lists every class, so every row meets it." if positions else "The target lists no class.",
@@ -177,8 +202,7 @@ def check_target(target: Target, predictor: Predictor) -> None:
         raise InputError(
             "The model gives one number per row, which is read as a regression: give ew.Range(low, high) or "
             "ew.Change(low, high) as the target.",
-            "If the numbers are labels or probabilities, pass ew.Model(model, "
-            'output="label") or ew.Model(model, output="proba").',
+            AS_CLASSIFIER,
         )
     if wants_number and not predictor.is_regressor:
         raise InputError(

@@ -8,10 +8,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from elsewise.core.arrays import Array
-from elsewise.core.errors import ModelError, listing
+from elsewise.core.errors import listing
 from elsewise.models.adapter import Output
+from elsewise.models.calls import SeveralOutputs
 
 _ROUNDING = 1e-6
+_MOST_CLASSES = 100
 _MOSTLY = 0.8  # Ties and calibration part some decisions from the top score. Scores of something else part most.
 
 
@@ -38,15 +40,34 @@ def guess_output(model: Any, answer: Array, has_classes: bool) -> Output:
     return "proba" if has_classes or sigmoid_layer else "value"
 
 
+def output_as_classifier(answer: Array) -> Output | None:
+    """What a regression's one number a row would be, should the target or the labels show that it has classes."""
+    seen = pd.unique(answer[pd.notna(answer)]).astype(float)
+    if (seen % 1 == 0).all():
+        return "label" if len(seen) <= _MOST_CLASSES else None
+    return "proba" if are_probabilities(seen) else None
+
+
+def precision(answer: Array) -> float:
+    """The relative spacing of the numbers that the model works with, even if it casts them to double precision."""
+    if answer.dtype.kind == "f" and answer.dtype.itemsize < 8:
+        return float(np.finfo(answer.dtype).eps)
+    if answer.dtype.kind == "f":
+        numbers = np.where(np.abs(answer) < np.finfo(np.float32).max, answer, 0).reshape(len(answer), -1)
+        # Any type holds whole numbers and simple fractions, such as a forest's votes.
+        if ((numbers.astype(np.float32) == numbers).all(axis=0) & (numbers % 2**-12 != 0).any(axis=0)).any():
+            return float(np.finfo(np.float32).eps)
+    return float(np.finfo(float).eps)
+
+
 def class_names(given: Any, answer: Array) -> tuple[Hashable, ...]:
     """The header of a frame that has a column for each class."""
     if answer.size == len(answer):
         return ()
     header = plain(getattr(given, "columns", ()))
     if len({np.asarray(given[name]).dtype.kind in "iub" for name in header}) > 1:
-        raise ModelError(
-            f"The model gives the columns {listing(header)}, of which some hold labels and some numbers.",
-            "Give a function that returns the labels alone, or one probability for each class.",
+        raise SeveralOutputs(
+            f"The model gives the columns {listing(header)}, of which some hold labels and some numbers."
         )
     return header
 
@@ -65,7 +86,14 @@ def own_classes(model: Any) -> tuple[Any, ...]:
     if estimator_type(model) == "outlier_detector" and not hasattr(model, "classes_"):
         return (-1, 1)
     stored = getattr(model, "classes_", None)
+    if stored is None and hasattr(model, "predict_proba"):
+        stored = getattr(wrapped(model), "classes_", None)
     return plain(stored) if isinstance(stored, Iterable) else ()
+
+
+def wrapped(model: Any) -> Any:
+    """The fitted estimator inside a wrapper that follows scikit-learn's naming; None if there is none."""
+    return getattr(model, "estimator_", None)
 
 
 def estimator_type(model: Any) -> str | None:

@@ -1,7 +1,7 @@
 """Any model behind two checked calls: `outputs` and `decide`."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -15,7 +15,7 @@ from elsewise.core.errors import InputError, ModelError, suggestion
 from elsewise.core.frames import Table
 from elsewise.core.schema import Schema
 from elsewise.models.adapter import Adapter, Output
-from elsewise.models.calls import Call, as_numbers, ask
+from elsewise.models.calls import Call, CallSize, SeveralOutputs, as_numbers
 
 # In place of a class's position: a label that is not among the classes, and no label at all.
 OTHER_LABEL, NO_LABEL = -1, -2
@@ -31,17 +31,23 @@ class Predictor:
     classes: tuple[Hashable, ...] = ()
     own_decision: Call | None = None  # the model's `predict`, which need not pick its likeliest class
     own_classes: tuple[Hashable, ...] = ()  # how `own_decision` spells the classes
-    single_precision: bool = False
+    precision: float = 0.0  # the relative spacing of its outputs
     compile: bool = True
     adapter: Adapter | None = None
     estimator_columns: tuple[Hashable, ...] | None = None  # those that `estimator` takes, if not all as they stand
     numbered: bool = False  # the classes are named by a frame's header, and may also be given by position
     could_be_regressor: bool = False  # it gives one number, and nothing but a guess makes that a class's
+    output_as_classifier: Output | None = None  # the reverse: what its number is if the guess of a regression is wrong
+    call_size: CallSize = field(default_factory=CallSize)
 
     @property
     def estimator(self) -> Any:
         """The library's own object, from behind any adapter."""
         return self.model if self.adapter is None else self.adapter.estimator
+
+    @property
+    def single_precision(self) -> bool:
+        return self.precision > 1e-10
 
     @property
     def is_regressor(self) -> bool:
@@ -66,7 +72,7 @@ class Predictor:
 
     def raw(self, rows: Table) -> Array:
         """Like `outputs`, but a model's logits stay logits."""
-        answer = ask(self.call, rows)
+        answer = self.call_size.ask(self.call, rows)
         if self.output == "label":
             positions = _positions(self.classes, answer)[:, None]
             return np.where(positions == NO_LABEL, np.nan, positions == np.arange(len(self.classes)))
@@ -75,13 +81,14 @@ class Predictor:
             numbers = np.hstack([1 - numbers, numbers] if self.output == "proba" else [-numbers / 2, numbers / 2])
         if numbers.shape[1] != max(len(self.classes), 1):
             wanted = "one number" if self.is_regressor else f"{len(self.classes)} numbers, one per class,"
-            raise ModelError(f"The model's output has shape {answer.shape}.", f"It must give {wanted} for each row.")
+            kind = SeveralOutputs if self.is_regressor else ModelError
+            raise kind(f"The model's output has shape {answer.shape}.", f"It must give {wanted} for each row.")
         return numbers
 
     def decide(self, rows: Table) -> Array:
         """The position in `classes` of the model's own decision; negative if it is none of them."""
         if self.own_decision is not None:
-            return _positions(self.own_classes, ask(self.own_decision, rows))
+            return _positions(self.own_classes, self.call_size.ask(self.own_decision, rows))
         return self.likeliest(self.outputs(rows))
 
     def likeliest(self, outputs: Array) -> Array:
@@ -108,10 +115,7 @@ class Predictor:
 
 def _positions(classes: Sequence[Hashable], labels: Array) -> Array:
     if labels.size != len(labels):
-        raise ModelError(
-            f"The model gives {labels.size // len(labels)} labels for each row.",
-            "Give a function that returns the one to explain.",
-        )
+        raise SeveralOutputs(f"The model gives {labels.size // len(labels)} labels for each row.")
     # By spelling too, because CatBoost's `predict` gives "True" for the class True.
     known = {key: position for position, label in enumerate(classes) for key in (str(label), label)}
     which, distinct = pd.factorize(labels.ravel())  # a blank is -1

@@ -1,12 +1,13 @@
 """Works out how to call a model, from its methods and its answer on rows of the data."""
 
 import inspect
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -16,17 +17,30 @@ from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.schema import Schema
 from elsewise.models import guessing
 from elsewise.models.adapter import Adapter, Output
-from elsewise.models.boosters import adapter_for
 from elsewise.models.budget import EvaluationBudget
-from elsewise.models.calls import ByClassName, Call, OnColumns, as_array, ask, no_answer, reply
+from elsewise.models.calls import (
+    ByClassName,
+    Call,
+    CallSize,
+    OnColumns,
+    SeveralOutputs,
+    joined,
+    no_answer,
+    one_output,
+    reply,
+    wrapper,
+)
 from elsewise.models.checks import check_answers
 from elsewise.models.failures import passing_rows
 from elsewise.models.features import feature_names, features_if_present
+from elsewise.models.forms import Form, InForm, other_forms
+from elsewise.models.libraries import adapter_for
 from elsewise.models.model import Model
 from elsewise.models.predictor import Predictor
 from elsewise.models.torch_module import TorchCall, is_torch_module
 
 _CHECKED_ROWS = 512
+_SHOWN_ROWS = 7  # to see whether a call works and what it gives: few, and an unlikely number of outputs
 _REMEMBERED_ROWS = 32  # by which a model that has stopped working is told from rows that it cannot score
 
 
@@ -39,26 +53,58 @@ class Calls(NamedTuple):
 def recognise(given: Any, schema: Schema, codes: Array, *, check: bool = True) -> Predictor:
     """`codes` are rows of the data. The model must be able to score some of them."""
     stated = given if isinstance(given, Model) else Model(given)
-    model = stated.model
+    model, size = stated.model, CallSize()
     _check_usable(model)
     adapter = adapter_for(model, schema.to_pandas(codes[:_CHECKED_ROWS]))
     columns = adapter.features if adapter else _own_columns(stated, schema, codes)
     calls = _adapter_calls(adapter, stated) if adapter else _calls(model, stated.output, columns)
-    codes, given_back = _first_reply(calls.call, schema, codes)
-    answer = as_array(given_back, len(codes))
+    try:
+        codes, replies = _first_replies(calls.call, size, schema, codes)
+    except ModelError as refusal:
+        if adapter or isinstance(refusal.__cause__, NotFittedError):
+            raise
+        # A wrapper may offer `predict_proba` whatever it holds, as a scorecard does.
+        if calls.decide and not stated.output and guessing.estimator_type(guessing.wrapped(model)) == "regressor":
+            return recognise(replace(stated, output="value"), schema, codes, check=check)
+        calls = _in_another_form(stated, columns, refusal, schema, codes)
+        codes, replies = _first_replies(calls.call, size, schema, codes)
+    try:
+        predictor = _read(stated, adapter, calls, size, schema, codes, replies)
+        return _checked(replace(predictor, estimator_columns=columns), codes, check)
+    except SeveralOutputs as refusal:
+        answer = reply(calls.decide or calls.call, schema.decode(codes[: min(size.most, _SHOWN_ROWS)]))
+        cure = "" if adapter else _cure_for_several(stated, columns, calls, answer)
+        raise ModelError(refusal.cause, f"{refusal.cure} {cure}") from refusal
+
+
+def _read(
+    stated: Model,
+    adapter: Adapter | None,
+    calls: Calls,
+    size: CallSize,
+    schema: Schema,
+    codes: Array,
+    replies: list[tuple[Any, int]],
+) -> Predictor:
+    """What the model's `replies` for `codes` are."""
+    model = stated.model
     own = adapter.classes if adapter else guessing.own_classes(model)
-    if calls.output == "score" and len(own) > 2 and not adapter and not _rank_classes(calls, own, schema, codes):
-        # Such as one score for each pair of classes.
-        return recognise(replace(stated, output="label"), schema, codes, check=check)
+    if not all(isinstance(label, Hashable) for label in own):
+        raise SeveralOutputs("The model has several outputs.")
+    answer = joined(replies)
+    if calls.output == "score" and len(own) > 2 and not adapter and calls.decide:
+        decided = size.ask(calls.decide, schema.decode(codes))
+        if not _rank_classes(answer, decided, own):  # such as one score for each pair of classes
+            calls, answer, replies = Calls("label", calls.decide), decided, [(decided, len(codes))]
     output = calls.output or _guess_output(stated, calls.call, answer, schema, codes)
     if output == "proba" and calls.decide and not stated.output and not guessing.are_probabilities(answer):
         output = "score"  # XGBoost's `predict_proba` gives raw scores under some objectives
 
-    header = guessing.class_names(given_back, answer)
+    header = guessing.class_names(replies[0][0], answer)
     classes = _classes(stated, own, header) or guessing.guess_classes(answer, output)
-    numbered = not stated.classes and not own and bool(header)
-    one_number = answer.size == len(answer) and output in ("proba", "logits")
-    predictor = Predictor(
+    guessed = answer.size == len(answer) and not (stated.output or stated.classes or calls.decide)
+    is_regression_guessed = guessed and output == "value" and guessing.estimator_type(model) != "regressor"
+    return Predictor(
         model,
         output,
         ByClassName(calls.call, classes) if set(header) == set(classes) else calls.call,
@@ -67,13 +113,18 @@ def recognise(given: Any, schema: Schema, codes: Array, *, check: bool = True) -
         () if output == "value" else classes,
         calls.decide,
         own or (guessing.guess_classes(answer, output) if adapter else classes),
-        single_precision=answer.dtype in (np.float16, np.float32),
+        precision=guessing.precision(answer),
         compile=stated.compile,
         adapter=adapter,
-        estimator_columns=columns,
-        numbered=numbered,
-        could_be_regressor=one_number and not (stated.output or stated.classes or own),
+        numbered=not stated.classes and not own and bool(header),
+        could_be_regressor=guessed and output in ("proba", "logits") and bool(adapter or not own),
+        output_as_classifier=guessing.output_as_classifier(answer) if is_regression_guessed else None,
+        call_size=size,
     )
+
+
+def _checked(predictor: Predictor, codes: Array, check: bool) -> Predictor:
+    schema = predictor.schema
     codes = codes[:_CHECKED_ROWS]
     scored = codes[~np.isnan(predictor.outputs(schema.decode(codes))[:, 0])]
     if not len(scored):
@@ -96,8 +147,6 @@ def _check_usable(model: Any) -> None:
         except NotFittedError as error:
             raise ModelError(f"The {type(model).__name__} is not fitted.", "Call its `fit` first.") from error
     classes = guessing.own_classes(model)
-    if not all(isinstance(label, Hashable) for label in classes):
-        raise InputError("The model has several outputs.", "Give a function that returns the one to explain.")
     if len(classes) == 1:
         raise InputError(f"The model was fitted on one class, {listing(classes)}.", "Fit it on every outcome.")
 
@@ -109,14 +158,18 @@ def _own_columns(stated: Model, schema: Schema, codes: Array) -> tuple[Hashable,
         return None
     by_name, as_they_stand = (_calls(stated.model, stated.output, names).call for names in (columns, None))
     # A subclass may need further columns, to work out those that it was fitted on.
-    needs_all = not _answers(by_name, schema, codes) and _answers(as_they_stand, schema, codes)
+    needs_all = not _answers(by_name, CallSize(), schema, codes) and _answers(as_they_stand, CallSize(), schema, codes)
     return None if needs_all else columns
 
 
-def _calls(model: Any, output: Output | None, columns: tuple[Hashable, ...] | None) -> Calls:
+def _calls(model: Any, output: Output | None, columns: tuple[Hashable, ...] | None, form: Form | None = None) -> Calls:
     if columns is not None:
-        output, call, decide = _calls(model, output, None)
+        output, call, decide = _calls(model, output, None, form)
         return Calls(output, OnColumns(call, columns), decide and OnColumns(decide, columns))
+    if form is not None:
+        output, call, decide = _calls(model, output, None)
+        call = call.on_arrays if isinstance(call, TorchCall) else call
+        return Calls(output, InForm(call, form), decide and InForm(decide, form))
     if is_torch_module(model):
         return Calls(output, TorchCall(model))
     predict = getattr(model, "predict", None)
@@ -153,40 +206,87 @@ def _quiet(predict: Call) -> Call:
     return partial(predict, verbose=0, batch_size=4096) if keras_style else predict  # type: ignore[call-arg]
 
 
-def _answers(call: Call, schema: Schema, codes: Array) -> bool:
+def _answers(call: Call, size: CallSize, schema: Schema, codes: Array) -> bool:
     try:
-        ask(call, schema.decode(codes))
+        size.replies(call, schema.decode(codes))
     except InputError:
         return False
     return True
 
 
-def _first_reply(call: Call, schema: Schema, codes: Array) -> tuple[Array, Any]:
+def _complete(codes: Array) -> Array:
+    """The rows without blanks, if there are any."""
+    complete = codes[~np.isnan(codes).any(axis=1)]
+    return complete if len(complete) else codes
+
+
+def _first_replies(call: Call, size: CallSize, schema: Schema, codes: Array) -> tuple[Array, list[tuple[Any, int]]]:
     """Rows on which the model does not raise, and what it returns for them."""
+    answers = partial(_answers, call, size, schema)
     try:
-        return codes, reply(call, schema.decode(codes))
+        return codes, size.replies(call, schema.decode(codes))
     except InputError:
-        complete = codes[~np.isnan(codes).any(axis=1)]
-        rows = complete if len(complete) else codes
-        if not _answers(call, schema, rows):
-            rows = rows[passing_rows(lambda group: _answers(call, schema, rows[group]), rows, rows[:0], exact=False)]
+        rows = _complete(codes)
+        if not answers(rows):
+            rows = rows[passing_rows(lambda group: answers(rows[group]), rows, rows[:0], exact=False)]
         if not len(rows):
             raise
-    return rows, reply(call, schema.decode(rows))
+    return rows, size.replies(call, schema.decode(rows))
 
 
-def _rank_classes(calls: Calls, classes: tuple[Hashable, ...], schema: Schema, codes: Array) -> bool:
+def _in_another_form(
+    stated: Model, columns: tuple[Hashable, ...] | None, refusal: ModelError, schema: Schema, codes: Array
+) -> Calls:
+    """The calls of a model that has refused every row as the data holds it."""
+    codes = _complete(codes)
+    rows = schema.decode(codes)
+    for form in other_forms(rows if columns is None else rows[list(columns)], refusal.cause):
+        calls = _calls(stated.model, stated.output, columns, form)
+        if any(_answers(calls.call, CallSize(), schema, part) for part in (codes[:_SHOWN_ROWS], codes[-_SHOWN_ROWS:])):
+            return calls
+    body = f"{_spelt_call(stated, None, by_decision=False)}  # with the rows turned into what the model takes"
+    cure = f"If it takes them in another form, give a function:{wrapper(body)}It gets many rows at a time."
+    raise ModelError(refusal.cause, f"{refusal.cure} {cure}") from refusal.__cause__
+
+
+def _spelt_call(stated: Model, columns: tuple[Hashable, ...] | None, *, by_decision: bool) -> str:
+    """How the model is called, in Python."""
+    call = _calls(stated.model, stated.output, None).call
+    name = "predict" if by_decision else getattr(getattr(call, "func", call), "__name__", "")
+    method = "" if call is stated.model or not hasattr(stated.model, name) else f".{name}"
+    return f"model{method}(rows{'' if columns is None else f'[{list(columns)!r}]'})"
+
+
+def _cure_for_several(stated: Model, columns: tuple[Hashable, ...] | None, calls: Calls, answer: Any) -> str:
+    """A function that picks the first of the outputs in `answer`; empty if that is not made of several."""
+    call = _spelt_call(stated, columns, by_decision=calls.decide is not None)
+    if isinstance(answer, Mapping | pd.DataFrame) and len(answer):
+        key = next(iter(answer))
+        body, first = f"{call}[{key!r}]", answer[key]
+    elif isinstance(answer, list | tuple) and answer and isinstance(answer[0], Mapping):
+        body, first = f"[line[{next(iter(answer[0]))!r}] for line in {call}]", None
+    elif isinstance(answer, tuple) or (isinstance(answer, list) and len(answer) != _SHOWN_ROWS):
+        body, first = f"{call}[0]", answer[0] if answer else None
+    elif isinstance(answer, list) and answer and hasattr(answer[0], "__len__"):
+        body, first = f"[line[0] for line in {call}]", None
+    elif getattr(answer, "shape", ())[:1] == (_SHOWN_ROWS,) and answer.ndim > 1:
+        body, first = f"{call}[:, 0]", answer[:, 0]
+    else:
+        return ""
+    are_scores = np.ndim(first) == 2 and np.shape(first)[1] > 1 and not guessing.are_probabilities(np.asarray(first))
+    return one_output(body, "label" if calls.decide else "logits" if are_scores else None)
+
+
+def _rank_classes(scores: Array, decided: Array, classes: tuple[Hashable, ...]) -> bool:
     """Whether a decision function gives one score per class."""
-    scores = ask(calls.call, schema.decode(codes))
-    if calls.decide is None or scores.shape[1:] != (len(classes),):
-        return calls.decide is None
-    decided = ask(calls.decide, schema.decode(codes)).reshape(len(codes), 1) == np.array(classes, dtype=object)
-    return guessing.are_ranked_by(scores, decided.argmax(axis=1))
+    if scores.shape[1:] != (len(classes),) or decided.size != len(scores):
+        return False
+    return guessing.are_ranked_by(scores, (decided.reshape(-1, 1) == np.array(classes, dtype=object)).argmax(axis=1))
 
 
 def _guess_output(stated: Model, call: Call, answer: Array, schema: Schema, codes: Array) -> Output:
-    if isinstance(call, TorchCall):
-        return call.output_kind(schema.decode(codes), answer)
+    if is_torch_module(stated.model):
+        return TorchCall(stated.model).output_kind(schema.decode(codes), answer)
     if isinstance(call, Adapter):  # one number, whose classes the user has named
         return "proba" if guessing.are_probabilities(answer) else "logits"
     return guessing.guess_output(stated.model, answer, stated.classes is not None)

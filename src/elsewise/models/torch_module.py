@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -14,6 +15,7 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.frames import Table
 from elsewise.models.adapter import Output
+from elsewise.models.calls import one_output
 from elsewise.models.guessing import are_probabilities
 
 _FAR = 100  # times as far from the mean as the data's rows, where a logit would have left the range of a probability
@@ -61,12 +63,20 @@ class TorchCall:
                 "A torch module takes numbers, and the data holds other values.",
                 "Give a function that encodes the rows and calls the module.",
             ) from error
+        return self.on_arrays(self.placed(torch.from_numpy(numbers)))
+
+    def on_arrays(self, given: Any) -> Array:
+        """The answer for an array, or a dict of them, in whatever dtype it has."""
+        import torch
+
+        tensor = partial(torch.as_tensor, device=self.placed(torch.zeros(0)).device)
+        given = {name: tensor(part) for name, part in given.items()} if isinstance(given, dict) else tensor(given)
         with evaluating(self.module), torch.no_grad():
-            answer = self.module(self.placed(torch.from_numpy(numbers)))
+            answer = self.module(given)
         if not isinstance(answer, torch.Tensor):
-            raise InputError(
-                f"The torch module gives a {type(answer).__name__}.", "Give a module that returns one tensor."
-            )
+            first = next(iter(answer)) if isinstance(answer, dict) else 0
+            body = f'model.eval()(torch.tensor(np.array(rows, "float32")))[{first!r}]'
+            raise InputError(f"The torch module gives a {type(answer).__name__}.", one_output(body, "logits"))
         return (answer.float() if answer.dtype == torch.bfloat16 else answer).cpu().numpy()
 
     def output_kind(self, rows: Table, answer: Array) -> Output:

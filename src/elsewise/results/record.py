@@ -15,10 +15,9 @@ from elsewise.methods.base import Method
 from elsewise.models.goal import spelt_target
 from elsewise.reference import Reference
 
-_FINGERPRINT_ROWS = 2_000
-
 
 def record(reference: Reference, method: Method, target: Target, constraints: Constraints, n: int) -> dict[str, Any]:
+    reference = reference.for_target(target)
     predictor = reference.predictor
     return {
         "version": VERSION,
@@ -34,7 +33,7 @@ def record(reference: Reference, method: Method, target: Target, constraints: Co
             "type": type(predictor.model).__name__,
             "output": predictor.output,
             "classes": plain(predictor.classes),
-            "digest": reference.fitted("model digest", lambda: _model_digest(reference)),
+            "digest": reference.fitted("model digest", lambda: model_digest(reference)),
         },
         "data": {
             "rows": len(reference.codes),
@@ -79,9 +78,9 @@ def data_digest(reference: Reference) -> str:
     return digest.hexdigest()
 
 
-def _model_digest(reference: Reference) -> str:
-    """Of what the model does on the data, since its bytes differ from one load to the next, and a function has none."""
-    outputs, decisions = reference.ask(reference.sample(_FINGERPRINT_ROWS))
+def model_digest(reference: Reference) -> str:
+    """Of what the model does, since its bytes differ from one load to the next, and a function has none."""
+    outputs, decisions = reference.ask(reference.probes(), exact=False)
     rounded = (outputs / reference.profile.spread).round(4 if reference.predictor.single_precision else 7) + 0.0
     scale = f"{reference.profile.spread:.5g} {reference.profile.threshold:.3f}"
     return sha256(rounded.tobytes() + decisions.astype(np.int64).tobytes() + scale.encode()).hexdigest()

@@ -16,15 +16,15 @@ import pandas as pd
 
 from elsewise.core.errors import InputError, listing, suggestion
 from elsewise.io import limits
-from elsewise.io.models.onnx_model import Onnx
 from elsewise.io.models.xgboost_file import XGBoost
 from elsewise.io.writing import atomic_path
 from elsewise.models.adapter import Adapter
-from elsewise.models.boosters import adapter_for
 from elsewise.models.boosters.catboost_adapter import CatBoost
 from elsewise.models.boosters.lightgbm_adapter import LightGBM
 from elsewise.models.features import feature_names, match_features
+from elsewise.models.libraries import adapter_for
 from elsewise.models.model import Model
+from elsewise.models.onnx_adapter import Onnx
 
 _OBJECT = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+(\.\w+)*)")
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")
@@ -121,10 +121,10 @@ def _import(module_name: str, name: str) -> Any:
 
 def _of_object(model: Any, kind: str, data: pd.DataFrame) -> LoadedModel:
     inner = model.model if isinstance(model, Model) else model
-    if isinstance(inner, type) or not (callable(inner) or hasattr(inner, "predict")):
-        raise InputError(f"This is a {type(inner).__name__}, not a fitted model or a function of rows.")
     if adapter := adapter_for(inner, data):
         return LoadedModel(model, kind, None if adapter.features is None else list(adapter.features))
+    if isinstance(inner, type) or not (callable(inner) or hasattr(inner, "predict")):
+        raise InputError(f"This is a {type(inner).__name__}, not a fitted model or a function of rows.")
     names = feature_names(inner)
     features = match_features(names, data)
     if names is None or features is None:

@@ -27,10 +27,10 @@ _ORDINARY = {
     "functools": "partial",
     "numpy": "dtype number integer floating",
     "sklearn._loss._loss": "CyHalfBinomialLoss CyHalfMultinomialLoss CyHalfSquaredError CyAbsoluteError CyPinballLoss "
-    "CyHuberLoss CyHalfPoissonLoss CyHalfGammaLoss CyExponentialLoss",
+    "CyHuberLoss CyHalfPoissonLoss CyHalfGammaLoss CyExponentialLoss CyHalfTweedieLoss CyHalfTweedieLossIdentity",
     "sklearn._loss.link": "HalfLogitLink IdentityLink Interval LogitLink LogLink MultinomialLogit",
     "sklearn._loss.loss": "HalfBinomialLoss HalfMultinomialLoss HalfSquaredError AbsoluteError PinballLoss HuberLoss "
-    "HalfPoissonLoss HalfGammaLoss ExponentialLoss",
+    "HalfPoissonLoss HalfGammaLoss ExponentialLoss HalfTweedieLoss HalfTweedieLossIdentity",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "make_column_selector _RemainderColsList",
     "sklearn.ensemble._hist_gradient_boosting.binning": "_BinMapper",

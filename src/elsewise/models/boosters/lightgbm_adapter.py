@@ -28,6 +28,9 @@ class LightGBM(Adapter):
             self.categories = _paired(lists, self.taken(data), header["feature_infos"].split())
 
     def predict(self, rows: Table) -> Array:
+        # LightGBM compares an array of integers in single precision, so it must get the user's own dtype.
+        if isinstance(rows, np.ndarray) and rows.dtype.kind in "iu" and not self.categories:
+            return self.estimator.predict(self.taken(rows).to_numpy())
         return self.estimator.predict(as_matrix(self.taken(rows), self.categories))
 
 

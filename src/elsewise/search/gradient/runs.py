@@ -78,7 +78,7 @@ class ParallelRuns:
         scored = ~np.isnan(logits[:, 0])
         self.scored[active[scored]], self.logits[active[scored]] = codes[scored], logits[scored]
         predictions, permitted = goal.predictions(owner, outputs), problem.bounds.holds_once_snapped(owner, codes)
-        valid = permitted & (predictions.valid | (goal.by_decision and goal.profile.decides_apart))
+        valid = permitted & (goal.firm(owner, predictions) | (goal.by_decision and goal.profile.decides_apart))
         doubtful = valid & (goal.profile.decides_apart | (np.abs(predictions.score) < 1e-3))
         if doubtful.any():
             valid[doubtful] = problem.assess(owner[doubtful], codes[doubtful]).valid

@@ -25,10 +25,14 @@ class Onnx(Adapter):
 
     sign: int = 1  # -1 where a single score belongs to the first class
 
-    def __init__(self, path: Path, data: pd.DataFrame) -> None:
-        content = path.read_bytes()
-        # The bytes can travel to a worker on another machine, but only a path leads to weights beside the model.
-        self.source = str(path.resolve()) if _EXTERNAL_WEIGHTS in content else content
+    def __init__(self, model: Any, data: pd.DataFrame) -> None:
+        """`model` is the path of a file, or a session of onnxruntime."""
+        if isinstance(model, Path):
+            content = model.read_bytes()
+            # The bytes can travel to a worker on another machine, but only a path leads to weights beside the model.
+            self.source: Any = str(model.resolve()) if _EXTERNAL_WEIGHTS in content else content
+        else:
+            self.source = model
         inputs, outputs = self.session.get_inputs(), self.session.get_outputs()
         by_column = len(inputs) > 1 or (inputs[0].name in data and inputs[0].shape[1:] in ([], [1]))
         features = match_features([tensor.name for tensor in inputs], data) if by_column else None
@@ -48,6 +52,8 @@ class Onnx(Adapter):
     def session(self) -> Any:
         import onnxruntime
 
+        if isinstance(self.source, onnxruntime.InferenceSession):
+            return self.source
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Parallel work is by rows, in processes.
         options.log_severity_level = 4  # Its errors reach us as exceptions too.
