@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from textwrap import shorten
 from typing import Any, TypeVar
@@ -24,8 +24,13 @@ from elsewise.core.text import counted
 from elsewise.manifold.geometry import Geometry
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.calls import blank_hint, no_answer
+<<<<<<< ours
 from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
 from elsewise.models.goal import AS_CLASSIFIER, Goal, OutputProfile
+=======
+from elsewise.models.compiled import CompiledModel, NotCompiled, check_every_leaf, compile_model
+from elsewise.models.goal import Goal, OutputProfile
+>>>>>>> theirs
 from elsewise.models.model import Model
 from elsewise.models.predictor import NO_LABEL, Predictor
 from elsewise.models.profiling import observe, whole_columns
@@ -211,6 +216,14 @@ class Reference:
     def compiled_note(self) -> str:
         """Why the model has no compiled copy; empty if it has one."""
         return self._compilation()[1]
+
+    @property
+    def proof_note(self) -> str:
+        """Why no proof may rest on the compiled copy; empty if one may. The first call checks every leaf."""
+        if (copy := self.compiled) is None:
+            return self.compiled_note
+        check = partial(check_every_leaf, copy, self.predictor, self.schema)
+        return self.fitted("check for proofs", lambda: check(self.sample(_OBSERVED_ROWS)))
 
     def _compilation(self) -> tuple[CompiledModel | None, str]:
         def attempt() -> tuple[CompiledModel | None, str]:
