@@ -24,13 +24,8 @@ from elsewise.core.text import counted
 from elsewise.manifold.geometry import Geometry
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.calls import blank_hint, no_answer
-<<<<<<< ours
-from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
-from elsewise.models.goal import AS_CLASSIFIER, Goal, OutputProfile
-=======
 from elsewise.models.compiled import CompiledModel, NotCompiled, check_every_leaf, compile_model
-from elsewise.models.goal import Goal, OutputProfile
->>>>>>> theirs
+from elsewise.models.goal import AS_CLASSIFIER, Goal, OutputProfile
 from elsewise.models.model import Model
 from elsewise.models.predictor import NO_LABEL, Predictor
 from elsewise.models.profiling import observe, whole_columns
