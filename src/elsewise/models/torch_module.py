@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError
+from elsewise.core.errors import InputError, ModelError
 from elsewise.core.frames import Table
 from elsewise.models.adapter import Output
 from elsewise.models.calls import one_output
@@ -76,7 +76,7 @@ class TorchCall:
         if not isinstance(answer, torch.Tensor):
             first = next(iter(answer)) if isinstance(answer, dict) else 0
             body = f'model.eval()(torch.tensor(np.array(rows, "float32")))[{first!r}]'
-            raise InputError(f"The torch module gives a {type(answer).__name__}.", one_output(body, "logits"))
+            raise ModelError(f"The torch module gives a {type(answer).__name__}.", one_output(body, "logits"))
         return (answer.float() if answer.dtype == torch.bfloat16 else answer).cpu().numpy()
 
     def output_kind(self, rows: Table, answer: Array) -> Output:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError
+from elsewise.core.errors import InputError, ModelError
 from elsewise.core.frames import Table
 from elsewise.models.adapter import Adapter, Output
 from elsewise.models.calls import one_output
@@ -33,7 +33,7 @@ class XGBoost(Adapter):
         super().__init__(booster, data, features, booster.num_features())
         self.learner = json.loads(booster.save_config())["learner"]
         if int(self.learner["learner_model_param"].get("num_target", 1)) > 1:
-            raise InputError("The model has several outputs.", one_output("model.inplace_predict(rows)[:, 0]"))
+            raise ModelError("The model has several outputs.", one_output("model.inplace_predict(rows)[:, 0]"))
         self.output = _OUTPUTS.get(self.learner["objective"]["name"], "value")
         columns = self.taken(data)
         coded = [position for position, kind in enumerate(booster.feature_types or []) if kind == "c"]
