@@ -68,6 +68,14 @@ def test_one_large_row_group_is_streamed_once(tmp_path, monkeypatch):
     assert len(reads) == 1
 
 
+def test_sparks_far_dates_keep_their_year(tmp_path):
+    never, rows = datetime.datetime(9999, 12, 31), applicants(6, 1)
+    table = pa.table(rows).append_column("until", pa.array([never] * 6))
+    pq.write_table(table, tmp_path / "rows", use_deprecated_int96_timestamps=True, store_schema=False)
+    job = ew.batch.explain(explainer(), tmp_path / "rows", tmp_path / "out", 1, id_column="until")
+    assert job.read("status")["until"].tolist() == [never] * 6
+
+
 def test_a_dask_partition_is_computed_once(tmp_path):
     rows, computed = applicants(30, 1), []
     lazy = dd.from_map(lambda at: computed.append(at) or rows.iloc[at : at + 15], [0, 15], meta=rows.head(0))

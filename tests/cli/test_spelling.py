@@ -5,6 +5,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -86,5 +87,39 @@ def test_a_formula_cannot_run_and_its_exact_value_is_in_the_parquet_file(run, no
 def test_a_file_with_too_many_features_is_refused_by_its_header(run, monkeypatch):
     names = [f"x{number}" for number in range(6_000)]
     Path("wide.csv").write_text(",".join([*names, "good"]) + "\n" + ("1," * 6_000 + "0\n") * 100)
-    monkeypatch.setattr("elsewise.io.tables.sources.read_text", lambda *_, **__: pytest.fail("The rows were read."))
+    monkeypatch.setattr("elsewise.io.tables.formats.find_table", lambda *_, **__: pytest.fail("The rows were read."))
     assert "6,000 features; the limit is 5,000" in run("explain wide.csv --label good --out out", 2).err
+
+
+@pytest.fixture
+def members():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"points": rng.integers(5, 900, 120), "tier": rng.integers(1, 4, 120)})
+    return frame.assign(good=1 * (frame["points"] + 100 * frame["tier"] > 650))
+
+
+@pytest.mark.parametrize(
+    ("step", "use"), [(StandardScaler(), "feature "), (OneHotEncoder(handle_unknown="ignore"), "feature, categories")]
+)
+def test_zero_padded_digits_are_amounts_if_the_model_takes_them_so(members, step, use, run, no_report):
+    members.assign(points=members["points"].map("{:04}".format)).to_csv("data.csv", index=False)
+    steps = make_column_transformer((step, ["points"]), remainder="passthrough")
+    joblib.dump(make_pipeline(steps, LogisticRegression()).fit(members.iloc[:, :2], members["good"]), "model.joblib")
+    assert f"points whole number {use}" in " ".join(run(LINE).out.split())
+
+
+def test_a_column_that_the_model_does_not_take_cannot_stop_the_run(members, run, no_report):
+    members.assign(height=[f"{100 + n} cm" for n in range(120)]).to_csv("data.csv", index=False)
+    joblib.dump(LogisticRegression().fit(members.iloc[:, :2], members["good"]), "model.joblib")
+    assert "3 rows:" in run(f"{LINE} --rows data.csv").out
+    assert "a number with a unit" in run("explain data.csv --label good --target 1 --out other", 2).err
+
+
+def test_a_model_that_learnt_the_codes_of_an_spss_file_gets_them(members, run, no_report):
+    labels = {"tier": {1: "bronze", 2: "silver", 3: "gold"}, "good": {0: "no", 1: "yes"}}
+    pyreadstat.write_sav(members, "data.sav", variable_value_labels=labels)
+    model = LogisticRegression().fit(members.iloc[:, :2], members["good"])
+    joblib.dump(model, "model.joblib")
+    said = run(LINE.replace("data.csv", "data.sav"))
+    assert "tier whole number feature, categories" in " ".join(said.out.split()) and "stand in" not in said.err
+    assert model.predict(pd.read_csv("out/counterfactuals.csv")[["points", "tier"]]).tolist() == [1, 1, 1]

@@ -1,8 +1,10 @@
 """Files as people save them, against the frame that was written."""
 
+import datetime
 import gzip
 import io
 import json
+import re
 import tracemalloc
 from decimal import Decimal
 from zipfile import ZipFile
@@ -12,7 +14,9 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
+from openpyxl.chart import BarChart, Reference
 from pandas.testing import assert_frame_equal
 
 from elsewise.core.errors import InputError
@@ -60,6 +64,10 @@ MESSY = {
     "spaces between thousands": SEMICOLONS.replace("1250", "1\u202f250").replace("12400", "12\xa0400"),
     "commas between thousands": CSV.replace("1250.5", '"1,250.5"'),
     "currency": CSV.replace("980.25", "$980.25"),
+    "currency code": CSV.replace("980.25", "CHF 980.25").replace("3100.0", "3100.0 CHF"),
+    "currency with a country": CSV.replace("-12400.75", "-R$ 12400.75"),
+    "accountants' currency": CSV.replace("-12400.75", '"($12,400.75)"'),
+    "code fence": f"```csv\n{CSV}```\n",
     "accountants' negative": CSV.replace("-12400.75", "(12400.75)"),
     "typographic minus": CSV.replace("-", "−"),
     "all quoted": CLEAN.to_csv(index=False, quoting=1),
@@ -76,7 +84,9 @@ MESSY = {
     "upper-case truth": CSV.replace("True", "TRUE").replace("False", "FALSE"),
     "rule under the header": f"{HEADER}\n-,---,-,,===\n{BODY}",
     "repeated header": CSV.replace("\n58", f"\n{HEADER}\n58"),
-    **{f"gap as {mark}": CSV.replace("27,,", f"27,{mark},") for mark in ("?", "NA", "n/a", "NULL", "-", " ")},
+    **{
+        f"gap as {mark}": CSV.replace("27,,", f"27,{mark},") for mark in ("?", "#DIV/0!", "NA", "n/a", "NULL", "-", " ")
+    },
 }
 
 
@@ -123,13 +133,51 @@ def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     assert "'Data'" in table.notes[0] and "row 4" in table.notes[1]
 
 
-def test_a_formula_without_a_stored_result_is_not_a_gap(tmp_path):
-    book = openpyxl.Workbook()
-    for row in (["a", "b"], [1, 2], [3, "=A3*2"]):
+def workbook(rows, edit=lambda xml: xml, chart=False):
+    """An xlsx file, with its sheet's XML as another program would write it."""
+    book, plain, edited = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    for row in rows:
         book.active.append(row)
-    book.save(tmp_path / "t.xlsx")
+    if chart:
+        bars = BarChart()
+        bars.add_data(Reference(book.active, 1, 1, 1, 3))
+        book.create_chartsheet().add_chart(bars)
+    book.save(plain)
+    with ZipFile(plain) as source, ZipFile(edited, "w") as target:
+        for name in source.namelist():
+            xml = source.read(name).decode()
+            target.writestr(name, edit(xml) if "worksheets/sheet" in name else xml)
+    return edited.getvalue()
+
+
+def with_results(result):
+    return lambda xml: re.sub(r"<v ?/>|<v></v>", f"<v>{result}</v>", xml)
+
+
+FORMULA = [["a", "b"], [1, 2], [3, "=A3*2"]]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        str,
+        lambda xml: re.sub(r"(</?)(\w)", r"\1main:\2", xml).replace("xmlns=", "xmlns:main="),
+        lambda xml: re.sub(r'<c r="\w+"', "<c", xml),
+        with_results(0),
+    ],
+    ids=["plain", "prefixed", "no addresses", "zero for no result"],
+)
+def test_a_formula_without_a_stored_result_is_not_a_gap(read, edit):
     with pytest.raises(InputError, match="B3.*formula"):
-        read_table(tmp_path / "t.xlsx")
+        read(workbook(FORMULA, edit), "t.xlsx")
+
+
+def test_formulas_that_do_no_harm(read):
+    assert read(workbook(FORMULA, with_results(6), chart=True), "t.xlsx").frame["b"].tolist() == [2, 6]
+    totals = [["who", "n"], ["x", 1], ["y", 2], ["Total", "=SUM(B2:B3)"]]
+    assert read(workbook(totals), "t.xlsx").frame["n"].tolist() == [1, 2]
+    with pytest.raises(InputError, match="A4.*formula"):
+        read(workbook([*FORMULA[:2], [3, 4], ["=A3", "=B3"]]), "t.xlsx")
 
 
 def test_a_spreadsheet_error_is_a_gap_with_a_note(tmp_path):
@@ -170,7 +218,7 @@ def test_another_encoding_must_be_named(read, encoding):
 REFUSED = {
     "empty": ("\n\n", "empty"),
     "header only": (HEADER, "no rows"),
-    "no header": (BODY, "header holds values"),
+    "no header": (BODY, "has no header"),
     "same name twice": (CSV.replace("city", "age"), "2 columns are named 'age'"),
     "nameless column": (CSV.replace("city", ""), "Column 3 has no name"),
     "word among numbers": (CSV.replace("45,", "forty,"), "'age', line 3, holds 'forty'"),
@@ -180,13 +228,16 @@ REFUSED = {
     "unclosed quote": (CSV.replace("39,3100.0,", '39,3100.0,"'), "Line 6 has an unclosed quote"),
     "units under the header": (f"{HEADER}\nyears,EUR,,,\n{BODY}", "line 2, holds 'years'"),
     "title as wide as the table": ("Exported,today\n\nage,n\n1,2\n3,4\n", "holds 'age'.*below a title"),
-    "footnote": ("id,a,b\nx,1,2\ny,3,4\n,,\nSource: a survey,,\n", "line 5.*footnote"),
-    "totals": (CSV + "Total,262,,,\n", "row of totals"),
+    "no header, and a value twice": ("4,4,?,x\n5,6,7,y\n8,9,1,x\n", "has no header"),
+    "no header, and only words": ("red,small,yes\nblue,small,no\nred,large,yes\n", "has no header"),
+    "cut-off last record": (CSV + "44,12", "Line 8 has 2 cells"),
+    "shares with and without a sign": ("a,b\n1,0.5\n" + "".join(f"1,{n}%\n" for n in range(20)), "line 2.*are in %"),
+    "two currencies": ("a,b\n" + "".join(f"1,${n}\n" for n in range(20)) + "1,€3\n", "line 22.*are in \\$"),
     "unit": ("a,w\n" + "".join(f"1,{n} kg\n" for n in range(20)), "unit"),
     "cut-off gzip": (gzip.compress(CSV.encode())[:-20], "cannot be read"),
     "cut-off Parquet": (CLEAN.to_parquet()[:-20], "cannot be read"),
     "nested Parquet": (pd.DataFrame({"a": [[1]]}).to_parquet(), "nested"),
-    "old Excel": (b"\xd0\xcf\x11\xe0....", "xlsx"),
+    "damaged workbook": (b"\xd0\xcf\x11\xe0....", "cannot be read"),
     "bad JSON": ('{"a": 1}\n{"a": }', "Line 2.*not valid JSON"),
     "nested JSON": ('{"a": {"b": 1}}', "nested"),
     "same key twice": ('{"a": 1, "a": 2}', "2 columns are named 'a'"),
@@ -409,3 +460,130 @@ def test_gaps_keep_rows_of_empty_cells_but_not_empty_lines(read):
     frame = read("a,b\n1,x\n,\n\n3,y\n,\n\n", gaps=True).frame
     assert frame["a"].fillna(0).tolist() == [1, 0, 3, 0]
     assert read("a,b\n", gaps=True).frame.shape == (0, 2)
+
+
+SHOPS = "shop,town,staff,sales\n" + "".join(f"S{n},{'AB'[n % 2]},{n},{10 * n}.5\n" for n in range(1, 7))
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total,,21,213.0\n",
+        "TOTAL:,-,,213\nAverage,,3.5,35.5\n",
+        "Yhteensä,,21,213\n",
+        ",,21,213\n",
+        "Total of all shops,,,999\n",
+        "\n\nShops that reported: 6\nShops that did not: 2\n",
+        ",,,\nExported by,the office,,\nPage,1,,\n",
+        "Source: the tills, March\n",
+        "* without tax,,,\n",
+        "Total,,21,213\n\nAll figures are provisional.\n",
+    ],
+)
+def test_totals_and_notes_below_the_table_are_left_out_and_reported(read, footer):
+    for content in (SHOPS + footer, workbook(line.split(",") for line in (SHOPS + footer).splitlines())):
+        table = read(content)
+        assert_frame_equal(table.frame, read(SHOPS).frame)
+        assert "Left out totals or notes" in table.notes[-1]
+
+
+@pytest.mark.parametrize("last", ["Total Foods,A,3,20.5", "S7,,,", "S7,,21,1", "\nS7,B,1,", "Corner shop,A,,"])
+def test_an_unusual_last_record_stays(read, last):
+    table = read(SHOPS + last)
+    assert (len(table.frame), table.notes) == (7, ())
+
+
+def test_percentages_are_the_numbers_that_they_show(read):
+    data = read("n;used\n1;12,5 %\n2;-3%\n3;\n4;0\n5;100%\n")
+    assert data.frame["used"].fillna(7).tolist() == [12.5, -3, 7, 0, 100]
+    like = {"like": data.frame, "notation": data.notation}
+    assert read("n,used\n1,40%\n", **like).frame["used"].tolist() == [40]
+    for content, how in [
+        (workbook([["n", "used"], [1, 0.4]]), like),
+        ("n,used\n1,$40\n", like),
+        ("n,used\n1,40%\n", {"like": pd.DataFrame({"used": [0.1, 0.9]})}),
+    ]:
+        with pytest.raises(InputError, match="'used'.*but the data"):
+            read(content, **how)
+
+
+def test_options_that_look_like_amounts_stay_text(read):
+    frame = read("chart,discount\nTOP 10,5%\nTOP 40,10%\nTOP 10,other\n").frame
+    assert frame.to_dict("list") == {"chart": ["TOP 10", "TOP 40", "TOP 10"], "discount": ["5%", "10%", "other"]}
+
+
+@pytest.mark.parametrize("masked", [1, 30])
+@pytest.mark.parametrize("mask", ["xx", "**"])
+def test_masked_codes_are_text(read, masked, mask):
+    codes = [f"{100 + n}{mask if n < masked else 11}" for n in range(30)]
+    assert read("n,area\n" + "".join(f"1,{code}\n" for code in codes)).frame["area"].tolist() == codes
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b\n1,2\n3,4\n5,6\n7,some\n",
+        "a;b\n1;1.234\n3;951\n",
+        "a,b,b\n1,2,3\n",
+        '{"a": 1, "b": [1, 2]}',
+        pd.DataFrame({"a": [1], "b": [{"c": 2}]}).to_parquet(),
+        workbook(FORMULA),
+    ],
+    ids=["word", "unclear mark", "twice", "nested JSON", "nested Parquet", "formula"],
+)
+def test_a_column_is_refused_only_when_it_is_needed(read, content):
+    table = read(content, ignored=["b"])
+    table.require(["a"])
+    assert table.frame["a"][0] == 1
+    with pytest.raises(InputError, match="table.csv"):
+        table.require(["b"])
+
+
+def test_sparks_far_dates_keep_their_year(tmp_path):
+    days = [datetime.datetime(9999, 12, 31, 23, 59, 59), datetime.datetime(1, 1, 1), datetime.datetime(2024, 5, 6)]
+    pq.write_table(pa.table({"until": days}), tmp_path / "t", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read_table(tmp_path / "t").frame["until"].tolist() == days
+
+
+def test_serial_numbers_are_dates_where_the_data_has_dates(read):
+    serials = "n,day\n1,45322\n2,45353\n"
+    for like in (DAYS, DAYS.astype({"day": str})):
+        assert_frame_equal(read(serials, like=like).frame, like)
+    assert "dates" in read(serials).columns[1].remark
+
+
+@pytest.mark.parametrize("name", ["t.sav", "t.dta"])
+def test_value_labels_and_missing_codes(tmp_path, read, name):
+    frame = pd.DataFrame({"home": [1, 2, 1], "hours": [40, 98, 12], "town": ["Ely", "", "Rye"], "pay": [1.5, 2, -9]})
+    labels = {"variable_value_labels": {"home": {1: "owns", 2: "rents"}, "hours": {98: "varies"}}}
+    if name == "t.sav":
+        pyreadstat.write_sav(frame, tmp_path / name, missing_ranges={"pay": [-9]}, **labels)
+    else:
+        frame["pay"] = [1.5, 2.0, "a"]
+        pyreadstat.write_dta(frame, tmp_path / name, missing_user_values={"pay": ["a"]}, **labels)
+    data = read_table(tmp_path / name)
+    expected = {"home": ["owns", "rents", "owns"], "hours": [40, 98, 12], "town": ["Ely", 0, "Rye"], "pay": [1.5, 2, 0]}
+    assert data.frame.astype(object).fillna(0).to_dict("list") == expected
+    assert data.columns[1].remark == "98 stands for 'varies'"
+    assert read("home,n\n2,1\nowns,1\n", like=data.frame, notation=data.notation).frame["home"][0] == "rents"
+    assert read_table(tmp_path / name, like=frame[["home"]]).frame["home"].tolist() == [1, 2, 1]
+
+
+def test_a_sas_transport_file_keeps_its_zeros(tmp_path):
+    frame = pd.DataFrame({"n": [0, 3, 5], "x": [0.0, np.nan, -2.5], "town": ["Ely" * 30, "Rye", "Ayr"]})
+    pyreadstat.write_xport(frame, tmp_path / "t.xpt", file_format_version=5)
+    assert_frame_equal(read_table(tmp_path / "t.xpt").frame, frame, check_exact=True)
+
+
+def test_an_arff_file(read):
+    head = "% weather\n@relation r\n@attribute sky {sun,'light rain'}\n@attribute heat numeric\n"
+    frame = read(head + "@data\n'light rain',3.5\n?,?\nsun,4\n", "t.arff").frame
+    assert frame.astype(object).fillna(0).to_dict("list") == {"sky": ["light rain", 0, "sun"], "heat": [3.5, 0, 4]}
+    with pytest.raises(InputError, match="string attributes"):
+        read(head + "@attribute note string\n@data\nsun,1,hi\n", "t.arff")
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta", "sas7bdat", "xpt", "arff"])
+def test_a_damaged_statistical_file_is_refused(read, suffix):
+    with pytest.raises(InputError, match=f"t.{suffix}"):
+        read(CSV, f"t.{suffix}")

@@ -77,7 +77,9 @@ class ParquetPiece:
 
     def read(self, size: int) -> Iterator[pd.DataFrame]:
         stored = [name for name in dict.fromkeys(self.columns) if name not in self.constants]
-        with _reading(self.name), parquet.ParquetFile(self.name, buffer_size=_READ_BUFFER, pre_buffer=False) as file:
+        # Spark's INT96 times are read as nanoseconds by default, which wrap round after the year 2262.
+        how = {"buffer_size": _READ_BUFFER, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+        with _reading(self.name), parquet.ParquetFile(self.name, **how) as file:
             for batch in file.iter_batches(size, self.groups, stored, use_threads=False):
                 table = pa.Table.from_batches([batch])
                 for name, value in self.constants.items():

@@ -1,6 +1,6 @@
 """The tables that the flags name, and what each of their columns is for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from elsewise.cli import terminal
 from elsewise.cli.options import Options
 from elsewise.core.errors import InputError, listing
 from elsewise.io.names import Spellings, find_column, fold_header
+from elsewise.io.tables.columns import kind_of
 from elsewise.io.tables.reading import Table, read_table
 
 
@@ -24,6 +25,7 @@ class Data:
     label: str
     id: str | None
     candidates: list[str]
+    codes: Collection[str] = ()  # categories such as 007, which the model takes as numbers
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -39,14 +41,20 @@ class Data:
     def with_header_as_written(self) -> "Data | None":
         """The same, with the candidates named exactly as in the file; None if they already are."""
         written = self.table.written
-        names = {name: written[name].name for name in self.candidates if name in written and written[name].name != name}
-        if not names:
+        names = {name: written[name].header for name in self.candidates if name in written}
+        if all(name == header for name, header in names.items()):
             return None
+
+        def renamed(by_name: Mapping[str, Any]) -> dict[str, Any]:
+            return {names.get(name, name): value for name, value in by_name.items()}
+
         table = replace(
             self.table,
             frame=self.frame.rename(columns=names),
             columns=tuple(replace(read, name=names.get(read.name, read.name)) for read in self.table.columns),
-            written={names.get(name, name): cells for name, cells in written.items()},
+            written=renamed(written),
+            notation=renamed(self.table.notation),
+            refusals=renamed(self.table.refusals),
         )
         return replace(self, table=table, candidates=[names.get(name, name) for name in self.candidates])
 
@@ -63,17 +71,31 @@ def read_data(options: Options, check_header: Callable[[list[str]], None]) -> Da
         raise InputError(
             f"{options.data} has no column beside {listing(names)}.", "Give a table with the features too."
         )
-    return Data(table, label, identifier, candidates)
+    # A model that is given may take only some of the candidates.
+    table.require([label, *(() if options.model else candidates)])
+    return Data(_with_label_codes(table, label, options), label, identifier, candidates)
+
+
+def _with_label_codes(table: Table, label: str, options: Options) -> Table:
+    """A label with value labels is read as its codes if the target is given in those."""
+    labels = table.notation[label].labels
+    in_codes = any(typed in labels.keys() - labels.values() for typed in np.ravel(options.target or []))
+    if not (labels and (in_codes or options.range or options.change)):
+        return table
+    codes = pd.to_numeric(table.frame[label].map({word: code for code, word in labels.items()}), errors="coerce")
+    read = tuple(replace(read, kind=kind_of(codes)) if read.name == label else read for read in table.columns)
+    return replace(table, frame=table.frame.assign(**{label: codes}), columns=read)
 
 
 def read_like(path: Path, data: Data, features: list[str], options: Options, gaps: bool = False) -> Table:
     """A file of rows, with DATA's names, kinds and spellings."""
     terminal.say(f"Reading {path}")
-    table = _read(path, options, like=data.frame[data.candidates], gaps=gaps)
+    table = _read(path, options, like=data.frame[data.candidates], notation=data.table.notation, gaps=gaps)
     if missing := [name for name in features if name not in table.frame]:
         spare = [name for name in table.frame if name not in data.frame]
         hint = f" It has {listing(spare)}, which {options.data} does not." if spare else ""
         raise InputError(f"{path} lacks the column {listing(missing)}.{hint} Give every column that the model takes.")
+    table.require(features)
     for note in table.notes:
         terminal.show(f"{path}: {note}")
     for read in table.columns:
@@ -94,7 +116,8 @@ def read_rows(data: Data, features: list[str], options: Options) -> Table | None
     rows = None if options.rows is None else read_like(options.rows, data, features, options)
     for flag, name in (("--id", options.id), ("--group", options.group)):
         if name is not None:
-            column(f"{flag}, in {options.rows or options.data}", name, data.frame if rows is None else rows.frame)
+            table = rows or data.table
+            table.require([column(f"{flag}, in {options.rows or options.data}", name, table.frame)])
     return rows
 
 
@@ -111,7 +134,8 @@ def id_column(options: Options, columns: Iterable[str]) -> str | None:
 
 
 def _read(path: Path, options: Options, **how: Any) -> Table:
-    table = read_table(path, encoding=options.encoding, decimal=options.decimal, identifier=options.id, **how)
+    how |= {"encoding": options.encoding, "decimal": options.decimal, "identifier": options.id}
+    table = read_table(path, ignored=options.ignore or (), **how)
     for name, values in table.frame.items():
         # scikit-learn's encoders and CatBoost refuse pandas' NA among categories, and take NaN.
         if getattr(values.dtype, "na_value", None) is pd.NA and values.dtype.kind in "OUb" and values.hasnans:

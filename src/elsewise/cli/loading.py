@@ -46,6 +46,7 @@ def load(source: str | Path, data: Data, options: Options) -> tuple[Any, list[st
         except InputError as error:
             refusal = refusal or error
             continue
+        spelt.table.require(features)
         if respelt := _respelt(model, features, spelt, options):
             return model, features, respelt
         fallback = fallback or (model, features, spelt)
@@ -58,8 +59,8 @@ def load(source: str | Path, data: Data, options: Options) -> tuple[Any, list[st
 def _respelt(model: Any, features: list[str], data: Data, options: Options) -> Data | None:
     text = [column("--text", name, data.frame) for name in options.text or ()]
     categorical = [column("--categorical", name, data.frame) for name in options.categorical or ()]
-    table = as_the_model_knows(data.table, features, model, text, categorical)
-    return None if table is None else replace(data, table=table)
+    known = as_the_model_knows(data.table, features, model, text, categorical)
+    return None if known is None else replace(data, table=known[0], codes=known[1])
 
 
 def _loaded(source: str | Path, data: Data, options: Options) -> tuple[Any, list[str]]:
@@ -67,6 +68,7 @@ def _loaded(source: str | Path, data: Data, options: Options) -> tuple[Any, list
     try:
         loaded = load_model(source, data.frame[data.candidates], trust=options.trust_model)
     except InputError as error:
+        data.table.require([str(error.column)])
         if error.column in others:
             raise InputError(
                 error.cause, "What --label, --id or --ignore names is not given to the model.", column=error.column

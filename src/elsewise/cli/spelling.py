@@ -19,9 +19,11 @@ import pandas as pd
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
+from elsewise.core.profiling import looks_like_id
 from elsewise.core.schema import Schema
+from elsewise.io.tables.cells import Cells
 from elsewise.io.tables.columns import kind_of
-from elsewise.io.tables.grid import Written
+from elsewise.io.tables.numerals import MOST_OPTIONS
 from elsewise.io.tables.reading import Table
 from elsewise.models.predictor import Predictor
 from elsewise.models.recognition import recognise
@@ -40,11 +42,16 @@ class Difference:
     rows: Array  # a mask
     theirs: pd.Series
     example: str  # as written
+    makes_numbers: bool = False  # of what we read as text
 
     def applied(self, values: pd.Series) -> pd.Series:
         """Some of the column's rows, as pandas reads them."""
         theirs = self.theirs[values.index]
         return theirs if self.kind == "type" else values.mask(self.rows[values.index], theirs)
+
+    @property
+    def is_id(self) -> bool:
+        return looks_like_id(self.theirs.rename(self.column))
 
     @property
     def remark(self) -> str:
@@ -54,8 +61,11 @@ class Difference:
 
 def as_the_model_knows(
     table: Table, features: list[str], model: Any, text: Collection[str], categorical: Collection[str]
-) -> Table | None:
-    """The table with each feature in the reading that the model has learnt; None if the model takes no reading."""
+) -> tuple[Table, list[str]] | None:
+    """The table with each feature in the reading that the model has learnt, and the codes that thus became numbers.
+
+    None if the model takes no reading.
+    """
     differences = [
         difference
         for name in features
@@ -65,14 +75,17 @@ def as_the_model_knows(
     trial = _first_accepted(table.frame[features], differences, model, categorical)
     if trial is None:
         return None
-    adopted = [difference for difference in differences if trial.prefers_pandas(difference)]
+    numbered = [difference for difference in differences if difference.makes_numbers]
+    amounts = [found for found in numbered if not table.notation[found.column].labels and trial.is_amount(found)]
+    adopted = [difference for difference in differences if difference in amounts or trial.prefers_pandas(difference)]
+    codes = [found.column for found in numbered if found in adopted and found not in amounts and not found.is_id]
     frame = _with(table.frame, adopted)
     columns = {read.name: read for read in table.columns}
     for name in dict.fromkeys(difference.column for difference in adopted):
         remark = "; ".join(difference.remark for difference in adopted if difference.column == name)
         missing = int(frame[name].isna().sum())
         columns[name] = replace(columns[name], kind=kind_of(frame[name]), missing=missing, remark=remark)
-    return replace(table, frame=frame, columns=tuple(columns.values()))
+    return replace(table, frame=frame, columns=tuple(columns.values())), codes
 
 
 def with_categories(frame: pd.DataFrame, categorical: Collection[str]) -> pd.DataFrame:
@@ -126,6 +139,16 @@ class _Trial:
             )
         return _same(by_us, unknown[0]) and _same(*unknown)
 
+    def is_amount(self, difference: Difference) -> bool:
+        """Whether digits such as 00450 are a quantity to the model. It knows a code only by the values that it saw."""
+        numbers = difference.theirs
+        if numbers.nunique() <= MOST_OPTIONS or difference.is_id:
+            return False
+        rows = _with(_sample(self.frame), [*self.start, difference])
+        ends = (numbers.min() - 1.0, numbers.max() + 1.0)
+        below, above = (self._outputs(rows.assign(**{difference.column: end})) for end in ends)
+        return below is not None and above is not None and not _same(below, above)
+
     def _outputs(self, rows: pd.DataFrame) -> Array | None:
         with suppress(InputError):
             typed = rows.copy() if self.categorical is None else with_categories(rows, self.categorical)
@@ -154,14 +177,15 @@ def _first_accepted(
     return None
 
 
-def _differences(ours: pd.Series, written: Written, *, is_text: bool) -> Iterator[Difference]:
-    name, encoded = str(ours.name), written.text.dictionary_encode()
+def _differences(ours: pd.Series, written: Cells, *, is_text: bool) -> Iterator[Difference]:
+    name, encoded = str(ours.name), written.written.dictionary_encode()
     distinct, which = pd.Series(encoded.dictionary.to_pylist(), dtype=object), encoded.indices.to_numpy()
     read = distinct.where(distinct != "") if is_text else _read_by_pandas(distinct)
     theirs, cells = read.take(which).set_axis(ours.index), distinct.to_numpy()[which]
     kinds = {"number" if kind == "whole number" else kind for kind in map(kind_of, (ours, theirs))}
     if len(kinds) > 1 and theirs.notna().any():
-        yield Difference(name, "type", np.ones(len(ours), bool), theirs, next(filter(None, distinct)))
+        makes_numbers = kind_of(ours) == "text" and "number" in kinds
+        yield Difference(name, "type", np.ones(len(ours), bool), theirs, next(filter(None, distinct)), makes_numbers)
     elif kind_of(ours) == "text":
         theirs, present = theirs.astype(ours.dtype), ours.notna().to_numpy()
         blank = present & theirs.isna().to_numpy()

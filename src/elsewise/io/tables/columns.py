@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from elsewise.core.column import LARGEST_EXACT_INTEGER
 from elsewise.core.errors import InputError, listing
 from elsewise.io.names import Spellings, fold
-from elsewise.io.tables.grid import Cells, clean
-from elsewise.io.tables.numerals import without_missing
+from elsewise.io.tables.cells import Cells, clean, spelt, without_missing
 
 Kind = Literal["whole number", "number", "true/false", "date", "text"]
 
@@ -44,7 +43,7 @@ def kind_of(values: pd.Series) -> Kind:
     return kinds.get(values.dtype.kind, "text")
 
 
-def _each_distinct(cells: Cells, read: Callable[[str], object]) -> np.ndarray:
+def _each_distinct(cells: Cells, read: Callable[[str], object], dtype: type | None = None) -> pd.Series:
     """Apply `read` once to each different cell. A blank one is missing."""
     encoded = cells.text.dictionary_encode()
     codes = encoded.indices.to_numpy()
@@ -53,18 +52,17 @@ def _each_distinct(cells: Cells, read: Callable[[str], object]) -> np.ndarray:
         try:
             values[code] = read(clean(spelling)) if spelling else np.nan
         except InputError as error:
-            place = cells.at(int((codes == code).argmax()))
-            raise InputError(f"{place}. {error.cause}", error.cure, column=cells.name) from error
-    return values[codes]
+            raise InputError(f"{cells.at(codes == code)}. {error.cause}", error.cure, column=cells.name) from error
+    return pd.Series(values, dtype=dtype).take(codes).reset_index(drop=True)
 
 
 def read_text(cells: Cells) -> tuple[pd.Series, str]:
-    values = pd.Series(_each_distinct(cells, str))
+    values = _each_distinct(cells, str)
     distinct = values.dropna().unique()
     remark = f"{len(distinct):,} different value{'s' * (len(distinct) != 1)}"
     first: dict[str, str] = {}
     for value in distinct[:10_000]:
-        if (other := first.setdefault(fold(value), value)) != value:
+        if (other := first.setdefault(fold(value).removesuffix("."), value)) != value:
             return values, f"{remark}; {other!r} and {value!r} count as two"
     return values, remark
 
@@ -84,7 +82,7 @@ def read_truth_values(cells: Cells) -> pd.Series:
             return np.nan
         raise InputError("The data has true or false in that column.", "Write one of those.")
 
-    return pd.Series(_each_distinct(cells, read)).infer_objects()
+    return _each_distinct(cells, read).infer_objects()
 
 
 def read_categories_like(cells: Cells, reference: pd.Series) -> tuple[pd.Series, str]:
@@ -105,10 +103,10 @@ def read_categories_like(cells: Cells, reference: pd.Series) -> tuple[pd.Series,
         new.append(spelling)
         return spelling
 
-    values = pd.Series(_each_distinct(cells, read), dtype=object)
+    values = _each_distinct(cells, read, object)
     # The data may hold "cook " beside "cook".
     if padded := [value for value in known if isinstance(value, str) and value != value.strip() and value[0] != "'"]:
-        written = (cells.written or cells).text.to_pandas().astype(object)
+        written = (cells.written if cells.typed is None else spelt(cells.typed)).to_pandas().astype(object)
         values = values.mask(written.isin(padded), written)
     remark = f"not in the data: {listing(new, 3)}" if new else ""
     return values if categorical and new else values.astype(reference.dtype), remark

@@ -4,8 +4,7 @@ import pandas as pd
 import pyarrow as pa
 
 from elsewise.core.errors import InputError
-from elsewise.io.tables.grid import Cells
-from elsewise.io.tables.numerals import matches, without_missing
+from elsewise.io.tables.cells import Cells, matches, without_missing
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
@@ -13,6 +12,7 @@ _DATE = (
     rf"|\d\d?\.?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(,?[T ]\d\d?:\d\d.*)?$"
 )
 _YEAR_LAST = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4})"
+_RECENT_SERIALS = (32_874, 51_136)  # the years 1990 to 2039
 _OFFSET = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 
 
@@ -39,12 +39,13 @@ def _parse(text: pa.Array) -> pd.Series:
 
 def read_dates_like(cells: Cells, reference: pd.Series) -> pd.Series:
     """Text as real dates, which only a typed file gives the data."""
+    cells = _without_serials(cells)
     zone, text = reference.dt.tz, without_missing(cells.text)
     dates = _parse(text)
     wrong = matches(text, ".") & (dates.isna() | (matches(text, _OFFSET) != (zone is not None)))
     if wrong.any():
         raise InputError(
-            f"{cells.at(int(wrong.argmax()))}, which is not one clear date of the data's kind.",
+            f"{cells.at(wrong.to_numpy())}, which is not one clear date of the data's kind.",
             f"Write it like {'2024-12-31 09:30+01:00' if zone else '2024-12-31'}.",
         )
     return dates.dt.tz_convert(zone).astype(reference.dtype)
@@ -59,7 +60,7 @@ def _layouts(text: pa.Array) -> set[str]:
 def respell_like(cells: Cells, reference: pd.Series) -> Cells:
     """Where the data keeps dates as text, a model knows them by that spelling, so give it to the same days."""
     known = pa.array([str(value) for value in reference.dropna().unique()], pa.string())
-    if not (holds_dates(known) and holds_dates(cells.text)):
+    if not (holds_dates(known) and holds_dates((cells := _without_serials(cells)).text)):
         return cells
     dates, known_dates = _parse(cells.text), _parse(known)
     spellings = dict(zip(known_dates, known.to_pylist(), strict=True))
@@ -68,9 +69,23 @@ def respell_like(cells: Cells, reference: pd.Series) -> Cells:
         if _layouts(cells.text) <= _layouts(known):
             return cells
         raise InputError(
-            f"{cells.at(int(unclear.argmax()))}, and the data spells its dates like {known[0].as_py()!r}.",
+            f"{cells.at(unclear.to_numpy())}, and the data spells its dates like {known[0].as_py()!r}.",
             "Day, month and year cannot be matched for certain. Use one spelling in both files.",
         )
     pairs = zip(dates, cells.text.to_pylist(), strict=True)
-    respelt = [text if pd.isna(date) else spellings.get(date, text) for date, text in pairs]
-    return Cells(cells.name, pa.array(respelt, pa.string()), cells.lines, cells.unit)
+    return cells.respelt([text if pd.isna(date) else spellings.get(date, text) for date, text in pairs])
+
+
+def serial_remark(numbers: pd.Series) -> str:
+    """A spreadsheet may save a date as a count of days, which nothing tells from an amount for certain."""
+    if numbers.dtype.kind != "i" or not numbers.between(*_RECENT_SERIALS).all():
+        return ""
+    return "if these are dates that a spreadsheet saved as numbers, fix them with --immutable"
+
+
+def _without_serials(cells: Cells) -> Cells:
+    """Where dates are expected, five digits are a spreadsheet's count of days."""
+    if not matches(without_missing(cells.text).fill_null("00000"), r"^\d{5}$").all():
+        return cells
+    days = pd.to_numeric(cells.text.to_pandas(), errors="coerce")
+    return cells.respelt(pd.to_datetime(days, unit="D", origin="1899-12-30").dt.strftime("%Y-%m-%d").fillna(""))
