@@ -115,7 +115,7 @@ def test_no_mean_exceeds_its_worst_value():
 def test_special_codes_are_no_amounts():
     data = table("ordering")
     data.loc[::4, "end"] = -9
-    assert Learnt(data).texts == []
+    assert Learnt(data, special_codes={"end": []}).texts == []
     assert Learnt(data, special_codes={"end": [-9]}).texts == ["start <= end"]
 
 

@@ -9,6 +9,7 @@ from elsewise.constraints.laws.law import Clause, Law
 from elsewise.constraints.laws.observations import Observations
 from elsewise.constraints.laws.significance import tolerated
 from elsewise.core.arrays import Array
+from elsewise.core.disclosure import FEWEST_ROWS, rounded_limit
 
 # A bound moves in past a stretch of values only if the level is this many times rarer there than chance would have it.
 # A level that merely thins out then gathers too many exceptions to pass, while one with an edge is cut at the edge.
@@ -40,11 +41,23 @@ def _lower_bounds(data: Observations, own: Array, everyone: Array) -> list[tuple
     values = own[: int(_SEARCHED * tolerated(len(own))) + 2]
     observed, expected = np.searchsorted(own, values), np.searchsorted(everyone, values) * len(own) / len(everyone)
     best = int(np.argmax(expected - _RARER * observed))
-    return [
-        (values[at], observed[at], expected[at])
-        for at in dict.fromkeys((best, 0))
-        if data.test.passes(observed[at], expected[at]) and expected[at] >= min(_TAIL_ROWS, _TAIL_SHARE * len(own))
-    ]
+    found = {}
+    for at in dict.fromkeys((best, 0)):
+        if data.test.passes(observed[at], expected[at]) and expected[at] >= min(_TAIL_ROWS, _TAIL_SHARE * len(own)):
+            for value in _impersonal(values[at], everyone):
+                counts = np.searchsorted(own, value), np.searchsorted(everyone, value) * len(own) / len(everyone)
+                if data.test.passes(*counts):
+                    found[value] = counts
+    return [(value, *found[value]) for value in sorted(found, reverse=True)]
+
+
+def _impersonal(bound: float, everyone: Array) -> list[float]:
+    """A lower bound that few rows hold would quote them, so the round numbers on either side stand in."""
+    if np.searchsorted(everyone, bound, "right") - np.searchsorted(everyone, bound) >= FEWEST_ROWS:
+        return [bound]
+    # Rounding to the spread of most rows, since one huge amount must not make every bound coarse.
+    span = everyone[len(everyone) * 9 // 10] - everyone[len(everyone) // 10] or everyone[-1] - everyone[0]
+    return [rounded_limit(bound, span, way) for way in (1, -1)]
 
 
 def _law(data: Observations, clause: Clause, counts: tuple[float, float, float], implied: bool) -> Law:

@@ -10,6 +10,7 @@ from elsewise.constraints.laws import wording
 from elsewise.constraints.laws.law import Clause, Law
 from elsewise.constraints.laws.observations import Observations
 from elsewise.core.arrays import Array, best_per_owner
+from elsewise.core.disclosure import FEWEST_ROWS
 
 MOST_LEVELS = 2_000  # of a column, the commonest, take part in exclusions
 _PURITY = 0.9  # of a level's rows must share one value before that level is said to determine it
@@ -31,7 +32,10 @@ def find_dependency(data: Observations, given: int, dependent: int) -> Law | Non
     exceptions = sizes - counts[usual]
     if not data.test.passes(exceptions.sum(), expected):
         return None
-    pure = usual[(counts[usual] >= _PURITY * sizes) | ((exceptions == 1) & (sizes > 2))]
+    pure = usual[(counts[usual] >= _PURITY * sizes) | (exceptions == 1)]
+    pure = pure[counts[pure] >= FEWEST_ROWS]  # a rarer pair of values would quote those who hold it
+    if not len(pure):
+        return None
     pairs = sorted(zip(data.levels[given][level[pure]], values[value[pure]], strict=True))
     first, second = data.schema.columns[given], data.schema.columns[dependent]
     parts = [
@@ -93,10 +97,12 @@ class CrossTable:
         position, other_position = self._columns[side], self._columns[1 - side]
         given, other = self._data.schema.columns[position], self._data.schema.columns[other_position]
         level, excluded = self._levels[side][place], np.sort(self._levels[1 - side][barred]).tolist()
-        left = np.setdiff1d(self._data.levels[other_position], excluded).tolist()
+        is_left = ~np.isin(self._data.levels[other_position], excluded)
+        left = np.sort(self._data.levels[other_position][is_left]).tolist()
         name = wording.name(other)
         # A number may take values that the data lacks, so only a category can be told by what is left.
-        if len(left) <= len(excluded) and other.kind == "category":
+        is_common = (self._data.counts[other_position][is_left] >= FEWEST_ROWS).all()
+        if len(left) <= len(excluded) and other.kind == "category" and is_common:
             consequence = " or ".join(f"{name} == {wording.literal(other, value)}" for value in left)
             words = f"is {wording.alternatives(other, left)}"
         else:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise.constraints.laws.law import holds_numbers, level_values
+from elsewise.constraints.laws.repeats import one_row_each
 from elsewise.constraints.laws.significance import Significance
 from elsewise.core.arrays import Array, by_level
 from elsewise.core.precision import FEW_VALUES, REPEATS_PER_VALUE
@@ -24,7 +25,7 @@ class Observations:
     """
 
     def __init__(self, schema: Schema, codes: Array) -> None:
-        self.schema = schema
+        self.schema, codes = schema, one_row_each(codes, schema.numeric)
         rng, width = np.random.default_rng(0), len(schema.columns)
         most = max(min(2 * MOST_PAIR_ROWS // width**2, MOST_CELLS // width), SAMPLE_ROWS)
         if len(codes) > most:
