@@ -74,7 +74,7 @@ def verify(method: Method, problem: Problem, proposals: Proposals, n: int) -> Ve
     outputs, decisions = problem.ask(owner, codes)
     predictions = goal.predictions(owner, outputs, decisions)
 
-    best = np.flatnonzero(predictions.valid)
+    best = np.flatnonzero(goal.firm(owner, predictions))
     best = best[best_per_owner(owner[best], count=n)]
     details: list[Mapping[str, Any]] = [
         {} if proposals.details is None else proposals.details[position] for position in kept[best].tolist()
@@ -87,7 +87,7 @@ def verify(method: Method, problem: Problem, proposals: Proposals, n: int) -> Ve
     for row in missing.tolist():
         value = proposals.closest.get(row, closest[row])
         unanswered[row] = Unanswered(*reasons.unanswered(problem, proposals, row, value), value)
-    favoured = owner[goal.predictions(owner, outputs).valid & (not goal.profile.decides_apart)]
+    favoured = owner[goal.firm(owner, goal.predictions(owner, outputs)) & (not goal.profile.decides_apart)]
     return Verified(goal, answers, unanswered, np.intersect1d(favoured, missing))
 
 
