@@ -1,7 +1,7 @@
 """What a person needs to know to follow an answer: whether it is possible, and which of its changes are needed."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from elsewise.constraints.repair import follow_on
 from elsewise.core.arrays import Array, memory_blocks
 from elsewise.methods.base import Method
 from elsewise.problem import Problem
+from elsewise.search.undoing import own_changes, undoable, undone
 
 
 @dataclass(frozen=True)
@@ -28,36 +29,44 @@ class Answers:
     @cached_property
     def undoing(self) -> tuple[Array, Array]:
         """(answers, features) twice: whether undoing that change alone leaves a valid answer, and a lawful one."""
-        problem, constraints = self.problem, self.problem.constraints
-        origin = problem.rows[self.owner]
-        changed = constraints.changed(origin, self.codes)
+        problem = self.problem
+        changed = own_changes(problem, self.owner, self.codes)
         valid, lawful = np.zeros((2, *changed.shape), bool)
-        lines, features = np.nonzero(changed & ~constraints.is_derived[constraints.lead])
-        for block in memory_blocks(len(lines), origin.shape[1]):
+        lines, features = np.nonzero(changed)
+        for block in memory_blocks(len(lines), self.codes.shape[1]):
             line, feature = lines[block], features[block]
-            undone = np.where(constraints.feature == feature[:, None], origin[line], self.codes[line])
-            undone = follow_on(problem.bounds, self.owner[line], undone)
-            valid[line, feature] = self.valid(line, undone, problem.bounds.holds_once_snapped(self.owner[line], undone))
-            lawful[line, feature] = self.lawful(line, undone)
+            codes, permitted = self._without(line, np.arange(changed.shape[1]) == feature[:, None])
+            valid[line, feature], lawful[line, feature] = self.valid(line, codes, permitted), self.lawful(line, codes)
         return valid, lawful
+
+    @cached_property
+    def _forced(self) -> Array:
+        """(answers, features): the changes that only a law keeps from being undone, alone or with any others."""
+        valid, lawful = self.undoing
+        forced = valid & ~lawful
+        if len(lines := np.flatnonzero(forced.any(axis=1))):
+            accepts = partial(self.method.accepts, self.problem)
+            found = undoable(self.problem, self.owner[lines], self.codes[lines], self.possible[lines], accepts)
+            np.logical_and.at(forced, lines[found.line], ~found.features)
+        return forced
 
     @property
     def needed(self) -> Array:
-        """(answers, features): whether undoing that change alone loses the target, or breaks a constraint or a law."""
-        valid, lawful = self.undoing
-        return ~(valid & lawful)
+        """(answers, features): whether undoing that change loses the target, or breaks a constraint or a law."""
+        return ~self.undoing[0] | self._forced
 
     @property
     def for_laws(self) -> Array:
         """(answers, features): the changes that a law needs, and that the model would do without all at once."""
-        valid, lawful = self.undoing
-        forced = valid & ~lawful
+        forced = self._forced.copy()
         if len(several := np.flatnonzero(forced.sum(axis=1) > 1)):
-            bounds, owner = self.problem.bounds, self.owner[several]
-            undo = forced[several][:, self.problem.constraints.feature]
-            undone = follow_on(bounds, owner, np.where(undo, self.problem.rows[owner], self.codes[several]))
-            forced[several] &= self.valid(several, undone, bounds.holds_once_snapped(owner, undone))[:, None]
+            forced[several] &= self.valid(several, *self._without(several, forced[several]))[:, None]
         return forced
+
+    def _without(self, line: Array, features: Array) -> tuple[Array, Array]:
+        """Answers with the marked features undone, and which of them the constraints permit."""
+        codes = undone(self.problem, self.owner[line], self.codes[line], features)
+        return codes, self.problem.bounds.holds_once_snapped(self.owner[line], codes)
 
     def with_value(self, line: Array, column: Array, value: Array) -> Array:
         """Answers with one number replaced. Derived columns and the other clocks follow it."""

@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, listing
@@ -54,13 +58,15 @@ class Codice(Method):
         Multiplies the number of candidates that the search tries. It is at most 100.
     polish : bool, default True
         If false, the best candidate is returned without shortening or undoing its changes, as an ablation.
-    laws : bool, default True
-        If true, an answer breaks no law of the data that its row kept, unless the row has no other answer.
+    laws : bool or list of str, default True
+        If true, an answer breaks no law of the data that its row kept, unless the row has no other answer. A list
+        names the only laws that the explainer keeps, as `explainer.laws().law` spells them.
     further : float, default 4.0
         An answer that fails when its numbers move half as far again, or twice as far, costs more by this multiple of
         its cost. One that fails only somewhere on the way costs more by an eighth of that.
     needless : float, default 4.0
-        An answer that still works with one of its changes undone costs more by this multiple of its cost.
+        An answer that still works with one of its changes undone costs more by this multiple of its cost during the
+        search. Unless this is 0, any set of the winner's changes that can be undone is then undone.
 
     References
     ----------
@@ -90,7 +96,7 @@ class Codice(Method):
     also_valid_for: Sequence[Any] = ()
     effort: float = 1.0
     polish: bool = True
-    laws: bool = True
+    laws: bool | Sequence[str] = True
     further: float = 4.0
     needless: float = 4.0
 
@@ -101,7 +107,7 @@ class Codice(Method):
         check_numbers(self, *_TERMS, "noise", at_most=1e6)
         check_numbers(self, "effort", above_zero=True, at_most=100)
         check_choice(self, "polish", (True, False))
-        check_choice(self, "laws", (True, False))
+        object.__setattr__(self, "laws", _checked_laws(self.laws))
         if not isinstance(self.also_valid_for, list | tuple):
             raise InputError("`also_valid_for` takes a list of models, such as [other_model].")
         object.__setattr__(self, "also_valid_for", tuple(self.also_valid_for))
@@ -112,11 +118,17 @@ class Codice(Method):
 
     @property
     def keeps_laws(self) -> bool:
-        return self.laws
+        return bool(self.laws)
+
+    @property
+    def _prunes(self) -> bool:
+        return bool(self.needless)
 
     def prepare(self, reference: Reference) -> None:
+        if isinstance(self.laws, tuple):  # a law that is not trusted must not flag an answer either
+            reference.laws = reference.laws.only(self.laws)
         model_profile(reference), landmark_outputs(reference), self._others(reference)
-        warm_up(self.laws)
+        warm_up(self.keeps_laws)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         search = self._search(problem)
@@ -141,7 +153,7 @@ class Codice(Method):
 
     def _search(self, problem: Problem) -> Search:
         ensemble, weights = self._ensemble(problem), Weights(**{term: getattr(self, term) for term in _TERMS})
-        return Search(ensemble, weights, self._effort(ensemble), self.laws, self._guide(problem))
+        return Search(ensemble, weights, self._effort(ensemble), self.keeps_laws, self._guide(problem))
 
     def _effort(self, ensemble: Ensemble) -> Effort:
         # With no neighbours to look up a candidate is cheap, so many more are tried.
@@ -157,6 +169,7 @@ class Codice(Method):
             generations=max(round(effort.generations * more), 1),
             patience=max(round(effort.patience * more), 1),
             polish_rounds=effort.polish_rounds if self.polish else 0,
+            prune=self._prunes,
         )
 
     def _others(self, reference: Reference) -> list[Reference]:
@@ -172,6 +185,14 @@ class Codice(Method):
             return others
 
         return reference.fitted("other models", attach)
+
+
+def _checked_laws(laws: Any) -> bool | tuple[str, ...]:
+    if isinstance(laws, Integral | np.bool_) and laws in (0, 1):
+        return bool(laws)
+    if isinstance(laws, list | tuple | pd.Series | np.ndarray) and all(isinstance(law, str) for law in laws):
+        return tuple(map(str, laws))
+    raise InputError("`laws` must be True, False or a list of texts.", "Copy the texts from `explainer.laws().law`.")
 
 
 _STANDARD = Effort(
@@ -220,7 +241,7 @@ class _Preset(Codice):
 
     nearness: float = 0.0
     support: float = 0.0
-    laws: bool = False
+    laws: bool | Sequence[str] = False
     further: float = 0.0
     needless: float = 0.0
 
@@ -279,6 +300,10 @@ class Nearest(_Preset):
     @property
     def name(self) -> str:
         return "nearest"
+
+    @property
+    def _prunes(self) -> bool:
+        return True
 
 
 PRESETS = {preset.name: preset for preset in (Codice(), CodicePaper(), CodiceL1(), Nearest())}

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -106,7 +107,8 @@ class Durable(Codice):
         def search(part: Problem, test: Assess, guide: Assess, count: int) -> Proposals:
             return _OneSearch(**settings, test=test, guide=guide).propose(part, count)
 
-        return DurableSearch(problem, self._test(problem), search, n).proposals()
+        accepts = partial(self.accepts, problem) if self.polish and self._prunes else None
+        return DurableSearch(problem, self._test(problem), search, n).proposals(accepts, self.keeps_laws)
 
     def accepts(self, problem: Problem, owner: Array, codes: Array) -> Array:
         test, accepted = self._test(problem), super().accepts(problem, owner, codes).copy()

@@ -11,6 +11,7 @@ from elsewise.models.goal import Predictions
 from elsewise.objectives.distance import distance
 from elsewise.problem import Problem, Proposals
 from elsewise.refits.survival import SurvivalTest
+from elsewise.search.undoing import Accepts, undoable
 
 Assess = Callable[[Array, Array], Predictions]
 Propose = Callable[[Problem, Assess, Assess, int], Proposals]  # of a problem, an extra test, a guide, and n
@@ -34,7 +35,8 @@ class DurableSearch:
         self.reached = np.full(len(self.everyone), -np.inf)
         self.owner, self.codes, self.survival = self.everyone[:0], problem.rows[:0], np.zeros(0)
 
-    def proposals(self) -> Proposals:
+    def proposals(self, accepts: Accepts | None, keeps_laws: bool) -> Proposals:
+        """With `accepts`, the method's whole test of a candidate, answers lose the changes that it does not need."""
         first, rows = self._search(self.everyone, self.n)
         for step in _STEPS:
             self.margin[rows] += step
@@ -48,7 +50,21 @@ class DurableSearch:
             distances = distance(self.problem.constraints, self.problem.rows[owner], codes)
             nearest_first = np.argsort(distances, kind="stable")
             self._judge(owner[nearest_first], codes[nearest_first])
+        if accepts is not None:
+            self._prune(accepts, keeps_laws)
         return self._reported(first)
+
+    def _prune(self, accepts: Accepts, keeps_laws: bool) -> None:
+        """Undoes what buys no survival. A fallback was never polished, and a later search asked for a wider margin."""
+        problem, lines = self.problem, np.arange(len(self.owner))
+        while len(lines):
+            owner, codes = self.owner[lines], self.codes[lines]
+            found = undoable(problem, owner, codes, problem.laws.holds(owner, codes) & keeps_laws, accepts)
+            found = found.take(best_per_owner(found.line, -found.features.sum(axis=1)))
+            if len(lines := lines[found.line]):
+                self.codes[lines] = found.codes
+                self.survival[lines] = self.test.verdict(self.owner[lines], found.codes)[1]
+        self._keep(self.owner[:0], self.codes[:0], self.survival[:0])
 
     def _fragile(self) -> Array:
         """The rows that can meet the target now, but have no durable answer."""

@@ -1,7 +1,8 @@
 """The laws of a table, and the same as they bind a batch of rows."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.laws import kernels
 from elsewise.constraints.laws.law import ALWAYS, Clause, Law, level_values
 from elsewise.constraints.repair import repair_dependencies
-from elsewise.core.arrays import Array, differs
+from elsewise.core.arrays import Array, differs, memory_blocks
+from elsewise.core.errors import InputError
 from elsewise.core.schema import Schema
 
 
@@ -39,6 +41,19 @@ class Laws:
     def table(self) -> pd.DataFrame:
         listed = [(law.text, law.evidence) for law in self.laws if not law.implied]
         return pd.DataFrame(listed, columns=["law", "evidence"])
+
+    def only(self, texts: Collection[str]) -> "Laws":
+        """The listed laws with these texts. The implied ones go too, since they may follow from any of the rest."""
+        listed = [law for law in self.laws if not law.implied]
+        known = dict.fromkeys(law.text for law in listed)
+        for stranger in (text for text in texts if text not in known):
+            close = get_close_matches(stranger, known, 1)
+            raise InputError(
+                f"`laws` names {stranger!r}, which is no law of this data.",
+                (f"Did you mean {close[0]!r}? " if close else "")
+                + "Copy each from `explainer.laws().law`, or state a law of your own in the constraint `rules`.",
+            )
+        return Laws(self._schema, [law for law in listed if law.text in texts], self._levels)
 
     def beside(self, constraints: CompiledConstraints) -> "Laws":
         """The laws without the sums that a stated formula replaces, whose rounding they might contradict."""
@@ -138,6 +153,19 @@ class RowLaws:
             clauses = self._checked(owner[[line]], codes[[line]], len(self.arrays.relations))[1]
             texts[line] = self._laws.texts(clauses[clauses >= 0])
         return texts
+
+    def broken_columns(self, owner: Array, codes: Array) -> Array:
+        """(candidates, columns): the columns of the laws that each candidate breaks."""
+        arrays, found = self.arrays, np.zeros(codes.shape, bool)
+        column = np.repeat(
+            np.arange(codes.shape[1]), arrays.columns["relation_stop"] - arrays.columns["relation_start"]
+        )
+        lines = np.flatnonzero(~self.holds(owner, codes))
+        for block in memory_blocks(len(lines), len(arrays.touching)):
+            clauses = self._checked(owner[lines[block]], codes[lines[block]], len(arrays.relations))[1]
+            line, place = np.nonzero(clauses[:, arrays.touching] >= 0)
+            found[lines[block][line], column[place]] = True
+        return found
 
     def repair(self, owner: Array, codes: Array) -> tuple[Array, Array]:
         """Snapped candidates, each with the cheapest mend that keeps the laws and the stated constraints, if any.

@@ -40,6 +40,7 @@ class Effort:
     patience: int  # generations without progress that end a row
     enumerate_up_to: int
     polish_rounds: int
+    prune: bool = False  # polishing ends by undoing every set of changes that the target does not need
 
 
 class Evolution:

@@ -11,6 +11,7 @@ from elsewise.core.arrays import Array
 from elsewise.models.goal import Predictions
 from elsewise.objectives.codice import FeatureCosts, Weights
 from elsewise.objectives.coherence import effects
+from elsewise.objectives.distance import step_sizes
 from elsewise.problem import Problem
 from elsewise.search.genetic.diversity import PreviousAnswers
 from elsewise.search.genetic.ensemble import Ensemble
@@ -33,6 +34,7 @@ class Fitness:
     support_limit: float  # the sparseness that costs nothing
     most_changes: Array  # per row
     lawful: Array  # per row: its candidates must keep the laws of the data
+    held_geometry: Array | None = None  # per row: what its candidates pay for diffusion and support alike, or NaN
 
     @property
     def weights(self) -> Weights:
@@ -41,6 +43,18 @@ class Fitness:
     def reweighted(self, **weights: float) -> "Fitness":
         costs = FeatureCosts(replace(self.weights, **weights), self.problem.constraints, self.costs.linked)
         return replace(self, costs=costs)
+
+    def for_polishing(self, best: Population) -> "Fitness":
+        """An answer that is off the data anyway must not stay far out for the sake of being a little less so."""
+        problem, weights = self.problem, self.weights
+        if not weights.support:
+            return self
+        off = best.take(problem.geometry.support(best.owner, best.codes) > problem.reference.geometry.on_data_limit)
+        if not (count := len(off.owner)):
+            return self
+        sizes, held = step_sizes(problem.constraints, problem.rows[off.owner], off.codes), np.zeros(count)
+        self._add_geometry(np.arange(count), off.owner, off.codes, sizes, held, np.full(count, np.inf))
+        return replace(self, held_geometry=off.per_row(held, len(problem.rows), np.nan))
 
     def score(
         self,
@@ -74,7 +88,12 @@ class Fitness:
             )
 
         predictions, probed = self._assessed(owner, codes, weakest, cost < record)
-        contenders = self._add_geometry(predictions.valid.nonzero()[0], owner, codes, sizes, cost, limit)
+        measured = predictions.valid
+        if self.held_geometry is not None:
+            held = self.held_geometry[owner]
+            measured, cost = measured & np.isnan(held), cost + np.nan_to_num(held)
+        self._add_geometry(measured.nonzero()[0], owner, codes, sizes, cost, limit)
+        contenders = (predictions.valid & (cost < limit)).nonzero()[0]
         predictions = self.ensemble.with_extra_test(owner, codes, predictions, contenders)
         contenders = contenders[(predictions.valid & (cost < record))[contenders]]
         if self._probes and len(contenders):
@@ -88,10 +107,10 @@ class Fitness:
         _, score, miss, valid = predictions
         return Population(owner, genes, codes, score, miss, valid, cost.round(DIGITS), surcharge, wrong), kept
 
-    def rescored(self, population: Population, previous: PreviousAnswers | None = None) -> Population:
-        """Those of the population that are valid by this fitness, all probed and with exact coherence."""
-        unknown = np.zeros_like(population.incoherent), np.full(len(population.owner), -1)
-        scored, _ = self.score(population.owner, population.codes, lambda *_: unknown, previous=previous)
+    def rescored(self, owner: Array, codes: Array, previous: PreviousAnswers | None = None) -> Population:
+        """The candidates that are valid by this fitness, all probed and with exact coherence."""
+        unknown = np.zeros((len(owner), len(self.problem.constraints.lead)), bool), np.full(len(owner), -1)
+        scored, _ = self.score(owner, codes, lambda *_: unknown, previous=previous)
         return self.with_exact_coherence(scored.take(scored.valid))
 
     def with_exact_coherence(self, population: Population) -> Population:
@@ -133,18 +152,18 @@ class Fitness:
     ) -> tuple[Predictions, tuple[Probes, Predictions] | None]:
         """What the model makes of the candidates, and of their probes if it pays to ask in the same call."""
         problem, count = self.problem, len(owner)
-        if problem.compiled is not None or count > _ONE_CALL or not self._probes:
+        if problem.compiled is not None or np.count_nonzero(promising) > _ONE_CALL or not self._probes:
             return self.ensemble.noisy(owner, codes), None
         probes = probes_of(problem, self.curves, self.weights, promising.nonzero()[0], owner, codes, weakest)
         both = self.ensemble.noisy(np.concatenate([owner, owner[probes.line]]), np.concatenate([codes, probes.codes]))
         own, probed = (Predictions(*(part[half] for part in both)) for half in (slice(count), slice(count, None)))
         return own, (probes, probed)
 
-    def _add_geometry(self, lines: Array, owner: Array, codes: Array, sizes: Array, cost: Array, limit: Array) -> Array:
-        """Adds the terms that need neighbours to the cost at `lines`. Returns those that stay under the limit."""
+    def _add_geometry(self, lines: Array, owner: Array, codes: Array, sizes: Array, cost: Array, limit: Array) -> None:
+        """Adds the terms that need neighbours to the cost at `lines`, until it passes the limit."""
         geometry, weights = self.problem.geometry, self.weights
         if not (weights.diffusion or weights.support) or not len(lines):
-            return lines
+            return
         points = geometry.geometry.schema.standardise(codes.take(lines, axis=0))
         if weights.diffusion:
             factor = weights.diffusion * (1.0 if self.costs.is_even else self.costs.diffusion_factor(sizes[lines]))
@@ -154,8 +173,6 @@ class Fitness:
         if weights.support and len(lines):
             excess = geometry.support_at(owner[lines], points) - self.support_limit
             cost[lines] += weights.support * np.maximum(excess, 0)
-            lines = lines[(cost < limit)[lines]]
-        return lines
 
     def _flaws(self, owner: Array, contenders: Array, probes: Probes, predictions: Predictions) -> tuple[Array, Array]:
         """`Probes.flaws`, for the contenders only, so that it does not matter whether the others were probed."""

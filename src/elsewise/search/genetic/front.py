@@ -30,7 +30,8 @@ def front(search: Search, n: int) -> Population:
             cap = np.minimum(changes - 1, np.ceil(_TIGHTENING * changes))
             fitness, rows = replace(fitness, most_changes=cap), np.flatnonzero(cap > 0)
     fitness = search.fitness.reweighted(coherence=weights.coherence or 1e-9)
-    population = fitness.rescored(Population.joined(found)).best(len(found))
+    population = Population.joined(found)
+    population = fitness.rescored(population.owner, population.codes).best(len(found))
     diffusion = search.problem.geometry.diffusion(population.owner, population.codes)
     losses = np.column_stack(
         [diffusion, population.incoherent.sum(axis=1), np.count_nonzero(search.sizes(population), axis=1)]

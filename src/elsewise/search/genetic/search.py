@@ -117,10 +117,10 @@ class Search:
         best = fitness.with_exact_coherence(guessed)
         if len(misled := best.owner[best.cost > guessed.cost]):  # less coherent than it seemed, so another may win
             finalists = survivors.take(np.isin(survivors.owner, misled)).best(_FINALISTS)
-            best = Population.joined([best, fitness.rescored(finalists, previous)]).best()
+            best = Population.joined([best, fitness.rescored(finalists.owner, finalists.codes, previous)]).best()
         if not self.effort.polish_rounds:
             return best._replace(cost=best.cost - best.surcharge)
-        return polish(fitness, best, self.curves.base, self.effort.polish_rounds)
+        return polish(fitness, best, self.curves.base, self.effort.polish_rounds, self.effort.prune)
 
 
 def _proof(problem: Problem, row: int) -> tuple[str, str]:

@@ -18,7 +18,7 @@ BRACKET = np.dtype(
     ]
 )
 # One variation of an answer. `column` is the one that it changes, or -1 for several.
-TRIAL = np.dtype([(name, np.int64) for name in ("line", "column", "is_undoing")])
+TRIAL = np.dtype((np.record, [(name, np.int64) for name in ("line", "column", "is_undoing")]))
 DUST = 5e-11  # costs are rounded, so two that differ by less are equal
 _FINE_ENOUGH = 1e-4  # of a change's size
 _SHORTENINGS = 7  # one step, the secant's guess, three even points and two jumps
