@@ -74,8 +74,8 @@ class Result(ResultTables):
         The record of the call, in values that JSON can hold: `version`, `seed`, `method`, `settings`, `target`, `n`,
         `constraints`, `categorical`, `measure`, `model`, `data`, `laws`, `glossary` and `cost`. `assumed` holds the
         lines of `Explainer.assumed`, and `freed` the protected traits that were let change. `model` and `data` each
-        have a `digest`. The model's is of its outputs on up to 2,000 reference rows, since a function has no bytes to
-        hash. `stopped` is None, or says what ended the call early: `"time_limit"`, `"interrupt"`, `"terminate"`, or
+        have a `digest`. The model's is of its outputs on reference rows and mixtures of them, since a function has no
+        bytes to hash. `stopped` is None, or says what ended the call early: `"time_limit"`, `"interrupt"`, `"terminate"`, or
         `"error"` with its text in `error`. `compiled` says whether a compiled copy of the model was searched, and
         `compiled_note` why not.
 

@@ -98,9 +98,8 @@ def _of_column(row: RowLimits, position: int) -> Iterator[str]:
     elif position in domain.allowed:
         return
     elif column.kind == "category":
-        truths = 2 if infer_dtype(column.levels) == "boolean" else 0
-        declared = max(column.known_levels, len(domain.spec.order.get(column.name, ())), truths)
-        if declared > len(np.asarray(column.values)):
+        # The model may know a category that the data lacks. Only truth values are known to be all there.
+        if infer_dtype(column.levels) != "boolean" or len(np.asarray(column.values)) < 2:
             yield f"{column.name!r} keeps to the categories that occur in the data"
     else:
         yield from _of_number(row, position)
