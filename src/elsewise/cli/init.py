@@ -13,6 +13,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from elsewise.cli import terminal
 from elsewise.cli.job import Job, prepare
@@ -31,6 +32,7 @@ from elsewise.results.glossary import MAX_WORDS_LENGTH, PREDICTION, spelling
 LIMITS, WORDS = FILES = ("limits.toml", "words.toml")
 _MOST_LEVELS = 20  # of a category whose words are drafted
 _UNITS = {"years": "{} years", "months": "{} months", "weeks": "{} weeks", "days": "{} days", "hours": "{} hours"}
+_SAMPLE_ROWS = 2_000
 _WIDTH = 110
 
 
@@ -44,7 +46,7 @@ def run(options: Options) -> None:
     result = job.explain(explainer, asked.named)
     raise_if_stopped(result.run["stopped"], result.run["error"])
     constraints = explainer._compiled_constraints
-    drafts = {LIMITS: _Limits(constraints, result).lines(), WORDS: _words(job, constraints)}
+    drafts = {LIMITS: _Limits(constraints, result, _leanings(job, constraints)).lines(), WORDS: _words(job, constraints)}
     with atomic_files(out, LIMITS) as folder:
         for name, lines in drafts.items():
             write_text("\n".join(lines) + "\n", folder / name)
@@ -57,8 +59,17 @@ def run(options: Options) -> None:
     terminal.show(f"Once {WORDS} has your readers' words, add {shlex.join(['--glossary', str(out / WORDS)])}.")
 
 
+def _leanings(job: Job, constraints: CompiledConstraints) -> dict[Any, float]:
+    """By column, how much higher it is in the rows that meet the target than in the others. NaN if that is unknown."""
+    sample = job.reference.sample(_SAMPLE_ROWS)
+    amounts = pd.DataFrame(constraints.schema.amounts(sample), columns=constraints.schema.names)
+    met = job.reference.goal(job.target, sample).met
+    return dict(amounts[met].mean() - amounts[~met].mean())
+
+
 class _Limits:
-    def __init__(self, constraints: CompiledConstraints, result: Result) -> None:
+    def __init__(self, constraints: CompiledConstraints, result: Result, leanings: dict[Any, float]) -> None:
+        self._leanings = leanings
         self._assumed, self._live = constraints.assumed, as_entries(constraints.assumed, constraints.schema)
         self._changes, self._answers = dict(list(result.changes.groupby("feature", sort=False))), len(result.summary)
         fixed = set(self._live.get("immutable", ()))
@@ -78,8 +89,8 @@ class _Limits:
         yield from self._fixed()
         yield from self._other_assumptions()
         yield from _section(
-            "Which way a number may move. [0, inf] lets it only rise, and [-inf, 0] only fall. An end may also be an "
-            'amount or a share, as in ["-20%", 0].',
+            "Which way a number may move. [0, inf] lets it only rise, and [-inf, 0] only fall. Each line has the way "
+            'that seems to help, so check it. An end may also be an amount or a share, as in ["-20%", 0].',
             self._one_way(),
         )
         yield from _section(
@@ -128,8 +139,8 @@ class _Limits:
             lowered, raised = self._ways(column)
             if column.name in self._live["increase"]:
                 yield f"# {_entry(['moves', column.name], [0, 0])}{self._use(column, 'This holds it fixed.')}"
-            elif column.kind == "number" and (lowered or raised):
-                ends = [-math.inf, 0] if lowered > raised else [0, math.inf]
+            elif column.kind == "number":
+                ends = [-math.inf, 0] if (raised - lowered or self._leanings[column.name]) < 0 else [0, math.inf]
                 yield f"# {_entry(['moves', column.name], ends)}{self._use(column)}"
 
     def _waiting(self) -> Iterator[str]:

@@ -124,10 +124,8 @@ def broken_constraints(phrasing: Phrasing, bounds: RowBounds, codes: Array) -> l
             sentences += _broken_assumptions(phrasing, bounds, codes)
         elif field in _OF_A_PLAN:
             sentences.append(capitalised(_OF_A_PLAN[field].format(named)))
-        elif field in _OF_A_COLUMN or field in constraints_on(bounds.constraints, name):
-            sentences.append(
-                f"{capitalised(named)} {limit(phrasing, name, field, constraints_on(bounds.constraints, name).get(field))}."
-            )
+        elif field in (entries := constraints_on(bounds.constraints, name)) or field in _OF_A_COLUMN:
+            sentences.append(f"{capitalised(named)} {limit(phrasing, name, field, entries.get(field))}.")
         else:
             sentences.append(f"This breaks the limit “{constraint}”.")
     return list(dict.fromkeys(sentences))
