@@ -152,7 +152,7 @@ def test_a_body_that_is_not_json_is_named(client, content, named):
 def test_the_schema_describes_the_data(client):
     columns = {column["name"]: column for column in client.get("/api/schema").json()["columns"]}
     assert list(columns) == list(DATA)
-    assert (columns["income"]["low"], columns["income"]["high"]) == (DATA.income.min(), DATA.income.max())
+    assert (columns["income"]["low"], columns["income"]["high"]) == (700, 9100)  # 678 and 9,160 are one person's each
     assert (columns["income"]["label"], columns["income"]["unit"]["before"]) == ("Monthly income", "$")
     assert (columns["loan"]["step"], columns["term"]["values"]) == (100, [120, 180, 360])
     assert (columns["degree"]["kind"], columns["degree"]["levels"]) == ("category", ["none", "BSc", "MSc"])

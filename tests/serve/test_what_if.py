@@ -52,7 +52,7 @@ def test_an_edit_does_not_move_a_target_that_depends_on_the_row():
 
 def test_turning_points_are_exact_at_the_columns_precision(client):
     assert turns(client, ROW, ["income", "loan", "degree", "term"]) == {
-        "income": [[4001, DATA.income.max()]],
+        "income": [[4001, DATA.income.max() // 100 * 100]],
         "loan": [[DATA.loan.min(), 4900]],
         "degree": ["MSc"],
         "term": [],

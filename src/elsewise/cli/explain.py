@@ -45,21 +45,22 @@ def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
         # The answers took long to find, so they are on disk before anything else can fail or be stopped.
         with signals_deferred():
             out.record = result.run | added
+            result = replace(result, run=out.record)  # one record, so that run.json and the stored result agree
             try:
                 _write_answers(result, job, asked, out)
                 is_stored = True
             except InputError as error:
-                raise InputError(error.cause, _rescue(result, job, asked, out.record)) from error
+                raise InputError(error.cause, _rescue(result, job, asked)) from error
             finally:
                 display.show_answers(result)
         with out.adding() as folder:
-            _write_pages(result, job, asked, explainer, out.record, folder)
-            _store(result, out.record, folder)
+            _write_pages(result, job, asked, explainer, folder)
+            _store(result, folder)
     except SIGNALLED as stop:
         if is_stored:
             out.record["stopped"] = stop_kind(stop)
             with signals_deferred(), out.adding() as folder:
-                _store(result, out.record, folder)
+                _store(result, folder)
         raise
     finally:
         if is_stored:
@@ -73,8 +74,8 @@ def checked_output(options: Options) -> Output:
     return out
 
 
-def _store(result: Result, record: dict[str, Any], folder: Path) -> None:
-    store.write(replace(result, run=record)._shareable(), folder / store.SUBFOLDER)
+def _store(result: Result, folder: Path) -> None:
+    store.write(result._shareable(), folder / store.SUBFOLDER)
 
 
 def _write_answers(result: Result, job: Job, asked: QueryRows, out: Output) -> None:
@@ -83,16 +84,16 @@ def _write_answers(result: Result, job: Job, asked: QueryRows, out: Output) -> N
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
         result_files.write_exact(tables["counterfactuals"], folder / output.EXACT)
-        _store(result, out.record, folder)
+        _store(result, folder)
 
 
-def _rescue(result: Result, job: Job, asked: QueryRows, record: dict[str, Any]) -> str:
+def _rescue(result: Result, job: Job, asked: QueryRows) -> str:
     """If --out fails after the search, as when its disk has filled, the system's temporary folder may still serve."""
     folder = None
     try:
         folder = Path(mkdtemp(prefix="elsewise-"))
         out = checked_output(replace(job.options, out=folder))
-        out.record = record
+        out.record = result.run
         _write_answers(result, job, asked, out)
     except (OSError, InputError):
         if folder is not None:
@@ -101,11 +102,9 @@ def _rescue(result: Result, job: Job, asked: QueryRows, record: dict[str, Any]) 
     return f"The tables were written to {folder} instead. Move them somewhere safe."
 
 
-def _write_pages(
-    result: Result, job: Job, asked: QueryRows, explainer: Explainer, record: dict[str, Any], folder: Path
-) -> None:
-    """All that follows from the answers, as far as a signal permits. `record` receives what is learnt meanwhile."""
-    options, result, group = job.options, replace(result, run=record), None
+def _write_pages(result: Result, job: Job, asked: QueryRows, explainer: Explainer, folder: Path) -> None:
+    """All that follows from the answers, as far as a signal permits. `result.run` receives what is learnt meanwhile."""
+    options, record, group = job.options, result.run, None
     try:
         if options.group:
             group = asked.frame[column("--group", options.group, asked.frame)].reset_index(drop=True)

@@ -46,7 +46,10 @@ def run(options: Options) -> None:
     result = job.explain(explainer, asked.named)
     raise_if_stopped(result.run["stopped"], result.run["error"])
     constraints = explainer._compiled_constraints
-    drafts = {LIMITS: _Limits(constraints, result, _leanings(job, constraints)).lines(), WORDS: _words(job, constraints)}
+    drafts = {
+        LIMITS: _Limits(constraints, result, _leanings(job, constraints)).lines(),
+        WORDS: _words(job, constraints),
+    }
     with atomic_files(out, LIMITS) as folder:
         for name, lines in drafts.items():
             write_text("\n".join(lines) + "\n", folder / name)

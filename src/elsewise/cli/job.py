@@ -104,7 +104,7 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     graph = settings.read_graph(options, features)
     constraints = _on_features(constraints, named, data, features)
     categorical = [name for name in dict.fromkeys(categorical) if name in features]
-    display.show_columns(data, features, constraints.immutable, categorical)
+    display.show_columns(data, features, _held_fixed(constraints, features), categorical)
     rows = read_rows(data, features, options)
     glossary = settings.read_glossary(options, data, [*constraints.one_hot, *(rows.frame if rows else ())], regression)
     # With a stand-in, the limits on the data and any fault in the constraints show before the training.
@@ -149,6 +149,12 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
         graph=graph,
         glossary=glossary,
     )
+
+
+def _held_fixed(constraints: Constraints, features: list[str]) -> list[Hashable]:
+    listed = [part for name in constraints.mutable or features for part in constraints.one_hot.get(name, [name])]
+    free = {*listed, *constraints.derived, *constraints.clocks}
+    return [*constraints.immutable, *(name for name in features if name not in free)]
 
 
 def _holds_codes(values: pd.Series) -> bool:

@@ -105,12 +105,14 @@ class _Probe:
     def _move_clocks(self, candidates: Array, column: Array) -> None:
         """Where the varied `column` is a clock, the other clocks move with it, as they do on the page."""
         schema, own = self.problem.schema, self.problem.rows[0]
-        rates = {schema.position(name, ""): rate for name, rate in self.problem.constraints.spec.clocks.items()}
+        clocks = self.problem.constraints.clocks
+        rates, ends = (dict(zip(clocks.positions, each, strict=True)) for each in (clocks.rates, clocks.maxima))
         for varied, other in permutations(rates, 2):
             lines = (column == varied) & ~np.isnan(own[varied])
             rise = (candidates[lines, varied] - own[varied]) / rates[varied] * rates[other]
             step = 10.0 ** -schema.columns[other].decimals
-            candidates[lines, other] = own[other] + np.floor(np.round(rise / step, 9)) * step
+            risen = own[other] + np.floor(np.round(rise / step, 9)) * step
+            candidates[lines, other] = np.minimum(risen, max(own[other], ends[other]))
 
 
 def _meeting_choices(probe: _Probe, dummies: list[int]) -> list[replies.Value]:

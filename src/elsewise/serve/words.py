@@ -42,7 +42,7 @@ def constraints_on(constraints: CompiledConstraints, name: Hashable) -> dict[str
     assumed.pop("order", None)  # it may hold a rare category
     found = {}
     for field, declaration in DECLARATIONS.items():
-        for entries in (assumed.get(field, ()), getattr(spec, field) or ()):
+        for entries in filter(None, [assumed.get(field), getattr(spec, field)]):
             if declaration.form == "by column" and name in entries:
                 found[field] = entries[name]
             elif declaration.form == "list" and declaration.holds == "column" and name in entries:

@@ -56,14 +56,15 @@ function ofGroup(group, columns) {
 
 export const changed = (from, to) => features.filter((feature) => feature.get(from) !== feature.get(to));
 
-// The cells that an edit sets. Time moves every clock, so moving one moves the others.
+// The cells that an edit sets. Time moves every clock, so moving one moves the others, each to the end of its range at most.
 export function edit(row, feature, value) {
   const cells = feature.cells(value), rate = feature.constraints.clocks;
   if (!rate || value === null || feature.get(row) === null) return cells;
   const years = (value - feature.get(row)) / rate;
   for (const clock of features.filter((other) => other.constraints.clocks && other !== feature)) {
     const steps = Math.floor(tidy((clock.constraints.clocks * years) / clock.step));
-    if (clock.get(row) !== null) Object.assign(cells, clock.cells(tidy(clock.get(row) + steps * clock.step)));
+    const own = clock.get(row), end = clock.constraints.ranges?.[1] == null ? Math.max(clock.high, own) : Infinity;
+    if (own !== null) Object.assign(cells, clock.cells(Math.min(tidy(own + steps * clock.step), end)));
   }
   return cells;
 }
