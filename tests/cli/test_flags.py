@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import elsewise as ew
 from elsewise.cli.result_files import file_names
 
 GIVEN = "explain loans.csv --label risk --model linear.skops --target good --out out"
@@ -151,3 +152,11 @@ def test_a_causal_method_takes_its_graph_from_a_file(run, loans, linear, read, n
     run(line)
     assert record()["settings"]["graph"] == {"income": ["age"]}
     assert linear.predict(read("out/counterfactuals.csv")).tolist() == ["good"]
+
+
+def test_a_cure_keeps_its_lines_and_a_cause_does_not(run, monkeypatch):
+    def refuse(_):
+        raise ew.InputError("It holds a\nb.", "Wrap it:\n    rows[[0]]")
+
+    monkeypatch.setattr("elsewise.cli.explain.run", refuse)
+    assert run(GIVEN, 2).err == "Error: It holds a\\nb. Wrap it:\n    rows[[0]]\n"

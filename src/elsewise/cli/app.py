@@ -274,7 +274,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except SystemExit as ending:
             return int(ending.code or 0)
         except InputError as error:
-            terminal.say(f"Error: {error}")
+            # A cure may show lines of code. A cause may quote the user's text, whose line breaks are spelt out.
+            for line in f"Error: {terminal.printable(str(error).removesuffix(error.cure))}{error.cure}".split("\n"):
+                terminal.say(line)
             return BAD_INPUT
         except Exception as error:
             if os.environ.get("ELSEWISE_DEBUG"):

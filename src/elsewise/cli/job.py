@@ -22,7 +22,6 @@ from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
-from elsewise.core.profiling import looks_like_id
 from elsewise.core.targets import Change, Range, Target
 from elsewise.explaining.explainer import Explainer
 from elsewise.io.names import find_label
@@ -90,14 +89,13 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
     settings.method_names(options)
     data = read_data(options, partial(loading.check_width, options))
     regression, held_out = isinstance(target, Range | Change), None
-    codes = {read.name for read in data.table.columns if read.kind == "text"}
     if source := options.model or trained_earlier:
         model, features, data = loading.load(source, data, options)
     data = replace(data, table=replace(data.table, written={}))  # as large as the file, and of no further use
     constraints, named = read_constraints(options, data.frame)
     categorical = [column("--categorical", name, data.frame) for name in options.categorical or ()]
     # Codes such as 007 stay categories, even if the model takes them as numbers.
-    categorical += [name for name in data.candidates if name in codes - named and _holds_codes(data.frame[name])]
+    categorical += [name for name in data.codes if name not in named]
     if not source:
         among_classes(target, training.classes_to_learn(data, regression))
         features = training.learnable(data, {*named, *categorical})
@@ -121,7 +119,7 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
         try:
             reference = refer(model, table)
         except ModelError:
-            raise ModelError(refusal.cause, refusal.cure + _codes_hint(data, features), column=refusal.column) from None
+            raise ModelError(refusal.cause, _codes_hint(data, features) + refusal.cure, column=refusal.column) from None
     reference = reference.for_target(target)
     classes = reference.predictor.classes
     labels = _labels(data, classes)
@@ -157,14 +155,10 @@ def _held_fixed(constraints: Constraints, features: list[str]) -> list[Hashable]
     return [*constraints.immutable, *(name for name in features if name not in free)]
 
 
-def _holds_codes(values: pd.Series) -> bool:
-    return values.dtype.kind in "iuf" and not looks_like_id(values)
-
-
 def _codes_hint(data: Data, features: list[str]) -> str:
     if all(read.kind in ("text", "number") for read in data.table.columns if read.name in features):
         return ""
-    return " If it was fitted on codes or on true and false as text, name those columns with --text."
+    return "If it was fitted on codes or on true and false as text, name those columns with --text. "
 
 
 def _no_model(rows: pd.DataFrame) -> Array:

@@ -72,6 +72,7 @@ def _standing(service: Service, goal: Goal, wanted: str, outputs: Array, decisio
     value, meets_target = float(judged.value[0]), bool(judged.valid[0])
     low, high = _target_interval(goal, outputs[0], value, float(judged.score[0]))
     has_rival = goal.by_decision and goal.predictor.gives_probabilities and outputs.shape[1] > 2
+    has_rival = has_rival and goal.wanted[0].sum() == 1
     if goal.by_decision:
         decided = outcome_phrases(Goal.of(goal.target, goal.predictor, goal.profile, outputs, decisions))["decision"]
         outcome = phrasing.outcome(decided[0]).strip("'")
