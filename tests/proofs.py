@@ -17,6 +17,7 @@ from checker import (
     meets,
     permitted,
     stated_of_column,
+    stops_at,
     take,
     values_of,
 )
@@ -148,6 +149,7 @@ def _waits(case, old, inferred):
     after, fit = {}, np.ones(len(years), bool)
     for name, step in steps.items():
         risen = (own[name] + clocks[name] * years + 1e-6) // step * step
+        risen = np.minimum(risen, stops_at(case, name)) if inferred else risen
         after[name] = np.where(risen > own[name], risen, old[name])
         fit &= _fit(case, name, old[name], after[name], inferred) & ((after[name] <= 255) | (kind(name) != "small"))
     return take(after, fit)

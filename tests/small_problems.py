@@ -37,9 +37,11 @@ MODELS = {  # a classifier and a regressor of each kind
 
 
 def _waited(new, old):
-    """`b` rises by 0.1 every half year, and `a` by 1 every year."""
-    ticks = np.rint(10 * (new.b - old.b))
-    return (ticks >= 0) & (new.a == old.a + ticks // 2)
+    """`b` rises by 0.1 every half year, and `a` by 1 every year. Each may stop at its maximum, 0.9 or 6."""
+    ticks, years = np.rint(10 * (new.b - old.b)), new.a - old.a
+    a_keeps_up = (years >= ticks // 2) | (new.a == 6)
+    b_keeps_up = (years <= ticks // 2) | (np.rint(10 * new.b) == 9)
+    return (ticks >= 0) & (years >= 0) & a_keeps_up & b_keeps_up
 
 
 def _rank(grade):

@@ -64,12 +64,12 @@ class Exact(Method):
         return self.rows_at_once if reference.compiled.additive else _TREE_ROWS_AT_ONCE
 
     def prepare(self, reference: Reference) -> None:
-        check_model(reference.compiled, reference.compiled_note)
+        check_model(reference)
         Nearest().prepare(reference)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         return self._search(problem).proposals(n)
 
     def _search(self, problem: Problem) -> ExactSearch:
-        check_model(problem.reference.compiled, problem.reference.compiled_note)
+        check_model(problem.reference)
         return ExactSearch(problem, Nearest().propose, self.seconds, self.gap)

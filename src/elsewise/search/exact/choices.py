@@ -7,7 +7,7 @@ import numpy as np
 
 from elsewise.core.arrays import Array, differs
 from elsewise.search.exact.program import ONE, ZERO, Program, Sum, complement, total
-from elsewise.search.exact.segments import Segments
+from elsewise.search.exact.space import Segments
 
 _MOST_STEPS = 10_000_000  # past this many, a solver cannot tell one step from the next, and they count as continuous
 

@@ -13,7 +13,7 @@ from elsewise.constraints.groups import Group
 from elsewise.constraints.linear import AllOf, AnyOf, Comparison, Condition, Linear
 from elsewise.core.arrays import Array, differs
 from elsewise.search.exact.choices import Choice
-from elsewise.search.exact.program import ONE, Program, Sum, complement, minus, total
+from elsewise.search.exact.program import ONE, ZERO, Program, Sum, complement, minus, total
 from elsewise.search.exact.space import Space
 
 _TICK_SLACK = 1e-6  # of a step, as in `Clocks`
@@ -90,7 +90,7 @@ class Dependencies:
         for item in constraints.derived:
             if item.position in formulas.derived:
                 self._derived(item.position, item.decimals, formulas.derived[item.position])
-        if running := [at for at, position in enumerate(constraints.clocks.positions) if known[position]]:
+        if running := [at for at in constraints.clocks.finest_first if known[constraints.clocks.positions[at]]]:
             self._clocks(running)
 
     def condition(self, condition: Condition, applies: Sum = ONE) -> None:
@@ -117,7 +117,7 @@ class Dependencies:
 
     def _at_most(self, form: Sum, most: float, applies: Sum) -> None:
         if not applies.terms:
-            self.program.require(form, high=most)
+            self.program.require(form, high=most if applies.constant > 0 else math.inf)
         elif 0 < (room := self.program.greatest(form) - most) < math.inf:
             self.program.require(total([(1, form), (-room, complement(applies))]), high=most)
 
@@ -165,28 +165,45 @@ class Dependencies:
         self.program.require(error, -(rounding + stays + dust), rounding + stays + dust)
 
     def _clocks(self, running: list[int]) -> None:
-        """Each clock shows the wait, rounded down: it has not passed the wait, and its next value has."""
-        bounds, constraints = self.space.bounds, self.space.bounds.constraints
-        clocks, own = constraints.clocks, bounds.rows[self.row]
-        finest = min(running, key=lambda at: clocks.periods[at])
-        leader, widened = int(clocks.positions[finest]), self.space.widened[clocks.positions].any()
-        for at in (at for at in running if at != finest):
-            position, ratio = int(clocks.positions[at]), float(clocks.rates[at] / clocks.rates[finest])
-            step, choice = float(constraints.domain.step[position]), self.choices[position]
-            form = Linear(own[position] - ratio * own[leader], {leader: ratio, position: -1.0})
-            behind, size, dust = self._sum(form)
-            slack = dust + _TICK_SLACK * step
-            if widened:  # the wait may then end between two values of the finest clock
-                self.program.require(behind, -slack - ratio * constraints.domain.step[leader], step + slack)
-                continue
-            self.program.require(behind, low=-slack)
-            ends = choice.segments.near + choice.segments.step * choice.segments.length
-            gaps = constraints.domain.on_grid(np.array(position), ends + 2 * slack, 1) - ends
-            overdue = minus(behind, choice.table(np.where(choice.is_own, gaps, np.maximum(gaps, step))))
-            spacing = self.program.spacing(overdue, size)
-            self.program.require(
-                overdue, high=-spacing / 2 if spacing > 4 * slack else -4 * slack * self.cautious + dust
-            )
+        """The finest clock that has not stopped measures the wait, and the coarser ones keep up with it."""
+        stopped = {at: self._stopped(at) for at in running if len(running) > 1}
+        for place, finest in enumerate(running):
+            finer_runs = total((1, complement(stopped[at])) for at in running[:place])
+            for at in running[place + 1 :]:
+                self._keep_up(finest, at, *(total([(1, finer_runs), (1, stopped[which])]) for which in (finest, at)))
+
+    def _stopped(self, at: int) -> Sum:
+        """A binary that can be 1 only if the clock is at its maximum."""
+        clocks = self.space.bounds.constraints.clocks
+        choice, maximum = self.choices[clocks.positions[at]], float(clocks.maxima[at])
+        if math.isinf(maximum):
+            return ZERO
+        stopped = self.program.variable(whole=True)
+        if choice.own < maximum:
+            short, _, dust = self._sum(Linear(maximum, {int(clocks.positions[at]): -1.0}))
+            self.program.require(total([(1, short), (choice.own - maximum, complement(stopped))]), high=dust)
+        return stopped
+
+    def _keep_up(self, finest: int, at: int, may_lead: Sum, may_lag: Sum) -> None:
+        """A clock has not passed the wait that a finer one shows, and its next value has, unless a count excuses it."""
+        constraints = self.space.bounds.constraints
+        clocks, own = constraints.clocks, self.space.bounds.rows[self.row]
+        leader, position = int(clocks.positions[finest]), int(clocks.positions[at])
+        ratio, step = float(clocks.rates[at] / clocks.rates[finest]), float(constraints.domain.step[position])
+        form = Linear(own[position] - ratio * own[leader], {leader: ratio, position: -1.0})
+        behind, size, dust = self._sum(form)
+        slack, choice, ahead = dust + _TICK_SLACK * step, self.choices[position], total([(-1, behind)])
+        if self.space.widened[clocks.positions].any():  # the wait may then end between two values of the finer clock
+            self._at_most(ahead, slack + ratio * constraints.domain.step[leader], complement(may_lead))
+            self._at_most(behind, step + slack, complement(may_lag))
+            return
+        self._at_most(ahead, slack, complement(may_lead))
+        ends = choice.segments.near + choice.segments.step * choice.segments.length
+        gaps = constraints.domain.on_grid(np.array(position), ends + 2 * slack, 1) - ends
+        overdue = minus(behind, choice.table(np.where(choice.is_own, gaps, np.maximum(gaps, step))))
+        spacing = self.program.spacing(overdue, size)
+        most = -spacing / 2 if spacing > 4 * slack else -4 * slack * self.cautious + dust
+        self._at_most(overdue, most, complement(may_lag))
 
 
 def _keys(codes: Array) -> list[float]:

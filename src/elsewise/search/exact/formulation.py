@@ -17,13 +17,12 @@ from elsewise.constraints.repair import follow_on
 from elsewise.core.arrays import Array, differs
 from elsewise.search.exact.choices import Choice
 from elsewise.search.exact.dependencies import Dependencies, Formulas
-from elsewise.search.exact.program import ONE, Program, Sum, minus, total
-from elsewise.search.exact.segments import CONTINUOUS, Segments
-from elsewise.search.exact.space import Space
+from elsewise.search.exact.program import ONE, Program, Sum, complement, minus, total
+from elsewise.search.exact.space import CONTINUOUS, Segments, Space
 from elsewise.search.exact.target import Conditions
 from elsewise.search.exact.trees import Allowance, add_trees
 
-_SINGLE, _DOUBLE = float(np.finfo(np.float32).eps), 1e-13  # how far one addition leaves a sum off, with room to spare
+_SINGLE = float(np.finfo(np.float32).eps)
 _VOTE_PARTS = 1024  # sums of multiples of its inverse are exact
 _CAUTION = 1e-7
 
@@ -84,10 +83,7 @@ class Options:
         np.maximum.at(sloped, column, np.abs(structure.slopes[cells]).max(axis=1) * reach)
         np.maximum.at(flat, column, np.abs(structure.offsets[cells]).max(axis=1))
         size = sloped.sum() + flat.sum() + np.abs(structure.intercept).max() + model.largest_tree_sum
-        share = (2 + math.sqrt(columns + len(structure.trees.roots))) * (
-            _SINGLE if structure.single_precision else _DOUBLE
-        )
-        return float(share * size + _SINGLE * sloped[self.space.cells.grid.single].sum())
+        return float(model.rounding * size + _SINGLE * sloped[self.space.cells.grid.single].sum())
 
     def candidate(self, segments: Array, steps: Array) -> Array:
         """The codes that go whole `steps` into one segment for each column."""
@@ -110,7 +106,7 @@ class Formulation:
         self._constraints = constraints = options.space.bounds.constraints
         self.choices, self._positions = self._choices(ceiling)
         self._changed: dict[int, Sum] = {}
-        self.margins = [ONE] * len(target.least)
+        self.margins, self._alternatives = [ONE] * len(target.least), target.alternatives
         if self.program.contradicted:
             return
         Dependencies(self.program, options.space, options.row, self.choices, cautious).add(options.formulas)
@@ -123,8 +119,16 @@ class Formulation:
         return total((1, self._largest(feature, self._costs)) for feature in range(len(self._constraints.lead)))
 
     def meet_target(self) -> None:
-        for margin in self.margins:
-            self.program.require(margin, low=0)
+        program, count = self.program, self._alternatives
+        chosen = [ONE] if count == 1 else [program.variable(whole=True) for _ in range(count)]
+        program.require(total((1, own) for own in chosen), low=1)
+        for at, margin in enumerate(self.margins):
+            # The margins of an alternative that is not chosen may fall as far as they can. Where that is without
+            # limit the margin is left out, which can only weaken a proof.
+            slack = 0.0 if count == 1 else max(program.greatest(total([(-1, margin)])), 0.0)
+            if slack < math.inf:
+                own = chosen[at * count // len(self.margins)]
+                program.require(total([(1, margin), (slack, complement(own))]), low=0)
 
     def least_margin(self) -> Sum:
         least = self.program.variable(math.inf, low=-math.inf)

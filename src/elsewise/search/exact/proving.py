@@ -10,9 +10,9 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.structure import cell_of
+from elsewise.objectives.distance import step_sizes
 from elsewise.problem import Problem
 from elsewise.search.exact.formulation import Exclusion, Formulation, Options, feature_weights
-from elsewise.search.exact.judging import Candidate, judged
 from elsewise.search.exact.program import ZERO, OutOfTime, Solution, total
 from elsewise.search.exact.space import stated_space
 from elsewise.search.exact.target import Conditions, nearness_to
@@ -24,6 +24,31 @@ _COST_SCALE = 1_000.0  # the solver's tolerances are absolute, and must be small
 _MOST_REFUSALS = 12  # of single candidates; a fine grid has too many doubtful ones to list
 _DEEPENINGS = 4  # ceilings that are tried, each twice the last, while no answer is known
 _MANY_VARIABLES, _MOST_HALVINGS = 2_000, 2
+
+
+class Candidate(NamedTuple):
+    codes: Array
+    cost: float
+    permitted: bool
+    valid: bool  # it is permitted, and meets the target
+    value: float  # what the model gives it
+    copied: bool  # the compiled copy gives it the same outputs as the model
+
+
+def judged(problem: Problem, owner: Array, codes: Array) -> list[Candidate]:
+    """Asks the constraints and the user's own model about candidates. Only they can make one an answer."""
+    reference, constraints = problem.reference, problem.constraints
+    if not len(owner):
+        return []
+    assert reference.compiled is not None
+    with problem.budget.without_deadline():
+        outputs, decisions = reference.ask(codes, problem.schema, problem.budget)
+    predictions, permitted = problem.goal.predictions(owner, outputs, decisions), problem.bounds.holds(owner, codes)
+    copied = np.ones(len(codes), bool)
+    copied[list(reference.compiled.disagreements(codes, outputs, reference.profile.spread))] = False
+    costs = (step_sizes(constraints, problem.rows[owner], codes) * feature_weights(constraints)).sum(axis=1)
+    facts = costs, permitted, permitted & predictions.valid, predictions.value, copied
+    return [Candidate(*line) for line in zip(codes, *(fact.tolist() for fact in facts), strict=True)]
 
 
 class Answer(NamedTuple):
@@ -83,6 +108,8 @@ class Prover:
         """For a row with no answer, the permitted candidate that comes closest, and whether that is proved."""
         model, best, exclusions = self.options.space.model, None, list[Exclusion]()
         nearness = nearness_to(self.problem.goal, self.options.row, model.structure, self.target)
+        if nearness is None:
+            return None, False
         with suppress(OutOfTime):
             for _ in range(4 * _MOST_REFUSALS):
                 formulation = Formulation(self.options, nearness, self.deadline)

@@ -1,15 +1,37 @@
-"""The values over which a proof runs: those that an answer may hold, or all that the stated constraints permit."""
+"""The values over which a proof runs: those that an answer may hold, or all that the stated constraints permit.
 
+A *segment* is a run of evenly spaced values that lie in one of the model's cells and on one side of the row's own
+value. Within it, the cost and the model's scores are linear. The row's own value is a segment by itself.
+"""
+
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from elsewise.constraints.bounds import RowBounds
-from elsewise.constraints.snapping import CellBounds, Grid
+from elsewise.constraints.snapping import CellBounds, Grid, grid_value
 from elsewise.core.arrays import Array, differs
+from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.models.compiled import CompiledModel
+from elsewise.models.compiled.scoring import cell_at
 from elsewise.models.compiled.structure import cell_of
-from elsewise.search.exact.segments import CONTINUOUS, Segments, segments_of
+
+CONTINUOUS = 0.0  # in place of a grid's `multiple`: the column takes every number
+
+
+class Segments(NamedTuple):
+    """One entry per segment, sorted by column. Its values are `near + step * k`, for k from 0 to `length`."""
+
+    column: Array
+    cell: Array  # among the column's own
+    near: Array  # the end that is nearest to the row's own value
+    step: Array  # negative below the row's own value
+    length: Array  # if the column is continuous, k is too
+
+    def take(self, which: Array | slice) -> "Segments":
+        return Segments(*(part[which] for part in self))
 
 
 @dataclass(frozen=True)
@@ -23,7 +45,8 @@ class Space:
 
     def segments(self, row: int) -> Segments:
         structure = self.model.structure
-        found = segments_of(self.cells, row, self.model.cell_ends, structure.cell_start)
+        columns, cell, near, step, count = _divide(self.cells, row, self.model.cell_ends, structure.cell_start)
+        found = Segments(columns.astype(np.intp), cell.astype(np.intp), near, step, count)
         for group, open_to in zip(self.bounds.constraints.groups, self.bounds.open_combinations, strict=True):
             for column, values in zip(group.columns, group.combinations[open_to[row]].T, strict=True):
                 found = self._listing(found, row, column, values)
@@ -100,6 +123,20 @@ def stated_space(bounds: RowBounds, model: CompiledModel) -> Space | None:
     return Space(bounds, cells, model, widened)
 
 
+def columns_lacking_levels(space: Space, row: int) -> list[Hashable]:
+    """The columns that the user leaves free to take a category which the model may know and the data lacks."""
+    constraints = space.bounds.constraints
+    held = constraints.domain.immutable.copy()
+    held[list(constraints.domain.allowed)] = True
+    held[[constraints.schema.positions[item.column] for item in constraints.assumed]] = False
+    for name in (*constraints.spec.immutable, *constraints.spec.allowed):
+        held[constraints.domain.positions([name], "")] = True
+    for group in constraints.groups:
+        held[group.columns] = True
+    held |= np.isnan(constraints.schema.amounts(space.bounds.rows[row]))
+    return list(constraints.schema.names[space.model.structure.lacks_levels & ~held])
+
+
 def _copied(cells: CellBounds) -> CellBounds:
     grid = Grid(*(part.copy() for part in cells.grid))
     return CellBounds(cells.origin, cells.low.copy(), cells.high.copy(), cells.free.copy(), cells.stays.copy(), grid)
@@ -109,3 +146,55 @@ def _set_step(cells: CellBounds, position: int, step: float) -> None:
     grid = cells.grid
     grid.multiple[position], grid.unit[position] = (1.0, round(1 / step)) if 0 < step < 1 else (step, 1.0)
     grid.stop[position] = grid.start[position]
+
+
+@kernel
+def _divide(cells: CellBounds, row: int, cuts: Array, cell_start: Array) -> Array:
+    """The fields of a row's segments. `cuts` holds the greatest code in each cell, from `cell_start[column]`."""
+    grid, columns = cells.grid, cells.origin.shape[1]
+    found, size = np.empty((5, len(cuts) + len(grid.table) + columns * (2 + grid.special.shape[1]))), 0
+    for column in range(columns):
+        own, low, high = cells.origin[row, column], cells.low[row, column], cells.high[row, column]
+        first, stop = cell_start[column], cell_start[column + 1]
+        if cells.stays[row, column]:
+            size = _add(found, size, column, cell_at(cuts, first, stop, own), own, 0.0, 0.0)
+        if not cells.free[row, column]:
+            continue
+        if grid.is_category[column] or grid.stop[column] > grid.start[column]:
+            for entry in range(grid.start[column], grid.stop[column]):
+                value = float(entry - grid.start[column]) if grid.is_category[column] else grid.table[entry]
+                if value != own and low <= grid.table[entry] <= high:
+                    size = _add(found, size, column, cell_at(cuts, first, stop, value), value, 0.0, 0.0)
+            continue
+        step = grid.multiple[column] / grid.unit[column]
+        value = _reached(grid, column, low, 1)
+        while value <= high and value < np.inf:
+            end = value
+            if value != own:
+                cell = cell_at(cuts, first, stop, value)
+                end = min(high, cuts[first + cell], np.nextafter(own, -np.inf) if value < own else np.inf)
+                for code in grid.special[column]:
+                    end = min(end, np.nextafter(code, -np.inf)) if code > value else end
+                last = max(_reached(grid, column, end, -1), value)
+                count = np.rint((last - value) / step) if step else last - value
+                near, way = (last, -1.0) if value < own else (value, 1.0)
+                size = _add(found, size, column, cell, near, way * (step if step else 1.0), count)
+            value = _reached(grid, column, np.nextafter(end, np.inf), 1)
+    return found[:, :size].copy()
+
+
+@inner_kernel
+def _add(found: Array, size: int, column: int, cell: int, near: float, step: float, count: float) -> int:
+    found[0, size], found[1, size], found[2, size], found[3, size], found[4, size] = column, cell, near, step, count
+    return size + 1
+
+
+@inner_kernel
+def _reached(grid: Grid, column: int, value: float, way: int) -> float:
+    """The column's first value from `value` on, upwards or downwards, even if its steps are finer than its floats."""
+    if grid.multiple[column] == CONTINUOUS or np.isinf(value):
+        return value
+    found, ahead = grid_value(grid, column, value, way), grid.multiple[column] / grid.unit[column]
+    while way * (found - value) < 0:
+        found, ahead = grid_value(grid, column, value + way * ahead, way), 2 * ahead
+    return found

@@ -14,6 +14,7 @@ from elsewise.core.targets import Probability
 from elsewise.models.compiled import CompiledModel
 from elsewise.models.compiled.structure import LIKELIEST, Operation, Stage, Structure
 from elsewise.models.goal import Goal
+from elsewise.reference import Reference
 
 CURE = 'Use method="nearest", which searches for the smallest change without a proof.'
 _FARTHEST = np.float64(1e100).view(np.int64)  # no score comes near it, and no stage overflows to NaN on it
@@ -21,12 +22,16 @@ _SINGLE = 2 * float(np.finfo(np.float32).eps)
 
 
 class Conditions(NamedTuple):
-    """`weights @ scores >= least`. With `softmax_of`, these are only some tangents of a convex condition."""
+    """`weights @ scores >= least`. With `softmax_of`, these are only some tangents of a convex condition.
+
+    With several `alternatives` the conditions fall into that many equal runs, and it is enough to meet one run.
+    """
 
     weights: Array  # (conditions, raw scores)
     least: Array
     exact_votes: bool = False  # a forest's votes are compared, and the model decides a tie just as the copy does
     softmax_of: "Softmax | None" = None
+    alternatives: int = 1
 
     def with_tangent(self, scores: Array) -> "Conditions":
         assert self.softmax_of is not None
@@ -58,8 +63,9 @@ class Softmax:
         return Conditions(*self.tangents(shares), softmax_of=self)
 
 
-def check_model(model: CompiledModel | None, note: str) -> None:
-    if model is None:
+def check_model(reference: Reference) -> None:
+    if (model := reference.compiled) is None:
+        note = reference.compiled_note
         raise InputError(f"The method 'exact' needs a model whose structure it can read. {note}", CURE)
     structure = model.structure
     if structure.has_hidden_layers:
@@ -71,6 +77,8 @@ def check_model(model: CompiledModel | None, note: str) -> None:
         )
     if len(structure.intercept) > 1 and not all(map(_keeps_order, structure.heads[0].stages)):
         raise InputError("The method 'exact' cannot serve a model whose classes are calibrated one by one.", CURE)
+    if note := reference.proof_note:
+        raise InputError(f"The method 'exact' can prove nothing about this model. {note}", CURE)
 
 
 def conditions_of(goal: Goal, model: CompiledModel) -> list[Conditions]:
@@ -81,25 +89,26 @@ def conditions_of(goal: Goal, model: CompiledModel) -> list[Conditions]:
         return _on_one_score(goal, model, votes)
     if isinstance(goal.target, Probability):
         chance = goal.target.at_least * (1 - (_SINGLE if structure.single_precision else 1e-15))
-        if (found := _probability(structure, int(goal.position[0]), chance)) is None:
+        if (found := _probability(structure, goal.wanted[0], chance)) is None:
             raise InputError(
-                "The method 'exact' cannot serve a Probability target for this model of several classes.",
-                f"Give the class alone as the target. {CURE}",
+                "The method 'exact' cannot serve this Probability target for this model of several classes.",
+                f"Give the class or classes alone as the target. {CURE}",
             )
-        return [found] * len(goal.position)
-    position, classes = int(goal.position[0]), np.arange(len(structure.intercept))
-    weights = np.delete(1.0 * (classes == position) - np.eye(len(classes)), position, axis=0)
-    # A tie goes to the first class.
-    return [Conditions(weights, np.where(np.delete(classes, position) < position, 1e-300, 0), votes)] * len(goal.low)
+        return [found] * len(goal.wanted)
+    # Some wanted class must beat every class that is not wanted. A tie goes to the first class.
+    wanted, rivals, unit = np.flatnonzero(goal.wanted[0]), np.flatnonzero(~goal.wanted[0]), np.eye(model.width)
+    own, rival = np.repeat(wanted, len(rivals)), np.tile(rivals, len(wanted))
+    beats = Conditions(unit[own] - unit[rival], np.where(rival < own, 1e-300, 0), votes, alternatives=len(wanted))
+    return [beats] * len(goal.wanted)
 
 
-def nearness_to(goal: Goal, row: int, structure: Structure, target: Conditions) -> Conditions:
-    """Conditions whose least margin is greatest where the reported value is closest to the target."""
+def nearness_to(goal: Goal, row: int, structure: Structure, target: Conditions) -> Conditions | None:
+    """Conditions whose least margin is greatest where the reported value is closest to the target, if there are any."""
     if len(structure.intercept) > 1 and goal.predictor.gives_probabilities:
-        return _probability(structure, int(goal.position[row]), 0.5) or target
+        return _probability(structure, goal.wanted[row], 0.5)
     if np.isinf(target.least).any():  # no score at all would do
         return Conditions(target.weights[np.isinf(target.least)], np.zeros(np.isinf(target.least).sum()))
-    return target._replace(exact_votes=False)
+    return target._replace(exact_votes=False) if target.alternatives == 1 else None
 
 
 def _counts_votes(structure: Structure) -> bool:
@@ -115,21 +124,21 @@ def _keeps_order(stage: Stage) -> bool:
     return stage.operation != Operation.INTERPOLATE
 
 
-def _probability(structure: Structure, position: int, chance: float) -> Conditions | None:
+def _probability(structure: Structure, wanted: Array, chance: float) -> Conditions | None:
     stages, classes = structure.heads[0].stages, len(structure.intercept)
     operations = [stage.operation for stage in stages]
     if operations == [Operation.DIVIDE]:
-        return Conditions(np.eye(classes)[[position]], chance * stages[0].parameters)
-    if operations in ([Operation.SOFTMAX], [Operation.AFFINE, Operation.SOFTMAX]):
+        return Conditions(1.0 * wanted[None], chance * stages[0].parameters)
+    if wanted.sum() == 1 and operations in ([Operation.SOFTMAX], [Operation.AFFINE, Operation.SOFTMAX]):
         scale = stages[0].parameters[0, 0] if len(stages) > 1 else 1.0
-        return Softmax(position, float(logit(chance)), scale).conditions(classes)
+        return Softmax(int(wanted.argmax()), float(logit(chance)), scale).conditions(classes)
     return None
 
 
 def _on_one_score(goal: Goal, model: CompiledModel, votes: bool) -> list[Conditions]:
     """Every stage is monotone, so each end of the target is a threshold on the score, which bisection finds."""
     at_low, at_high = model.outputs_of_scores(np.array([[-1.0], [1.0]]) * _FARTHEST.view(np.float64))
-    rises = np.where(at_high >= at_low, 1.0, -1.0)[goal.position]
+    rises = np.where(at_high >= at_low, 1.0, -1.0)[goal.wanted.argmax(axis=1)]
     if goal.predictor.is_regressor:
         ends = [(way, bounds) for way, bounds in ((1.0, goal.low), (-1.0, goal.high)) if np.isfinite(bounds).any()]
         tests = [(partial(_is_past, model, way, bounds), way * rises) for way, bounds in ends]
@@ -152,7 +161,7 @@ def _is_past(model: CompiledModel, way: float, bounds: Array, scores: Array) -> 
 
 
 def _is_class(model: CompiledModel, goal: Goal, scores: Array) -> Array:
-    outputs, position = model.outputs_of_scores(scores), goal.position
+    outputs, position = model.outputs_of_scores(scores), goal.wanted.argmax(axis=1)
     if isinstance(goal.target, Probability):
         return outputs[np.arange(len(scores)), position] >= goal.target.at_least - _rounding(model)
     if model.structure.single_precision:
