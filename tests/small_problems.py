@@ -89,6 +89,8 @@ class Case:
         self._constrain()
         self.target = self._target()
         self.n = int(rng.choice([1, 1, 3]))
+        if self.outputs == "three" and isinstance(self.target, int) and rng.random() < 0.5:
+            self.target = [label for label in range(3) if label != self.target]
 
     def _make_data(self):
         rng = self.rng
@@ -182,6 +184,8 @@ class Case:
         if isinstance(target, ew.Probability):
             value = model.predict_proba(rows)[:, target.label].astype(float)
             return value, -value, value >= target.at_least
+        if isinstance(target, list):  # for which the closest prediction is not always proved
+            return *np.full((2, len(rows)), np.nan), np.isin(model.predict(rows), target)
         value = model.predict_proba(rows)[:, target] if hasattr(model, "predict_proba") else np.full(len(rows), np.nan)
         return value, -value, model.predict(rows) == target
 

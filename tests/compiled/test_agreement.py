@@ -1,6 +1,7 @@
 """The copy gives what the real model gives."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, tree
 from sklearn.calibration import CalibratedClassifierCV
@@ -149,7 +150,9 @@ def test_arrays_in_either_precision(dtype):
 
 @pytest.mark.parametrize("task", ["two", "three"])
 @pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
-@pytest.mark.parametrize("estimator", [LinearSVC(), ensemble.RandomForestClassifier(**FEW)], ids=["scores", "votes"])
+@pytest.mark.parametrize(
+    "estimator", [LinearSVC(), ensemble.RandomForestClassifier(**FEW), boosted()], ids=["scores", "votes", "both"]
+)
 def test_calibration(estimator, method, task):
     if method == "temperature" and "temperature" not in CalibratedClassifierCV.__doc__:
         pytest.skip("this scikit-learn has no temperature scaling")
@@ -239,3 +242,43 @@ def test_catboost(task, options):
     kind = catboost.CatBoostRegressor if task == "value" else catboost.CatBoostClassifier
     model = kind(iterations=8, depth=4, verbose=0, thread_count=1, allow_writing_files=False, **options)
     assert_copied(model.fit(data, labels[task]), data)
+
+
+def test_a_bare_xgboost_booster_keeps_the_trees_after_its_best_round():
+    xgboost = pytest.importorskip("xgboost")
+    data, labels = table(texts=None)
+    fit, held = (xgboost.DMatrix(data[part], 5e4 + labels["value"][part]) for part in (slice(200), slice(200, None)))
+    booster = xgboost.train({"eta": 0.8}, fit, 99, evals=[(held, "held")], early_stopping_rounds=4, verbose_eval=False)
+    copy, reference = compiled_copy(booster, data)
+    assert len(copy.structure.trees.roots) == booster.num_boosted_rounds() > booster.best_iteration + 1
+    assert reference.proof_note == ""
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_lightgbm_on_whole_numbers_that_single_precision_cannot_hold(form):
+    lightgbm = pytest.importorskip("lightgbm")
+    cents = np.random.default_rng(0).integers(3 * 10**8, 3 * 10**8 + 9000, (300, 2))
+    model = lightgbm.LGBMRegressor(verbose=-1, **FEW).fit(form(cents), np.sin(cents.sum(axis=1) / 999))
+    assert_copied(model, form(cents))
+    assert_copied(model.booster_, form(cents))
+
+
+def test_early_stopping_by_a_score():
+    data, labels = table()
+    model = ensemble.HistGradientBoostingClassifier(max_iter=8, early_stopping=True, scoring="roc_auc")
+    assert_copied(model.fit(data, labels["two"]), data)
+
+
+@pytest.mark.parametrize("dtype", ["Float32", "float32", "float32[pyarrow]"])
+@pytest.mark.parametrize("step", [StandardScaler(), preprocessing.Binarizer(threshold=0.3)], ids=str)
+def test_single_precision_columns_of_every_kind(dtype, step):
+    data, labels = table(texts=None)
+    assert_copied(make_pipeline(step, boosted()).fit(data.astype(dtype), labels["two"]), data.astype(dtype))
+
+
+@pytest.mark.parametrize("kind", [tree.DecisionTreeClassifier, ensemble.RandomForestClassifier])
+def test_trees_that_split_on_categories(kind):
+    if "categorical_features" not in kind().get_params():
+        pytest.skip("this scikit-learn's trees take only numbers")
+    data, labels = table(blanks=True)
+    assert_copied(kind(categorical_features=["age", *TEXTS], random_state=0).fit(data, labels["two"]), data)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.decomposition import PCA
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from elsewise.models.compiled import NotCompiled
-from elsewise.models.compiled.reading import scikit
+from elsewise.models.compiled.reading import kinds, scikit
 from tests.compiled.tables import compiled_copy, table
 
 DATA, LABELS = table(texts=None)
@@ -94,3 +94,26 @@ def test_breakpoints_are_where_the_models_output_jumps(boosted):
         below[:, column], above[:, column] = cuts, np.nextafter(cuts, np.inf)
         jumps = (reference.ask(below)[0] != reference.ask(above)[0]).any(axis=1)
         assert_array_equal(found[which == row], cuts[jumps])
+
+
+def test_an_unknown_option_costs_the_copy_only_when_it_is_set(monkeypatch):
+    known = kinds._KNOWN["LogisticRegression"].replace("intercept_scaling", "")
+    monkeypatch.setitem(kinds._KNOWN, "LogisticRegression", known)
+    compiled_copy(LogisticRegression().fit(DATA, LABELS["two"]), DATA)
+    with pytest.raises(NotCompiled, match="`intercept_scaling`"):
+        compiled_copy(LogisticRegression(intercept_scaling=2).fit(DATA, LABELS["two"]), DATA)
+
+
+def test_an_unknown_field_of_a_node_costs_the_copy_only_when_it_is_in_use(monkeypatch):
+    monkeypatch.setattr(scikit, "_HISTOGRAM_NODE_FIELDS", scikit._HISTOGRAM_NODE_FIELDS.replace("is_categorical", ""))
+    compiled_copy(HistGradientBoostingClassifier(max_iter=3).fit(DATA, LABELS["two"]), DATA)
+    with pytest.raises(NotCompiled, match="`is_categorical`"):
+        compiled_copy(HistGradientBoostingClassifier(max_iter=3).fit(table()[0], LABELS["two"]), table()[0])
+
+
+def test_lightgbm_may_be_given_any_option_of_the_fit_and_none_of_the_prediction():
+    lightgbm = pytest.importorskip("lightgbm")
+    model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1, min_data=5, max_bin=31, metric="auc", own_note="x")
+    compiled_copy(model.fit(DATA, LABELS["two"]), DATA)
+    with pytest.raises(NotCompiled, match="`pred_early_stop`"):
+        compiled_copy(model.set_params(pred_early_stop=True), DATA)

@@ -10,13 +10,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from small_problems import check
 
@@ -135,6 +136,44 @@ def test_trees_are_impossible_whatever_the_range_of_the_other_columns():
     assert exact(tree, narrow).explain(ROW, True).status["cause"].item() == "data_limits"
 
 
+@pytest.mark.parametrize("final", [LogisticRegression(), DecisionTreeClassifier(random_state=0)], ids=str)
+@pytest.mark.parametrize("texts", [OneHotEncoder(drop="first"), OrdinalEncoder()], ids=str)
+def test_a_category_that_the_model_knows_and_the_data_lacks_is_a_limit_of_the_data(texts, final):
+    homes = WHOLE.assign(home=np.array(["flat", "house", "yacht"])[WHOLE.c % 3])[["a", "home"]]
+    steps = make_column_transformer((texts, ["home"]), remainder="passthrough")
+    model, flats = make_pipeline(steps, final).fit(homes, homes.home == "yacht"), homes[homes.home == "flat"]
+
+    def cause(data, **stated):
+        result = exact(model, data, **{"immutable": ["a"]} | stated).explain(flats.head(1), True)
+        return result.status["cause"].item(), "'home' keeps to the categories" in result.status["reason"].item()
+
+    assert cause(flats) == cause(homes[homes.home != "yacht"]) == ("data_limits", True)
+    assert cause(flats, immutable=["a", "home"]) == ("impossible", False)
+    assert cause(homes[homes.home != "yacht"], allowed={"home": ["house"]}) == ("impossible", False)
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (LogisticRegression(max_iter=999), [0, 3]),
+        (RandomForestClassifier(4, max_depth=5, random_state=0), [0, 3]),
+        (RandomForestClassifier(4, max_depth=5, random_state=0), ew.Probability([0, 3], at_least=0.7)),
+    ],
+)
+def test_any_of_several_classes_costs_what_brute_force_says(model, target):
+    data = WHOLE[["a", "b"]]
+    model.fit(data, np.digitize(data.a + data.b / 2, [40, 75, 110]))
+    grid = pd.MultiIndex.from_product([range(101)] * 2, names=list(data)).to_frame(index=False)
+    works = np.isin(model.predict(grid), [0, 3])
+    works = works if isinstance(target, list) else model.predict_proba(grid)[:, [0, 3]].sum(axis=1) >= 0.7
+    rows = grid[~works].sample(12, random_state=0)
+    result = exact(model, data).explain(rows, target)
+    least = [((grid[works] - row).abs() / data.std()).sum(axis=1).min() for _, row in rows.iterrows()]
+    assert_allclose(result.details["lower_bound"], least, rtol=2e-6)
+    assert_allclose(result.summary["distance"], least, rtol=2e-6)
+    assert set(model.predict(result.counterfactuals)) == {0, 3}
+
+
 def test_a_free_change_is_not_made_for_nothing():
     tree = DecisionTreeClassifier(random_state=0).fit(WHOLE, (WHOLE.a > 70) | ((WHOLE.b > 90) & (WHOLE.a < 10)))
     result = exact(tree, WHOLE, weights={"b": 0, "c": 0}).explain(ROW, True)
@@ -185,6 +224,8 @@ def test_a_probability_that_is_not_convex_in_the_scores_is_refused():
     model = make_pipeline(StandardScaler(), SGDClassifier("log_loss", random_state=0)).fit(WHOLE, WHOLE.a // 34)
     with pytest.raises(ew.InputError, match="Probability target"):
         exact(model, WHOLE).explain(ROW, ew.Probability(2, at_least=0.9))
+    with pytest.raises(ew.InputError, match="Probability target"):
+        exact(LogisticRegression().fit(WHOLE, WHOLE.a // 34), WHOLE).explain(ROW, ew.Probability([0, 2], 0.9))
 
 
 def affordable(rows):
