@@ -1,13 +1,16 @@
-# Each target sets up .venv by itself. It needs only Python 3.11 or later.
+# Each target sets up .venv by itself. It needs only Python 3.11 or later, and `make newest` needs micromamba too.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # What `make floors` runs: a part of the tests that uses every dependency and needs neither torch nor a peer.
-FLOOR_TESTS ?= tests/explainer tests/files/test_tables.py tests/serve/test_api.py tests/serve/test_guards.py
+FLOOR_TESTS ?= tests/explainer tests/files/test_tables.py tests/serve/test_api.py tests/serve/test_guards.py \
+	tests/compiled tests/exact
+# What `make newest` runs: the tests that depend most on how other libraries store and run a model.
+NEWEST_TESTS ?= tests/compiled tests/exact tests/models/test_booster_files.py tests/models/test_every_estimator.py
 # Without cached bytecode, each process of the tests would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve docs test floors lint wheel-check setup
+.PHONY: demo serve docs test floors newest lint wheel-check setup
 
 demo: .venv/base
 	$(BIN)/elsewise demo
@@ -25,6 +28,9 @@ test: setup
 
 floors: | $(BIN)/uv
 	PYTHON=$(PYTHON) bash .ci/floors $(FLOOR_TESTS)
+
+newest: | $(BIN)/uv
+	bash .ci/newest -n 2 --dist loadfile $(NEWEST_TESTS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -20,7 +20,10 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize(
     ("texts", "numbers", "forest"),
-    [(OneHotEncoder(), "passthrough", RandomForestClassifier), (TargetEncoder(), SimpleImputer(), ExtraTreesClassifier)],
+    [
+        (OneHotEncoder(), "passthrough", RandomForestClassifier),
+        (TargetEncoder(), SimpleImputer(), ExtraTreesClassifier),
+    ],
 )
 def test_by_the_forests_own_account_every_leaf_is_reached(texts, numbers, forest, large, monkeypatch):
     if large:

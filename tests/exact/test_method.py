@@ -174,6 +174,23 @@ def test_any_of_several_classes_costs_what_brute_force_says(model, target):
     assert set(model.predict(result.counterfactuals)) == {0, 3}
 
 
+def test_a_bound_holds_though_single_precision_loses_small_leaves():
+    xgboost = pytest.importorskip("xgboost")
+    data = WHOLE[["a"]]
+    model = xgboost.XGBRegressor(n_estimators=300, learning_rate=0.01, n_jobs=1).fit(data, 1e5 + data.a / 100)
+    line = model.predict(pd.DataFrame({"a": range(101)}))
+    result = exact(model, data, seconds=1).explain({"a": 100}, ew.Range(None, float(line[30])))
+    assert result.details["lower_bound"].item() <= (100 - np.flatnonzero(line <= line[30]).max()) / data.a.std() + 1e-9
+
+
+def test_an_answer_of_a_linear_model_in_single_precision_clears_its_rounding():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list("abc"), dtype="float32")
+    model = LogisticRegression().fit(data, data.a > data.b)
+    result = exact(model, data, seconds=2).explain(data[~model.predict(data)].head(3), True)
+    assert (model.decision_function(result.counterfactuals) > 2e-5).sum() == 3
+    assert_allclose(result.details["lower_bound"], result.summary["distance"], atol=1e-3)
+
+
 def test_a_free_change_is_not_made_for_nothing():
     tree = DecisionTreeClassifier(random_state=0).fit(WHOLE, (WHOLE.a > 70) | ((WHOLE.b > 90) & (WHOLE.a < 10)))
     result = exact(tree, WHOLE, weights={"b": 0, "c": 0}).explain(ROW, True)

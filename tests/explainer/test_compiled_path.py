@@ -87,7 +87,8 @@ def test_a_proof_on_the_copy_is_repeated_on_the_model():
     model = make_pipeline(make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough"))
     model.steps.append(("final", LogisticRegression()))
     model.fit(data, data["age"] > 45)
-    explainer = ew.Explainer(model, data, constraints=ew.Constraints(immutable=["age"]))
+    limits = ew.Constraints(immutable=["age"], allowed={"job": ["clerk", "pilot"]})
+    explainer = ew.Explainer(model, data, constraints=limits)
     row = {"job": "clerk", "age": 40}
     refused = explainer.explain(row, True)
     assert (refused.status["cause"].item(), refused.run["compiled"]) == ("impossible", True)

@@ -54,9 +54,9 @@ class CompiledModel:
         self.cell_ends = np.concatenate([part for cuts in structure.cuts for part in ([np.nan], cuts, [np.inf])])
         sizes = np.abs(trees.leaves).max(axis=1) * (tested == LEAF)
         self.largest_tree_sum = float(np.maximum.reduceat(sizes, trees.roots).sum()) if len(sizes) else 0.0
-        self.rounding = (2 + math.sqrt(len(numeric) + len(trees.roots))) * (
-            _SINGLE if structure.single_precision else _DOUBLE
-        )
+        # The trees' errors need not cancel: small leaves that are added to a large sum can all be lost.
+        additions = 2 + math.sqrt(len(numeric)) + len(trees.roots) / 2
+        self.rounding = additions * (_SINGLE if structure.single_precision else _DOUBLE)
         self._program, self._parameters, self._widest = as_program(structure.heads)
         self._terms = np.stack([structure.offsets, structure.slopes], axis=1)
         self._trees = np.stack([trees.roots, trees.first_score])
@@ -75,13 +75,13 @@ class CompiledModel:
     def disagreements(self, codes: Array, outputs: Array, spread: float) -> Iterator[int]:
         """The candidates for which the model's `outputs` are not the copy's, or which either cannot score."""
         copied = self.outputs(codes)
-        excess = np.abs(copied - outputs) - self.tolerance(copied, spread)
-        for line in np.flatnonzero(~(excess <= 0).all(axis=1)).tolist():
+        error, intercept = np.abs(copied - outputs), self.structure.intercept
+        for line in np.flatnonzero(~(error <= self.tolerance(copied, spread)).all(axis=1)).tolist():
             # A steep step of a calibration curve magnifies the rounding in a score.
             scores = self.scores(codes[line])
-            doubt = self.rounding * np.diag(np.abs(scores) + np.abs(self.structure.intercept) + self.largest_tree_sum)
-            moved = np.abs(self.outputs_of_scores(scores + doubt) - self.outputs_of_scores(scores - doubt))
-            if not (excess[line] <= moved.sum(axis=0)).all():
+            doubt = self.rounding * np.diag(np.abs(scores - intercept) + np.abs(intercept) + self.largest_tree_sum)
+            moved = [np.abs(self.outputs_of_scores(scores + way * doubt) - copied[line]) for way in (1, -1)]
+            if not (error[line] <= np.maximum(*moved).sum(axis=0)).all():
                 yield line
 
     def scores(self, codes: Array) -> Array:

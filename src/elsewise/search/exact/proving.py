@@ -31,6 +31,7 @@ class Candidate(NamedTuple):
     cost: float
     permitted: bool
     valid: bool  # it is permitted, and meets the target
+    on_edge: bool  # it would be valid, but lies so near the target's edge that the model's rounding could refuse it
     value: float  # what the model gives it
     copied: bool  # the compiled copy gives it the same outputs as the model
 
@@ -47,7 +48,8 @@ def judged(problem: Problem, owner: Array, codes: Array) -> list[Candidate]:
     copied = np.ones(len(codes), bool)
     copied[list(reference.compiled.disagreements(codes, outputs, reference.profile.spread))] = False
     costs = (step_sizes(constraints, problem.rows[owner], codes) * feature_weights(constraints)).sum(axis=1)
-    facts = costs, permitted, permitted & predictions.valid, predictions.value, copied
+    valid = permitted & problem.goal.firm(owner, predictions)
+    facts = costs, permitted, valid, permitted & predictions.valid & ~valid, predictions.value, copied
     return [Candidate(*line) for line in zip(codes, *(fact.tolist() for fact in facts), strict=True)]
 
 
@@ -97,7 +99,8 @@ class Prover:
                     continue
                 single = self._learn(formulation, values, found)
                 refusals += single
-                giving_up = refusals > _MOST_REFUSALS or not stated
+                # No bound may pass a candidate that the model accepts.
+                giving_up = refusals > _MOST_REFUSALS or not stated or found.on_edge
                 if giving_up or (best is None and len(self._exclusions) % 4 == 1) or (single and refusals == 2):
                     self._step_back(earlier, ceiling)
                 if giving_up:
@@ -167,7 +170,9 @@ class Prover:
         self, earlier: Sequence[Array], ceiling: float, cautious: bool = False
     ) -> tuple[Formulation, bool]:
         """Also returns whether it could leave out all that was refused."""
-        formulation = Formulation(self.options, self.target, self.deadline, ceiling, cautious)
+        goal = self.problem.goal
+        target = self.target._replace(least=self.target.least + cautious * 2 * goal.margin * goal.profile.spread)
+        formulation = Formulation(self.options, target, self.deadline, ceiling, cautious)
         if formulation.program.contradicted:
             return formulation, True
         formulation.meet_target()

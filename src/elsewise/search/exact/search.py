@@ -15,7 +15,7 @@ from elsewise.problem import Problem, Proposals
 from elsewise.search.exact.formulation import Options, feature_weights
 from elsewise.search.exact.knapsack import cheapest_sum
 from elsewise.search.exact.proving import LEAST_GAP, Answer, Candidate, CopyIsWrong, Prover, judged
-from elsewise.search.exact.space import answer_space, columns_lacking_levels
+from elsewise.search.exact.space import answer_space
 from elsewise.search.exact.target import conditions_of
 
 Heuristic = Callable[[Problem, int], Proposals]
@@ -115,13 +115,7 @@ class ExactSearch:
         if answers or answer.bound < math.inf:
             return _Findings(answers, known)
         inferred, stated = self.problem.bounds.inferred_limits(row), self.problem.bounds.stated_limits(row)
-        lacking = columns_lacking_levels(self._space, row)
-        inferred = [
-            *dict.fromkeys(
-                [*(f"{name!r} keeps to the categories that occur in the data" for name in lacking), *inferred]
-            )
-        ]
-        if not lacking and (not inferred or prover.is_impossible()):
+        if not inferred or prover.is_impossible():
             cause, reason = causes.IMPOSSIBLE, "Impossible: it is proved that no permitted change meets the target."
         else:
             cause = causes.DATA_LIMITS

@@ -4,7 +4,6 @@ A *segment* is a run of evenly spaced values that lie in one of the model's cell
 value. Within it, the cost and the model's scores are linear. The row's own value is a segment by itself.
 """
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -110,7 +109,8 @@ def stated_space(bounds: RowBounds, model: CompiledModel) -> Space | None:
     for position in np.flatnonzero(widened).tolist():
         column = constraints.schema.columns[position]
         unknown = column.kind == "fixed" or len(domain.spec.order.get(column.name, ())) > column.known_levels
-        if model.used[position] and (unknown or structure.declined[structure.cells(position)][1:].any()):
+        unknown |= structure.declined[structure.cells(position)][1:].any()
+        if structure.lacks_levels[position] or (model.used[position] and unknown):
             return None
         cells.low[0, position], cells.high[0, position] = (ends[0, position] for ends in bounds.stated_bounds)
         cells.free[0, position] = column.kind != "fixed"
@@ -121,20 +121,6 @@ def stated_space(bounds: RowBounds, model: CompiledModel) -> Space | None:
         elif position not in domain.steps:
             _set_step(cells, position, 1.0 if column.whole else CONTINUOUS)
     return Space(bounds, cells, model, widened)
-
-
-def columns_lacking_levels(space: Space, row: int) -> list[Hashable]:
-    """The columns that the user leaves free to take a category which the model may know and the data lacks."""
-    constraints = space.bounds.constraints
-    held = constraints.domain.immutable.copy()
-    held[list(constraints.domain.allowed)] = True
-    held[[constraints.schema.positions[item.column] for item in constraints.assumed]] = False
-    for name in (*constraints.spec.immutable, *constraints.spec.allowed):
-        held[constraints.domain.positions([name], "")] = True
-    for group in constraints.groups:
-        held[group.columns] = True
-    held |= np.isnan(constraints.schema.amounts(space.bounds.rows[row]))
-    return list(constraints.schema.names[space.model.structure.lacks_levels & ~held])
 
 
 def _copied(cells: CellBounds) -> CellBounds:
