@@ -75,9 +75,9 @@ class Result(ResultTables):
         `constraints`, `categorical`, `measure`, `model`, `data`, `laws`, `glossary` and `cost`. `assumed` holds the
         lines of `Explainer.assumed`, and `freed` the protected traits that were let change. `model` and `data` each
         have a `digest`. The model's is of its outputs on reference rows and mixtures of them, since a function has no
-        bytes to hash. `stopped` is None, or says what ended the call early: `"time_limit"`, `"interrupt"`, `"terminate"`, or
-        `"error"` with its text in `error`. `compiled` says whether a compiled copy of the model was searched, and
-        `compiled_note` why not.
+        bytes to hash. `stopped` is None, or says what ended the call early: `"time_limit"`, `"interrupt"`,
+        `"terminate"`, or `"error"` with its text in `error`. `compiled` says whether a compiled copy of the model was
+        searched, and `compiled_note` why not.
 
     Examples
     --------
