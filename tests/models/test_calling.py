@@ -13,6 +13,8 @@ from sklearn.neural_network import MLPClassifier
 
 import elsewise as ew
 
+torch, xgboost = pytest.importorskip("torch"), pytest.importorskip("xgboost")
+
 RNG = np.random.default_rng(5)
 DATA = pd.DataFrame({"visits": RNG.integers(0, 40, 300) * 1.0, "spend": RNG.integers(0, 90, 300) * 1.0})
 
@@ -69,7 +71,6 @@ def test_an_array_does_not_smuggle_columns_past_the_models_check():
 
 
 def test_a_torch_module_that_looks_its_input_up():
-    torch = pytest.importorskip("torch")
     table = torch.stack([torch.zeros(90), torch.arange(90.0) - 33], dim=1)
     module = torch.nn.EmbeddingBag.from_pretrained(table, mode="mean")
     assert (answers(module).mean(axis=1) > 33).all()
@@ -120,7 +121,16 @@ def test_one_number_is_not_guessed_at(model, labels):
 
 
 BOTH = np.column_stack([chance(DATA) > 0.5, DATA["spend"] > 50]) * 1
+
+
+class TwoHeads(torch.nn.Module):
+    def forward(self, rows):
+        return (rows[:, 0] - 20) / 5 + (rows[:, 1] - 45) / 30, rows
+
+
 SEVERAL = {
+    "a module": TwoHeads,
+    "a booster": lambda: xgboost.train({}, xgboost.DMatrix(DATA, np.column_stack([chance(DATA), BOTH[:, 1]])), 9),
     "regressions": lambda: LinearRegression().fit(DATA, np.column_stack([chance(DATA), DATA["spend"]])),
     "classifications": lambda: RandomForestClassifier(10, random_state=0).fit(DATA[["spend", "visits"]], BOTH),
     "labels": lambda: MLPClassifier(3, "identity", solver="lbfgs", random_state=0).fit(DATA, BOTH),
@@ -134,19 +144,19 @@ SEVERAL = {
 
 @pytest.mark.parametrize("kind", SEVERAL)
 def test_the_wrapper_that_a_refusal_shows_works(kind):
-    program = {"ew": ew, "model": SEVERAL[kind](), "data": DATA}
+    program = {"ew": ew, "np": np, "torch": torch, "model": SEVERAL[kind](), "data": DATA}
     with pytest.raises(ew.ModelError) as refusal:
         ew.Explainer(program["model"], DATA)
     lines = re.findall(r"^    .*", str(refusal.value), re.MULTILINE)
     assert len(lines) == 3
     exec(dedent("\n".join(lines)), program)
-    result = program["explainer"].explain(LEAVING, ew.Range(0.6) if kind == "regressions" else 1)
+    result = program["explainer"].explain(LEAVING, ew.Range(0.6) if kind in ("regressions", "a booster") else 1)
     assert (chance(result.counterfactuals) > 0.4).sum() == 3
 
 
 def test_an_empty_booster():
     with pytest.raises(ew.ModelError, match="Booster is empty"):
-        ew.Explainer(pytest.importorskip("xgboost").Booster(), DATA)
+        ew.Explainer(xgboost.Booster(), DATA)
 
 
 def test_a_session_of_onnxruntime():

@@ -130,9 +130,8 @@ def _as_array(given: Any, count: int) -> Array:
     if count == 1 and answer.ndim < 2 and answer.shape != (1,):  # a model that squeezes its output
         answer = answer.reshape(1, -1)
     if answer.ndim not in (1, 2) or len(answer) != count:
-        raise SeveralOutputs(
-            f"The model's output has shape {answer.shape} for {count} rows.", "It must give one line per row."
-        )
+        kind = SeveralOutputs if isinstance(given, list | tuple) or answer.ndim > 2 else ModelError
+        raise kind(f"The model's output has shape {answer.shape} for {count} rows.", "It must give one line per row.")
     return answer
 
 

@@ -61,7 +61,7 @@ def recognise(given: Any, schema: Schema, codes: Array, *, check: bool = True) -
     try:
         codes, replies = _first_replies(calls.call, size, schema, codes)
     except ModelError as refusal:
-        if adapter or isinstance(refusal.__cause__, NotFittedError):
+        if adapter or isinstance(refusal.__cause__, NotFittedError | None):  # None: the model itself did not raise
             raise
         # A wrapper may offer `predict_proba` whatever it holds, as a scorecard does.
         if calls.decide and not stated.output and guessing.estimator_type(guessing.wrapped(model)) == "regressor":
@@ -244,6 +244,8 @@ def _in_another_form(
         calls = _calls(stated.model, stated.output, columns, form)
         if any(_answers(calls.call, CallSize(), schema, part) for part in (codes[:_SHOWN_ROWS], codes[-_SHOWN_ROWS:])):
             return calls
+    if isinstance(stated.model, BaseEstimator):  # which takes tables, so its own message names the fault
+        raise refusal
     body = f"{_spelt_call(stated, None, by_decision=False)}  # with the rows turned into what the model takes"
     cure = f"If it takes them in another form, give a function:{wrapper(body)}It gets many rows at a time."
     raise ModelError(refusal.cause, f"{refusal.cure} {cure}") from refusal.__cause__

@@ -76,7 +76,8 @@ class TorchCall:
         if not isinstance(answer, torch.Tensor):
             first = next(iter(answer)) if isinstance(answer, dict) else 0
             body = f'model.eval()(torch.tensor(np.array(rows, "float32")))[{first!r}]'
-            raise ModelError(f"The torch module gives a {type(answer).__name__}.", one_output(body, "logits"))
+            cure = one_output(body, "proba" if are_probabilities(answer[first]) else "logits")
+            raise ModelError(f"The torch module gives a {type(answer).__name__}.", cure)
         return (answer.float() if answer.dtype == torch.bfloat16 else answer).cpu().numpy()
 
     def output_kind(self, rows: Table, answer: Array) -> Output:
