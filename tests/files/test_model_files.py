@@ -167,6 +167,12 @@ def test_xgboost(tmp_path, task, name):
     assert_same(load_model(tmp_path / name, DATA), DATA, answers(model, TYPED))
 
 
+def test_a_lightgbm_file_that_an_editor_has_touched(tmp_path):
+    booster = pytest.importorskip("lightgbm").LGBMRegressor(n_estimators=3, verbose=-1).fit(NUMBERS, VALUE).booster_
+    (tmp_path / "model.txt").write_text(booster.model_to_string().replace("\n", " \n"))
+    assert_array_equal(load_model(tmp_path / "model.txt", NUMBERS).model(NUMBERS), booster.predict(NUMBERS))
+
+
 def test_a_file_without_labels_numbers_its_classes(tmp_path):
     import xgboost
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 import elsewise as ew
 
@@ -40,6 +41,38 @@ def test_answers_and_their_ranges_clear_the_boundary(kind, target):
     result = ew.Explainer(ew.Model(network, "proba"), X).explain(rows, target)
     assert len(result.summary) == 12
     assert min((network(row).item() - 0.5) * (2 * target - 1) for row in tried(result)) > 2e-6
+
+
+class Bisection(ew.methods.Method):
+    """Proposes the last value of `w` that works, to the last bit, and then one well inside."""
+
+    serves = frozenset({"regression"})
+
+    def propose(self, problem, n):
+        works, fails, owner = np.array([[0.5, 0, 0, 0]]), np.array([[self.far, 0, 0, 0]]), np.zeros(1, int)
+        for _ in range(60):
+            middle = (works + fails) / 2
+            met = problem.goal.predictions(owner, problem.outputs(middle)).valid.item()
+            works, fails = (middle, fails) if met else (works, middle)
+        return ew.methods.Proposals(np.zeros(2, int), np.vstack([works, [0.5, 0, 0, 0]]), repaired=True)
+
+
+@pytest.mark.parametrize("far", [-1.0, 2.0])
+def test_verification_refuses_both_edges_of_a_range(far):
+    def price(rows):
+        return 7.3 * (rows.to_numpy("float32") @ np.float32([1.1, 0.3, 0.7, 0.9])).astype(float)
+
+    method = type("To", (Bisection,), {"far": far})()
+    result = ew.Explainer(price, X, method=method).explain(dict.fromkeys(X, 0.0), ew.Range(3, 5))
+    assert result.counterfactuals.w.tolist() == [0.5]
+
+
+def test_a_proof_for_a_linear_model_in_single_precision():
+    data = X.astype("float32")
+    model = LogisticRegression().fit(data, logit(data) > 0)
+    result = ew.Explainer(model, data, method="exact").explain(data[~model.predict(data)][:8], True)
+    assert result.details.lower_bound.notna().sum() == 8
+    assert model.decision_function(result.counterfactuals).min() > 1.9e-5
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -81,11 +81,6 @@ class Goal:
         return replace(goal, met=now.valid & ~goal.undefined)
 
     @property
-    def position(self) -> Array:
-        """The position of each row's first wanted class."""
-        return np.asarray(self.wanted.argmax(axis=1))
-
-    @property
     def threshold(self) -> Array:
         """For each row, how far a tuned `predict` moves the edge of its class."""
         return np.where(self.wanted[:, -1], self.profile.threshold, -self.profile.threshold)

@@ -1,7 +1,7 @@
 """What a model's numbers are, judged by its answer on rows of the data."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ def guess_output(model: Any, answer: Array, has_classes: bool) -> Output:
     return "proba" if has_classes or sigmoid_layer else "value"
 
 
-def output_as_classifier(answer: Array) -> Output | None:
+def output_as_classifier(answer: Array) -> Literal["proba", "label"] | None:
     """What a regression's one number a row would be, should the target or the labels show that it has classes."""
     seen = pd.unique(answer[pd.notna(answer)]).astype(float)
     if (seen % 1 == 0).all():

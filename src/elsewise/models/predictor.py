@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ class Predictor:
     estimator_columns: tuple[Hashable, ...] | None = None  # those that `estimator` takes, if not all as they stand
     numbered: bool = False  # the classes are named by a frame's header, and may also be given by position
     could_be_regressor: bool = False  # it gives one number, and nothing but a guess makes that a class's
-    output_as_classifier: Output | None = None  # the reverse: what its number is if the guess of a regression is wrong
+    output_as_classifier: Literal["proba", "label"] | None = None  # the reverse: if a regression is the wrong guess
     call_size: CallSize = field(default_factory=CallSize)
 
     @property

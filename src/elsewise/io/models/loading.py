@@ -151,7 +151,9 @@ def _lightgbm(path: Path, data: pd.DataFrame) -> Adapter:
     text = path.read_text(encoding="utf-8-sig")
     if "\nend of trees" not in text:  # LightGBM would end the process on reading past the end.
         raise InputError("The LightGBM model is cut off.", "Save it again.")
-    booster = lightgbm.Booster(model_str=text)
+    # It would also end the process if an editor had changed a tree's size in bytes, which it can do without.
+    lines = (line.rstrip() for line in text.split("\n") if not line.startswith("tree_sizes="))
+    booster = lightgbm.Booster(model_str="\n".join(lines))
     return LightGBM(booster, data, match_features(booster.feature_name(), data))
 
 
