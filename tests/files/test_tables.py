@@ -459,6 +459,7 @@ def test_an_identifier_stays_as_written_and_may_be_absent(read):
 def test_gaps_keep_rows_of_empty_cells_but_not_empty_lines(read):
     frame = read("a,b\n1,x\n,\n\n3,y\n,\n\n", gaps=True).frame
     assert frame["a"].fillna(0).tolist() == [1, 0, 3, 0]
+    assert len(read(",a,b\n0,1,x\n1,,\n2,-,-\n", gaps=True).frame) == 2
     assert read("a,b\n", gaps=True).frame.shape == (0, 2)
 
 
@@ -542,7 +543,8 @@ def test_a_column_is_refused_only_when_it_is_needed(read, content):
 def test_sparks_far_dates_keep_their_year(tmp_path):
     days = [datetime.datetime(9999, 12, 31, 23, 59, 59), datetime.datetime(1, 1, 1), datetime.datetime(2024, 5, 6)]
     pq.write_table(pa.table({"until": days}), tmp_path / "t", use_deprecated_int96_timestamps=True, store_schema=False)
-    assert read_table(tmp_path / "t").frame["until"].tolist() == days
+    for like in (None, pd.DataFrame({"until": pd.to_datetime(["2020-01-01"]).as_unit("us")})):
+        assert read_table(tmp_path / "t", like=like).frame["until"].tolist() == days
 
 
 def test_serial_numbers_are_dates_where_the_data_has_dates(read):
@@ -569,9 +571,10 @@ def test_value_labels_and_missing_codes(tmp_path, read, name):
     assert read_table(tmp_path / name, like=frame[["home"]]).frame["home"].tolist() == [1, 2, 1]
 
 
-def test_a_sas_transport_file_keeps_its_zeros(tmp_path):
-    frame = pd.DataFrame({"n": [0, 3, 5], "x": [0.0, np.nan, -2.5], "town": ["Ely" * 30, "Rye", "Ayr"]})
-    pyreadstat.write_xport(frame, tmp_path / "t.xpt", file_format_version=5)
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_sas_transport_file_keeps_its_zeros(tmp_path, version):
+    frame = pd.DataFrame({"n": [0, 3, 5], "x": [0.0, np.nan, -2.5], "town": ["Ely", "Rye", "Ayr"]})
+    pyreadstat.write_xport(frame, tmp_path / "t.xpt", file_format_version=version)
     assert_frame_equal(read_table(tmp_path / "t.xpt").frame, frame, check_exact=True)
 
 

@@ -79,7 +79,7 @@ def read_data(options: Options, check_header: Callable[[list[str]], None]) -> Da
 def _with_label_codes(table: Table, label: str, options: Options) -> Table:
     """A label with value labels is read as its codes if the target is given in those."""
     labels = table.notation[label].labels
-    in_codes = any(typed in labels.keys() - labels.values() for typed in np.ravel(options.target or []))
+    in_codes = any(typed in labels.keys() - labels.values() for typed in options.target or ())
     if not (labels and (in_codes or options.range or options.change)):
         return table
     codes = pd.to_numeric(table.frame[label].map({word: code for code, word in labels.items()}), errors="coerce")

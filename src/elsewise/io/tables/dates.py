@@ -1,5 +1,7 @@
 """Dates in the spellings that people and spreadsheets use."""
 
+from contextlib import suppress
+
 import pandas as pd
 import pyarrow as pa
 
@@ -48,7 +50,10 @@ def read_dates_like(cells: Cells, reference: pd.Series) -> pd.Series:
             f"{cells.at(wrong.to_numpy())}, which is not one clear date of the data's kind.",
             f"Write it like {'2024-12-31 09:30+01:00' if zone else '2024-12-31'}.",
         )
-    return dates.dt.tz_convert(zone).astype(reference.dtype)
+    dates = dates.dt.tz_convert(zone)
+    with suppress(pd.errors.OutOfBoundsDatetime):  # The year 9999 does not fit into nanoseconds.
+        return dates.astype(reference.dtype)
+    return dates
 
 
 def _layouts(text: pa.Array) -> set[str]:

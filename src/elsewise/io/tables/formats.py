@@ -30,7 +30,6 @@ HeaderCheck = Callable[[list[str]], None]
 # On a tie the earlier one wins: commas also turn up inside numbers and names.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _START = 2**20  # characters, from which a large file's width shows
-_XPORT_ZERO = 16.0**-65  # what pandas makes of a 0 in a SAS transport file
 _UNCALCULATED_ID = 124519  # the `calcId` of workbooks from XlsxWriter, which stores 0 as each formula's result
 
 
@@ -307,13 +306,16 @@ def _statistical(path: Path, suffix: str, encoding: str | None) -> Sheet:
             return pd.read_stata(path, convert_categoricals=labels)
         if suffix in (".sav", ".zsav"):
             return pd.read_spss(path, convert_categoricals=labels)
-        frame = pd.read_sas(path, encoding=encoding or ("utf-8" if suffix == ".xpt" else "infer"))
-        return frame.replace(_XPORT_ZERO, 0.0) if suffix == ".xpt" else frame
+        if suffix == ".sas7bdat":
+            return pd.read_sas(path, encoding=encoding or "infer")
+        from pyreadstat import read_xport  # pandas reads only version 5, and its 0 as 5.4e-79.
+
+        return read_xport(str(path), encoding=encoding)[0]
 
     try:
         frame = labelled = read(labels=False)
     except ImportError as error:
-        raise InputError("SPSS files need pyreadstat.", "Install it with pip install 'elsewise[spss]'.") from error
+        raise InputError(f"A {suffix} file needs pyreadstat.", "Run pip install 'elsewise[spss]'.") from error
     except Exception as error:  # Each library fails in its own way.
         raise InputError(f"This is not a readable {suffix} file ({error}).", "Save it again.") from error
     notes = []
@@ -327,7 +329,7 @@ def _statistical(path: Path, suffix: str, encoding: str | None) -> Sheet:
             continue
         codes, labels = _as_meant(frame[name]), _as_meant(labelled[name].astype(object))
         named = labels.map(lambda label: isinstance(label, str)).astype(bool)
-        if named.equals(codes.notna()):
+        if named.any() and named.equals(codes.notna()):
             columns[name] = replace(cells, written=spelt(codes), typed=labels, stored_as_numbers=False)
         elif named.any():  # An amount, with a label for a code such as 99.
             pairs = dict(zip(codes[named], labels[named], strict=True))
@@ -343,7 +345,7 @@ def _arff(stream: Any) -> Sheet:
         records, about = arff.loadarff(stream)
     except (OSError, ValueError, LookupError, NotImplementedError, StopIteration, csv.Error) as error:
         raise InputError(
-            f"SciPy cannot read this ARFF file ({error or 'it has no @data'}).",
+            f"SciPy cannot read this ARFF file ({str(error) or 'it has no @data'}).",
             "It takes no string attributes, sparse rows or categories outside ASCII. Save the table as CSV.",
         ) from error
     frame = pd.DataFrame(records)

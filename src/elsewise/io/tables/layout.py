@@ -69,7 +69,7 @@ def find_table(rows: Iterable[Sequence[str]], unit: str, gaps: bool) -> tuple[di
             f"has {body.named}.",
             "Add what is missing, remove a remark, or put quotes around values that hold the separator.",
         )
-    records = body.without_dividers(np.flatnonzero(is_record))
+    records = body.without_dividers(np.flatnonzero(is_record), gaps)
     if not (gaps or len(records)):
         raise InputError("There are no rows below the header.")
     columns = {position: body.column(position, records) for position in range(len(header))}
@@ -112,7 +112,7 @@ class _Body:
         text = self.rows.values.take(pa.array(self.starts[rows] + position, mask=self.lengths[rows] <= position))
         return Cells(self.header[position], pd.Index(rows + self.first_line, name=self.unit), text.fill_null(""))
 
-    def without_dividers(self, rows: np.ndarray) -> np.ndarray:
+    def without_dividers(self, rows: np.ndarray, gaps: bool) -> np.ndarray:
         """Files that were joined end to end repeat their header, and a line of dashes is a rule."""
         names = {position: name.strip() for position, name in enumerate(self.header) if name.strip()}
         if len(names) < 2:
@@ -122,6 +122,8 @@ class _Body:
         for position, name in names.items():
             repeats = repeats[mask(pc.equal(self.column(position, repeats).text, name))]
             rules = rules[mask(pc.equal(pc.utf8_trim(self.column(position, rules).text, "-–—=_"), ""))]
+        if gaps:  # A row with only its number is a gap, and no rule.
+            rules = rules[[any(self.rows[row][position].as_py().strip() for position in names) for row in rules]]
         return rows[~np.isin(rows, np.append(repeats, rules))]
 
     def footer(self, rows: np.ndarray, gaps: bool) -> int:
@@ -135,10 +137,12 @@ class _Body:
             is_label = start not in numbers and start < len(self.header)
             is_label = is_label and not mask(pc.equal(self.column(start, above).text, label)).any()
             has_gaps = self.used[row] < np.quantile(self.used[above[: last // 2 + 1]], 0.1)  # more than records have
-            is_total = 0 < len(numbers) == len(cells) - is_label and (
-                _TOTAL.fullmatch(label) or (_TOTAL.search(label) and has_gaps) or self._adds_up(row, above, numbers)
-            )
             is_thin = is_label and start == 0 and self.used[row] <= self.named / 2 and not gaps
+            is_total = 0 < len(numbers) == len(cells) - is_label and (
+                _TOTAL.fullmatch(label)
+                or (_TOTAL.search(label) and has_gaps and is_thin)
+                or self._adds_up(row, above, numbers)
+            )
             is_sentence = len(cells) == 1 and " " in label and self.named > 2
             is_apart, is_marked = above[-1] < row - 1, _FOOTNOTE.match(label)
             if is_label and self.ragged[row]:
