@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from elsewise.constraints.repair import follow_on
-from elsewise.core.arrays import Array, memory_blocks
+from elsewise.core.arrays import Array, differs, memory_blocks
 from elsewise.methods.base import Method
 from elsewise.problem import Problem
 from elsewise.search.undoing import own_changes, undoable, undone
@@ -36,6 +36,7 @@ class Answers:
         for block in memory_blocks(len(lines), self.codes.shape[1]):
             line, feature = lines[block], features[block]
             codes, permitted = self._without(line, np.arange(changed.shape[1]) == feature[:, None])
+            permitted &= differs(codes, problem.rows[self.owner[line]]).any(axis=1)  # the row itself misses
             valid[line, feature], lawful[line, feature] = self.valid(line, codes, permitted), self.lawful(line, codes)
         return valid, lawful
 

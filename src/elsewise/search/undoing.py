@@ -13,6 +13,7 @@ from elsewise.problem import Problem
 Accepts = Callable[[Array, Array], Array]  # of (owner, codes)
 # Up to this many changes every set is tried, and up to that many every pair. Beyond, the work is linear in the changes.
 _EVERY_SET, _EVERY_PAIR = 8, 32
+_REMEMBERED = 256  # the most candidates of one call whose outputs a problem keeps
 
 
 class Undoings(NamedTuple):
@@ -50,6 +51,19 @@ def undoable(problem: Problem, owner: Array, codes: Array, lawful: Array, accept
             works[works] = accepts(whose[works], tried.codes[works])
         found.append(tried.take(works))
     return Undoings(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def ask_ahead(problem: Problem, owner: Array, codes: Array, lawful: Array) -> None:
+    """Asks a black box in one call about all that coherence, pruning and verification will ask of a few answers."""
+    if problem.compiled is not None or len(owner) > _REMEMBERED:
+        return
+    line, features = _sets_to_try(problem, owner, codes, lawful)
+    without = undone(problem, owner[line], codes[line], features)
+    without = without[problem.bounds.holds_once_snapped(owner[line], without)]
+    line, feature = np.nonzero(own_changes(problem, owner, codes))
+    if len(without) and len(without) + len(line) <= _REMEMBERED:
+        alone = np.where(problem.constraints.feature == feature[:, None], codes[line], problem.rows[owner[line]])
+        problem.outputs(np.vstack([alone, without]))
 
 
 def _sets_to_try(problem: Problem, owner: Array, codes: Array, lawful: Array) -> tuple[Array, Array]:

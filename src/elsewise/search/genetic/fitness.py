@@ -49,7 +49,10 @@ class Fitness:
         problem, weights = self.problem, self.weights
         if not weights.support:
             return self
-        off = best.take(problem.geometry.support(best.owner, best.codes) > problem.reference.geometry.on_data_limit)
+        is_off = problem.geometry.support(best.owner, best.codes) > problem.reference.geometry.on_data_limit
+        if self.costs.linked.any():  # no real row breaks a law, however dense the data is nearby
+            is_off |= ~problem.laws.holds(best.owner, best.codes)
+        off = best.take(is_off)
         if not (count := len(off.owner)):
             return self
         sizes, held = step_sizes(problem.constraints, problem.rows[off.owner], off.codes), np.zeros(count)

@@ -9,7 +9,7 @@ from elsewise.search.genetic.fitness import DIGITS, Fitness
 from elsewise.search.genetic.population import Population
 from elsewise.search.genetic.profile import model_profile
 from elsewise.search.genetic.trials import BRACKET, DUST, Outcomes, Polishing, judge_trials, make_trials
-from elsewise.search.undoing import undoable
+from elsewise.search.undoing import ask_ahead, undoable
 
 _TRIALS_PER_CHANGE = 9
 _RESHORTENINGS = 2  # after as many undoings; a law may answer a shortening with a new change, so this must end
@@ -41,6 +41,8 @@ def _shortened(fitness: Fitness, best: Population, base: Array, rounds: int, pru
     fitness = fitness.for_polishing(best)
     # A shortened change is nearly always still coherent. Checking that once, at the end, saves a call per round.
     hopeful = _descend(fitness, best, base, rounds, prune, careful=False)
+    if prune:
+        ask_ahead(fitness.problem, hopeful.owner, hopeful.codes, fitness.lawful[hopeful.owner])
     moved = np.flatnonzero(differs(hopeful.codes, best.codes).any(axis=1))
     if not len(moved) or not fitness.weights.coherence:
         return hopeful

@@ -19,6 +19,7 @@ from elsewise.search.genetic.ice import ice_curves
 from elsewise.search.genetic.polishing import polish
 from elsewise.search.genetic.population import Population
 from elsewise.search.genetic.unlike_neighbours import unlike_neighbours
+from elsewise.search.undoing import ask_ahead
 
 SUPPORT_QUANTILE = 0.85  # of real rows lie where the data is dense enough to cost nothing
 _FINALISTS = 3
@@ -114,6 +115,8 @@ class Search:
     def _finished(self, fitness: Fitness, survivors: Population, previous: PreviousAnswers | None = None) -> Population:
         survivors = survivors.take(survivors.valid)
         guessed = survivors.best()
+        if self.effort.prune:
+            ask_ahead(self.problem, guessed.owner, guessed.codes, fitness.lawful[guessed.owner])
         best = fitness.with_exact_coherence(guessed)
         if len(misled := best.owner[best.cost > guessed.cost]):  # less coherent than it seemed, so another may win
             finalists = survivors.take(np.isin(survivors.owner, misled)).best(_FINALISTS)
