@@ -56,7 +56,7 @@ def _ends_of_cells(model: CompiledModel, schema: Schema) -> tuple[Array, Array]:
 
     A cell that is open to one side ends where the data does.
     """
-    parts = []
+    parts = list[Array]()
     for column, cuts, used in zip(schema.columns, model.structure.cuts, model.used, strict=True):
         first, last = (column.low, column.high) if column.kind == "number" else (0.0, 0.0)
         least, greatest = np.append(first, beside(column, cuts, True)), np.append(beside(column, cuts, False), last)
@@ -65,7 +65,7 @@ def _ends_of_cells(model: CompiledModel, schema: Schema) -> tuple[Array, Array]:
         if column.kind != "number":
             holds &= least < len(column.levels)
         # A step may refuse a blank in a column that a later step drops.
-        parts += [[[np.nan], [np.nan], [used]], [least, greatest, holds]]
+        parts += [np.array([[np.nan], [np.nan], [used]]), np.array([least, greatest, holds])]
     table = np.hstack(parts)
     return table[:2].copy(), (table[2] > 0) & ~model.structure.declined
 

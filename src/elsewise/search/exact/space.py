@@ -109,7 +109,7 @@ def stated_space(bounds: RowBounds, model: CompiledModel) -> Space | None:
     for position in np.flatnonzero(widened).tolist():
         column = constraints.schema.columns[position]
         unknown = column.kind == "fixed" or len(domain.spec.order.get(column.name, ())) > column.known_levels
-        unknown |= structure.declined[structure.cells(position)][1:].any()
+        unknown |= bool(structure.declined[structure.cells(position)][1:].any())
         if structure.lacks_levels[position] or (model.used[position] and unknown):
             return None
         cells.low[0, position], cells.high[0, position] = (ends[0, position] for ends in bounds.stated_bounds)

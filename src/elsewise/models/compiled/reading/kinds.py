@@ -138,7 +138,7 @@ _KNOWN = {kind: f"{options} {_OPTIONS_OF_ALL}" for kinds, options in _OPTIONS.it
 
 def kind_of(part: Any) -> str:
     """The name of the part's class, such as "Pipeline" or "xgboost.Booster", if the readers know how it behaves."""
-    kind = type(part)
+    kind: type = type(part)
     library = kind.__module__.partition(".")[0]
     if library not in _LIBRARIES:
         parent = next((base for base in kind.__mro__[1:] if _is_estimator_of_a_library(base)), None)
