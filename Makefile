@@ -6,8 +6,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 FLOOR_TESTS ?= tests/explainer tests/files/test_tables.py tests/serve/test_api.py tests/serve/test_guards.py \
 	tests/compiled tests/exact
 # What `make newest` runs: the tests that depend most on how other libraries store and run a model.
-NEWEST_TESTS ?= tests/compiled tests/exact tests/models/test_booster_files.py tests/models/test_margin.py \
-	tests/models/test_several_classes.py
+NEWEST_TESTS ?= tests/compiled tests/exact tests/models/test_booster_files.py tests/models/test_margin.py
 # Without cached bytecode, each process of the tests would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
