@@ -18,9 +18,8 @@ from elsewise.search.genetic.ensemble import Assess, Ensemble
 from elsewise.search.genetic.evolution import Effort
 from elsewise.search.genetic.front import front
 from elsewise.search.genetic.profile import model_profile
-from elsewise.search.genetic.search import Search
+from elsewise.search.genetic.search import Search, warm_up
 from elsewise.search.genetic.unlike_neighbours import landmark_outputs
-from elsewise.search.genetic.warm_up import warm_up
 
 _TERMS = [term.name for term in fields(Weights)]
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.constraints.laws.bounds import find_bounds
 from elsewise.constraints.laws.checking import Laws
 from elsewise.constraints.laws.law import Clause, Law
-from elsewise.constraints.laws.levels import MOST_LEVELS, CrossTable, find_dependency
+from elsewise.constraints.laws.levels import MOST_LEVELS, CrossTable, find_bounds, find_dependency
 from elsewise.constraints.laws.observations import Observations
 from elsewise.constraints.laws.orderings import find_orderings
 from elsewise.constraints.laws.screening import screen_bounds, screen_dependencies, screen_exclusions

@@ -1,15 +1,21 @@
-"""The whole search for a batch of rows: several distinct answers, or a front of trade-offs."""
+"""The whole search for a batch of rows: the best answer of each, or several distinct ones."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.limits import limits_sentence
+from elsewise.constraints.spec import Constraints
 from elsewise.core import causes
 from elsewise.core.arrays import Array
+from elsewise.core.targets import Range
+from elsewise.models.budget import EvaluationBudget
 from elsewise.objectives.codice import FeatureCosts, Weights
 from elsewise.objectives.distance import step_sizes
 from elsewise.problem import Problem, Proposals
+from elsewise.reference import Reference
 from elsewise.search.genetic.diversity import PreviousAnswers
 from elsewise.search.genetic.ensemble import Assess, Ensemble
 from elsewise.search.genetic.enumeration import Spaces
@@ -135,3 +141,16 @@ def _proof(problem: Problem, row: int) -> tuple[str, str]:
     tried = "Every change that the constraints permit was tried, within limits that come from the data"
     reason = limits_sentence(tried, inferred) + limits_sentence("The constraints are", stated)
     return causes.DATA_LIMITS, reason.lstrip()
+
+
+@cache
+def warm_up(laws: bool) -> None:
+    """A toy search, which compiles or loads the kernels so that no time limit pays for that."""
+    data, free = np.sort(np.random.default_rng(0).uniform(size=(200, 2))), Constraints()  # sorted, to have a law
+    reference = Reference(lambda rows: rows.sum(axis=1), data, constraints=free)
+    rows, constraints = data[data.sum(axis=1) < 1][:2], CompiledConstraints(free, reference.schema, reference.codes)
+    problem = Problem(reference, constraints, rows, reference.goal(Range(1.2, None), rows), EvaluationBudget())
+    effort = Effort(
+        grid_points=20, children=8, parents=2, generations=1, patience=1, enumerate_up_to=0, polish_rounds=1
+    )
+    Search(Ensemble(problem), Weights(diffusion=1, coherence=1, support=1, further=1, needless=1), effort, laws)
