@@ -27,11 +27,11 @@ from tqdm import tqdm
 
 import elsewise as ew
 from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.methods.genetic import evolution
+from elsewise.methods.genetic.moves import Move
+from elsewise.methods.problem import Problem
+from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
-from elsewise.problem import Problem
-from elsewise.reference import Reference
-from elsewise.search.genetic import evolution
-from elsewise.search.genetic.moves import Move
 
 ROWS = 40
 REPEATS = {"codice": 3, "nearest": 3, "narrow range": 3}  # with other random numbers; the dearer uses run once

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from elsewise.constraints.spec import Constraints
     from elsewise.core.errors import InputError, ModelError
     from elsewise.core.targets import Change, Probability, Range
+    from elsewise.data.diffusion import DiffusionMap
     from elsewise.evaluation import Evaluation, evaluate
+    from elsewise.explaining.actions import SharedActions
     from elsewise.explaining.explainer import Explainer
-    from elsewise.explaining.shared_actions import SharedActions
-    from elsewise.manifold.diffusion import DiffusionMap
+    from elsewise.explaining.result import Result, load
     from elsewise.models.model import Model
-    from elsewise.result import Result, load
-    from elsewise.results.glossary import Glossary
+    from elsewise.presentation.glossary import Glossary
 
 __all__ = [
     "Change",
@@ -46,19 +46,19 @@ __all__ = [
 _HOMES = {
     "Change": "core.targets",
     "Constraints": "constraints.spec",
-    "DiffusionMap": "manifold.diffusion",
+    "DiffusionMap": "data.diffusion",
     "Evaluation": "evaluation",
     "Explainer": "explaining.explainer",
-    "Glossary": "results.glossary",
+    "Glossary": "presentation.glossary",
     "InputError": "core.errors",
     "Model": "models.model",
     "ModelError": "core.errors",
     "Probability": "core.targets",
     "Range": "core.targets",
-    "Result": "result",
-    "SharedActions": "explaining.shared_actions",
+    "Result": "explaining.result",
+    "SharedActions": "explaining.actions",
     "evaluate": "evaluation",
-    "load": "result",
+    "load": "explaining.result",
 }
 
 

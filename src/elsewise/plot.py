@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from elsewise.core.errors import InputError, suggestion
-from elsewise.reference import Reference
-from elsewise.report.drawing import bars, distribution, front, scatter
-from elsewise.report.drawing.style import MOST_BARS, nothing
-from elsewise.report.projection import project
-from elsewise.report.record import check_same_data
-from elsewise.result import Result
-from elsewise.results.lines import checked_row
+from elsewise.explaining.result import Result
+from elsewise.methods.reference import Reference
+from elsewise.presentation import drawing
+from elsewise.presentation.drawing import MOST_BARS, nothing
+from elsewise.presentation.projection import project
+from elsewise.presentation.record import check_same_data
 from elsewise.results.record import recorded_target
+from elsewise.results.tables import checked_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +65,7 @@ def changes(result: Result, *, row: int | None = None, rank: int = 1, ax: "Axes 
     if rank not in ranks:
         raise InputError(f"`rank` must be from 1 to {len(ranks)} for the row at position {row}, not {rank!r}.")
     count = ((result.changes["row"] == row) & (result.changes["rank"] == rank)).sum()
-    return bars.draw_changes(_axes(ax, 0.42 * (min(count, MOST_BARS) + 1)), result, row, rank)
+    return drawing.draw_changes(_axes(ax, 0.42 * (min(count, MOST_BARS) + 1)), result, row, rank)
 
 
 def embedding(
@@ -124,7 +124,7 @@ def embedding(
         )
     target = recorded_target(result.run) if result._origin is None else result._origin.target
     view = project(result, reference, target, coordinates, row)
-    return scatter.draw_embedding(_axes(ax), view)
+    return drawing.draw_embedding(_axes(ax), view)
 
 
 def tradeoff(
@@ -166,15 +166,15 @@ def tradeoff(
     summary = result.summary
     y = y or ("diffusion" if summary["diffusion"].any() else "distance")
     for name in (x, y):
-        if name not in front.AXES:
-            raise InputError(f"There is no axis named {name!r}.", suggestion(name, front.AXES))
+        if name not in drawing.AXES:
+            raise InputError(f"There is no axis named {name!r}.", suggestion(name, drawing.AXES))
     if row is not None:
         _ranks(result, row)
     elif summary.empty:
         return nothing(_axes(ax))
     elif summary["rank"].max() > 1:
         row = int(summary["row"].iloc[summary["rank"].argmax()])
-    return front.draw_tradeoff(_axes(ax), result, row, x, y)
+    return drawing.draw_tradeoff(_axes(ax), result, row, x, y)
 
 
 def importance(result: Result, *, ax: "Axes | None" = None) -> "Axes":
@@ -207,7 +207,7 @@ def importance(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     _check(result, None)
     if result.summary.empty:
         return nothing(_axes(ax))
-    return bars.draw_importance(_axes(ax, 0.3 * min(result.changes["feature"].nunique(), MOST_BARS)), result)
+    return drawing.draw_importance(_axes(ax, 0.3 * min(result.changes["feature"].nunique(), MOST_BARS)), result)
 
 
 def scores(evaluation: "Evaluation", *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -251,7 +251,7 @@ def scores(evaluation: "Evaluation", *, metric: str | None = None, ax: "Axes | N
     metric = metric or next((name for name in names if name in baseline), names[0])
     real = baseline[metric].to_numpy(float) if metric in baseline else np.zeros(0)
     title = "Answers beside real rows" if len(real) else "Answers"
-    return distribution.draw_scores(_axes(ax), evaluation.scores[metric].to_numpy(float), real, title, metric)
+    return drawing.draw_scores(_axes(ax), evaluation.scores[metric].to_numpy(float), real, title, metric)
 
 
 def _axes(ax: "Axes | None", inches_high: float = 3.4) -> "Axes":

@@ -8,9 +8,9 @@ import pandas as pd
 
 from elsewise.core.arrays import Array, blocks
 from elsewise.core.errors import InputError, listing
-from elsewise.core.frames import to_pandas
 from elsewise.core.kernels import kernel
-from elsewise.reference import checked_seed
+from elsewise.data.frames import to_pandas
+from elsewise.methods.reference import checked_seed
 
 __all__ = ["KSResult", "ks_multivariate"]
 

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from elsewise.groups.action_choice import choose
+from elsewise.explaining.actions.search import choose
 
 
 def outcome(costs, lines):

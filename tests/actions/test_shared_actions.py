@@ -185,7 +185,7 @@ def test_a_row_that_no_action_serves_is_told_how_near_it_came():
 
 
 def test_a_rare_kind_of_row_outside_the_sample_is_served(monkeypatch):
-    monkeypatch.setattr("elsewise.groups.actions.SAMPLE_ROWS", 10)
+    monkeypatch.setattr("elsewise.explaining.actions.search.SAMPLE_ROWS", 10)
     rows = pd.DataFrame({"a": [20] * 299 + [3], "b": 7})
     shared = ew.Explainer(labelled(lambda t: t.a >= 30), GRID).shared_actions(rows, True, k=2)
     assert shared.actions["add"].tolist() == [10, 27]

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 import elsewise as ew
 from elsewise.methods.base import EVERYTHING, Method
-from elsewise.problem import Proposals
+from elsewise.methods.problem import Proposals
 
 TABLES = ("counterfactuals", "summary", "changes", "status", "details")
 MARK = 11.125  # an income that no other row has

@@ -15,7 +15,7 @@ from pyarrow import parquet
 from sklearn.ensemble import ExtraTreesClassifier
 
 import elsewise as ew
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 
 SAMPLE = Path(__file__).parent / "format_1"
 

@@ -6,7 +6,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from elsewise.search.genetic.moves import Move
+from elsewise.methods.genetic.moves import Move
 
 
 @pytest.fixture

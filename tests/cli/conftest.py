@@ -73,7 +73,7 @@ def refits():
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing the report is most of the cost of a small run."""
-    monkeypatch.setattr("elsewise.result.Result.to_html", lambda *_, **__: None)
+    monkeypatch.setattr("elsewise.explaining.result.Result.to_html", lambda *_, **__: None)
 
 
 @pytest.fixture

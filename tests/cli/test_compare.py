@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import elsewise as ew
-from elsewise.report.comparison import draw_comparison
+from elsewise.presentation.drawing import draw_comparison
 
 COMPARE = "compare loans.csv --label risk --model linear.skops --target good --limit 5 --out out"
 

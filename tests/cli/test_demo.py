@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from elsewise.io.models.loading import load_model
+from elsewise.cli.model_files.loading import load_model
 
 
 def test_the_demos_advice_is_valid_healthy_and_in_words(run, request, refits):

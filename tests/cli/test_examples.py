@@ -7,7 +7,9 @@ PAGE = (Path(__file__).resolve().parents[2] / "docs" / "command-line.md").read_t
 
 
 def test_the_shell_examples_run(run, address, monkeypatch):
-    monkeypatch.setattr("elsewise.result.Result.to_html", lambda _, path, **__: path.touch())  # other tests draw it
+    monkeypatch.setattr(
+        "elsewise.explaining.result.Result.to_html", lambda _, path, **__: path.touch()
+    )  # other tests draw it
     for name, text in re.findall(r"`(\w+\.toml)`[^`]*```toml\n(.*?)```", PAGE, re.DOTALL):
         Path(name).write_text(text)
     examples = re.findall(r"```sh\nelsewise (.*?)```", PAGE.replace("\\\n", ""), re.DOTALL)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from elsewise.io.models.loading import load_model
+from elsewise.cli.model_files.loading import load_model
 
 GIVEN = "explain loans.csv --label risk --model linear.skops --out out"
 FILES = {"counterfactuals.csv", "changes.csv", "summary.csv", "status.csv", "report.html", "run.json"}
@@ -240,7 +240,7 @@ def test_bad_input_is_refused_before_any_training(flags, message, run, loans):
 def test_limits_and_faulty_constraints_are_refused_before_any_training(run, loans, monkeypatch):
     Path("rules.toml").write_text('rules = ["debt <"]')
     faulty = run("explain loans.csv --label risk --constraints rules.toml --out out", 2).err
-    monkeypatch.setattr("elsewise.core.schema.MAX_CATEGORIES", 2)
+    monkeypatch.setattr("elsewise.data.schema.MAX_CATEGORIES", 2)
     too_many = run("explain loans.csv --label risk --out out", 2).err
     assert "is not a formula" in faulty
     assert "'job' has 3 categories" in too_many
@@ -249,7 +249,7 @@ def test_limits_and_faulty_constraints_are_refused_before_any_training(run, loan
 
 def test_a_failing_report_loses_no_table_and_shows_no_traceback(run, loans, monkeypatch):
     monkeypatch.delenv("ELSEWISE_DEBUG")
-    monkeypatch.setattr("elsewise.result.Result.to_html", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("elsewise.explaining.result.Result.to_html", lambda *_, **__: 1 / 0)
     assert "Failed with ZeroDivisionError" in run(f"{GIVEN} --limit 1", 1).err
     assert set(written()) == FILES - {"report.html"}
 

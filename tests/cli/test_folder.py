@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import elsewise as ew
-from elsewise.io.writing import locked
+from elsewise.core.writing import locked
 
 LINE = "explain loans.csv --label risk --id case --model linear.skops --target good --limit 3 --out out"
 pytestmark = pytest.mark.usefixtures("loans", "no_report")

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import elsewise as ew
-from elsewise.core.vocabulary import clock_rate
+from elsewise.data.vocabulary import clock_rate
 
 ODD = 'net "pay".\n# a\\b = [1]'
 BANDS = ["< 1 year", "1 to 4 years", ">= 7 years"]

@@ -2,7 +2,7 @@ import shutil
 from pathlib import Path
 
 import elsewise as ew
-from elsewise.io.models.loading import load_model
+from elsewise.cli.model_files.loading import load_model
 
 
 def test_a_job_resumes_with_the_model_that_it_trained(run, loans, address):

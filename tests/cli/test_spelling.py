@@ -87,7 +87,7 @@ def test_a_formula_cannot_run_and_its_exact_value_is_in_the_parquet_file(run, no
 def test_a_file_with_too_many_features_is_refused_by_its_header(run, monkeypatch):
     names = [f"x{number}" for number in range(6_000)]
     Path("wide.csv").write_text(",".join([*names, "good"]) + "\n" + ("1," * 6_000 + "0\n") * 100)
-    monkeypatch.setattr("elsewise.io.tables.formats.find_table", lambda *_, **__: pytest.fail("The rows were read."))
+    monkeypatch.setattr("elsewise.cli.tables.formats.find_table", lambda *_, **__: pytest.fail("The rows were read."))
     assert "6,000 features; the limit is 5,000" in run("explain wide.csv --label good --out out", 2).err
 
 

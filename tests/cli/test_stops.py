@@ -16,7 +16,7 @@ import pytest
 
 import elsewise as ew
 from elsewise.core.signals import stop_kind
-from elsewise.explaining import chunks
+from elsewise.explaining import running
 
 LINE = "explain loans.csv --label risk --model bank:model --class bad --class good --target good --limit 5 --out out"
 
@@ -24,7 +24,7 @@ LINE = "explain loans.csv --label risk --model bank:model --class bad --class go
 @pytest.fixture
 def bank(loans, linear, monkeypatch):
     """The module of a model, which calls `bank.trouble` once two chunks of one row each are finished."""
-    solve, bank = chunks.solve, SimpleNamespace(finished=0, trouble=lambda: None)
+    solve, bank = running.solve, SimpleNamespace(finished=0, trouble=lambda: None)
 
     def counting(*given):
         solved = solve(*given)
@@ -39,8 +39,8 @@ def bank(loans, linear, monkeypatch):
     bank.model = model
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setitem(sys.modules, "bank", bank)
-    monkeypatch.setattr(chunks, "solve", counting)
-    monkeypatch.setattr(chunks, "_chunk_size", lambda *_: 1)
+    monkeypatch.setattr(running, "solve", counting)
+    monkeypatch.setattr(running, "_chunk_size", lambda *_: 1)
     return bank
 
 
@@ -104,7 +104,7 @@ def test_compare_keeps_the_finished_methods(run, bank, read):
 def test_a_cluster_job_says_what_stopped_it_and_resumes(run, loans, address, monkeypatch):
     loans[:26].to_parquet("rows.parquet")
     line = f"explain loans.csv --label risk --model linear.skops --rows rows.parquet --scheduler {address} --out out"
-    solve = chunks.solve
+    solve = running.solve
 
     def failing(method, problem, *more):
         if len(problem.rows) == 1:
@@ -112,7 +112,7 @@ def test_a_cluster_job_says_what_stopped_it_and_resumes(run, loans, address, mon
         return solve(method, problem, *more)
 
     with monkeypatch.context() as patch:
-        patch.setattr(chunks, "solve", failing)
+        patch.setattr(running, "solve", failing)
         assert "service is down" in run(line, 3).err
     assert json.loads(Path("out/run.json").read_text())["stopped"] == "error"
     assert len(ew.batch.load("out/batch").read("status")) == 25
@@ -165,7 +165,7 @@ def test_an_error_that_is_its_own_cause_has_an_end():
 
 @pytest.mark.parametrize(("trouble", "status"), [(once(signal.SIGTERM), 143), (once(signal.SIGINT), 130)])
 def test_a_signal_among_the_letters_keeps_those_that_are_written(trouble, status, run, bank, read, monkeypatch):
-    from elsewise.report import letter
+    from elsewise.presentation import letter
 
     def two_letters(result, whole=letter.letters):
         yield from islice(whole(result), 2)

@@ -5,8 +5,8 @@ import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
 
 import elsewise as ew
+from elsewise.methods.reference import Reference
 from elsewise.models.compiled import check_every_leaf, compile_model
-from elsewise.reference import Reference
 
 NUMBERS, TEXTS = ["income", "age", "debt", "rate"], ["job", "town"]
 

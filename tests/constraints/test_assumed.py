@@ -9,7 +9,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
-from elsewise.core.vocabulary import evident_order
+from elsewise.data.vocabulary import evident_order
 
 ROWS = 400
 RNG = np.random.default_rng(3)

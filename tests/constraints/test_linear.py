@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import elsewise as ew
-from elsewise.constraints import linear
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
+from elsewise.methods.exact import linear
 
 DATA = pd.DataFrame(
     product(range(1, 7), range(-3, 4), [0, 1], "xyz", "xyz", [False, True]), columns=["a", "b", "flag", "p", "q", "own"]

@@ -7,7 +7,7 @@ import pytest
 import elsewise as ew
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 
 SCHEMA, CODES = Schema.infer(pd.DataFrame(np.random.default_rng(0).integers(0, 13, (3000, 2)), columns=["a", "b"]))
 ROW = np.array([[6.0, 6.0]])

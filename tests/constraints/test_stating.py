@@ -6,7 +6,7 @@ from loans import loan_model
 
 import elsewise as ew
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 
 REFUSED = [
     ({"immutable": ["incom"]}, "Did you mean 'income'"),

@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import elsewise as ew
 from elsewise.methods import Durable
-from elsewise.refits import fit_refits
+from elsewise.methods.durable.refits import fit_refits
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(RNG.normal(size=(200, 3)).round(2), columns=["a", "b", "c"])

@@ -4,7 +4,7 @@ from scipy.special import expit, softmax
 from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
-from elsewise.generative.sampling import langevin, metropolis
+from elsewise.evaluation.metrics.sampling import langevin, metropolis
 
 CENTRE = np.array([1.0, -0.5])
 WIDE = np.full(2, -30.0), np.full(2, 30.0)

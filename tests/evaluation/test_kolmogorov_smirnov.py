@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import elsewise as ew
-from elsewise.evaluation.significance import holm
+from elsewise.evaluation.scoring import holm
 from elsewise.stats import ks_multivariate
 
 

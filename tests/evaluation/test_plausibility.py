@@ -5,9 +5,9 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import LocalOutlierFactor
 
 import elsewise as ew
-from elsewise.manifold.neighbours.mixed import MixedKDTree
-from elsewise.metrics.interpretability import disagreement, error_ratio
-from elsewise.metrics.outliers import OutlierFactor
+from elsewise.data.neighbours.mixed import MixedKDTree
+from elsewise.evaluation.metrics.interpretability import disagreement, error_ratio
+from elsewise.evaluation.metrics.reference_set import OutlierFactor
 
 
 def z_scored(case, *tables):

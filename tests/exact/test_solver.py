@@ -8,7 +8,7 @@ import time
 import highspy
 import pytest
 
-from elsewise.search.exact.program import OutOfTime, Program
+from elsewise.methods.exact.program import OutOfTime, Program
 
 
 def at_least_three(seconds):
@@ -49,7 +49,7 @@ def test_it_shares_a_process_with_the_highs_of_or_tools(order):
     script = f"""
 import {order}
 from ortools.linear_solver import pywraplp
-from elsewise.search.exact.program import Program
+from elsewise.methods.exact.program import Program
 
 program, other = Program(float("inf")), pywraplp.Solver.CreateSolver("HIGHS")
 number = program.variable(9, whole=True)

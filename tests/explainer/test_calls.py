@@ -10,7 +10,7 @@ import pytest
 from loans import loan_model, loans, pipeline
 
 import elsewise as ew
-from elsewise.explaining import chunks
+from elsewise.explaining import running
 
 MODEL, DATA, ROWS = loan_model(3)
 
@@ -112,7 +112,7 @@ def test_a_time_limit_keeps_the_finished_rows(monkeypatch):
 
 
 def test_workers_give_the_same_answers(monkeypatch):
-    monkeypatch.setattr(chunks, "_WORTH_STARTING_WORKERS", 0)
+    monkeypatch.setattr(running, "_WORTH_STARTING_WORKERS", 0)
     alone, shared = (ew.Explainer(MODEL, DATA, n_jobs=jobs).explain(DATA[:60]) for jobs in (1, 2))
     pd.testing.assert_frame_equal(alone.counterfactuals, shared.counterfactuals, check_exact=True)
     pd.testing.assert_frame_equal(alone.summary, shared.summary)

@@ -29,8 +29,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
+from elsewise.cli.model_files.loading import load_model, save_model
 from elsewise.core.errors import InputError
-from elsewise.io.models.loading import load_model, save_model
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(

@@ -19,11 +19,11 @@ import pytest
 from openpyxl.chart import BarChart, Reference
 from pandas.testing import assert_frame_equal
 
+from elsewise.cli.names import find_column, find_label
+from elsewise.cli.tables import limits
+from elsewise.cli.tables.columns import PANDAS_BLANKS
+from elsewise.cli.tables.reading import read_table
 from elsewise.core.errors import InputError
-from elsewise.io import limits
-from elsewise.io.names import find_column, find_label
-from elsewise.io.tables.columns import PANDAS_BLANKS
-from elsewise.io.tables.reading import read_table
 
 CLEAN = pd.DataFrame(
     {

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
+from elsewise.cli.tables.reading import read_table
 from elsewise.core.errors import InputError
-from elsewise.io.tables.reading import read_table
-from elsewise.io.writing import atomic_files, atomic_path, check_free, escape, locked, unescape, write_csv, write_text
+from elsewise.core.writing import atomic_files, atomic_path, check_free, escape, locked, unescape, write_csv, write_text
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =2", "\t=3", "a;=4", "a\n=5", "a\t=6", "'=7", '"=8', "＝9", "-1+2"]
 FORMULAS += ["+cmd|' /C calc'!A0", "-2*3", "+1:1", "- A1", "+R1C1", "@RAND()", "-5-0", "+a&b", "+$A$1", "-ve;=1"]

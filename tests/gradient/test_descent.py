@@ -12,10 +12,10 @@ from scipy.special import expit
 
 import elsewise as ew
 from elsewise.methods import ClaPROAR, Dice, Eccco, Generic, Wachter
-from elsewise.methods.dice import determinant
-from elsewise.methods.eccco import conformal_quantile, set_excess
-from elsewise.search.gradient.feasible_set import FeasibleSet
-from elsewise.search.gradient.fitting import space_of
+from elsewise.methods.gradient.dice import determinant
+from elsewise.methods.gradient.eccco import conformal_quantile, set_excess
+from elsewise.methods.gradient.fitting import space_of
+from elsewise.methods.gradient.runs import FeasibleSet
 
 ROW = np.array([[-0.5, 0.1, 0.2]])
 CONVERGED = {"stop": "converged", "tolerance": 1e-4, "rate": 0.5, "steps": 2000, "rounds": 1}

@@ -9,8 +9,8 @@ from scipy.special import expit
 
 import elsewise as ew
 from elsewise.methods import Diffeomorphic, Greedy, Nae, Prototypes, Revise
-from elsewise.search.gradient.descent import Schedule
-from elsewise.search.gradient.latent import descend_latent
+from elsewise.methods.gradient.descent import Schedule
+from elsewise.methods.gradient.latent import descend_latent
 
 ROW = np.array([[-0.5, 0.1, 0.2]])
 WEIGHTS = np.array([2, 1, 0.5])

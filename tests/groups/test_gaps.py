@@ -9,8 +9,8 @@ from report.cases import APPLICANTS, Page, case, html, loan_data, many, margin
 from scipy import stats
 
 import elsewise as ew
-from elsewise.groups.gaps import grouping
-from elsewise.report import groups
+from elsewise.presentation import gaps
+from elsewise.presentation.gaps import grouping
 
 HALVES = np.repeat(["a", "b"], 150)
 
@@ -24,7 +24,7 @@ def with_outcomes(efforts):
 
 
 def conclusion(result, group):
-    return groups.conclusion(grouping(result, group))
+    return gaps.conclusion(grouping(result, group))
 
 
 def test_shares_and_efforts_have_the_textbook_intervals():

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import elsewise as ew
-from elsewise.manifold.neighbours.incremental import NeighbourIndex
+from elsewise.data.neighbours.incremental import NeighbourIndex
 
 POINTS = np.random.default_rng(0).normal(size=(60, 3))
 

@@ -9,7 +9,7 @@ from sklearn.gaussian_process.kernels import RBF
 
 import elsewise as ew
 from elsewise.methods import Causal
-from elsewise.search.causal.gaussian import GaussianEquation
+from elsewise.methods.causal.gaussian import GaussianEquation
 
 WORLD = World("linear")
 ROWS = WORLD.rows[:4]

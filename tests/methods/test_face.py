@@ -8,7 +8,7 @@ from sklearn.neighbors import KernelDensity
 
 import elsewise as ew
 from elsewise.methods import Face
-from elsewise.search.graph import RowGraph
+from elsewise.methods.face import RowGraph
 
 RADIUS = 0.45
 START = pd.DataFrame({"x": [0.02], "y": [3.9]})

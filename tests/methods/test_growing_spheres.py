@@ -5,7 +5,7 @@ from scipy.stats import kstest
 
 import elsewise as ew
 from elsewise.methods import GrowingSpheres
-from elsewise.search.shells import ShellSearch
+from elsewise.methods.growing_spheres import ShellSearch
 
 RAW = np.random.default_rng(0).normal(size=(400, 3))
 DATA = (RAW - RAW.mean(axis=0)) / RAW.std(axis=0, ddof=1)

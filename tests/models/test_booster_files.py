@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import elsewise as ew
-from elsewise.io.models.loading import load_model
+from elsewise.cli.model_files.loading import load_model
 
 catboost, lightgbm, xgboost = map(pytest.importorskip, ["catboost", "lightgbm", "xgboost"])
 

@@ -23,7 +23,7 @@ from sklearn.utils import all_estimators, get_tags
 
 import elsewise as ew
 from elsewise.cli import main, survival
-from elsewise.io.models.loading import save_model
+from elsewise.cli.model_files.loading import save_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ROWS = 4

@@ -165,7 +165,7 @@ def stored(result):
 
 def html(result, **options):
     """What `to_html` writes. Laying out the two pictures is most of a small report's time, so they are left empty."""
-    with TemporaryDirectory() as folder, patch("elsewise.report.quality.svg_address", lambda draw: "data:,"):
+    with TemporaryDirectory() as folder, patch("elsewise.presentation.quality.svg_address", lambda draw: "data:,"):
         result.to_html(Path(folder) / "page.html", **options)
         return (Path(folder) / "page.html").read_text(encoding="utf-8")
 

@@ -195,7 +195,7 @@ def test_a_large_batch_drops_no_row_and_states_its_sample():
 
 
 def test_rows_past_the_limit_are_counted_and_said_to_be_unlisted(monkeypatch):
-    monkeypatch.setattr("elsewise.report.page._MOST_ROWS", 2)
+    monkeypatch.setattr("elsewise.presentation.report._MOST_ROWS", 2)
     text = Page(html(case("stored"))).text
     assert "lists the first 2 of 5 rows" in text
     assert "3 have an answer" in text

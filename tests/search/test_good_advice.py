@@ -9,10 +9,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.objectives.codice import FeatureCosts, Weights
-from elsewise.objectives.distance import step_sizes
-from elsewise.reference import Reference
-from elsewise.search.genetic.profile import model_profile
+from elsewise.methods.genetic.costs import FeatureCosts, Weights
+from elsewise.methods.genetic.profile import model_profile
+from elsewise.methods.objectives import step_sizes
+from elsewise.methods.reference import Reference
 
 RNG = np.random.default_rng(0)
 EVEN = pd.DataFrame(RNG.integers(0, 100, (1500, 2)), columns=["a", "b"])

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import elsewise as ew
-from elsewise.io.results import store
+from elsewise.results import storage
 from elsewise.results.tables import ResultTables
 
 STAMPS = pd.to_datetime(["2024-10-27 00:30", None, "2024-10-27 01:30"])  # 02:30 twice in Berlin
@@ -87,8 +87,8 @@ def assert_same(got, expected):
 
 
 def assert_round_trip(saved, folder):
-    store.save(saved, folder)
-    loaded = store.load(folder)
+    storage.save(saved, folder)
+    loaded = storage.load(folder)
     for item in fields(ResultTables):
         assert_same(getattr(loaded, item.name), getattr(saved, item.name))
 
@@ -146,22 +146,22 @@ def test_a_real_result(rows, tmp_path):
 
 def test_other_tools_read_the_parquet_files(tmp_path):
     frame = pd.DataFrame({"job": pd.Categorical(["b", "a"]), "age": [3, 4]}, index=pd.Index(["x", "y"], name="id"))
-    store.save(findings(frame), tmp_path)
+    storage.save(findings(frame), tmp_path)
     assert pl.read_parquet(tmp_path / "rows.parquet").to_dicts()[0] == {"job": "b", "age": 3, "id": "x"}
 
 
 def test_replacing_needs_overwrite_and_a_failure_keeps_the_old_result(tmp_path):
     first, second = findings(np.zeros((1, 1))), findings(np.ones((1, 1)))
-    store.save(first, tmp_path)
+    storage.save(first, tmp_path)
     before = sorted(tmp_path.iterdir())
     with pytest.raises(ew.InputError, match="overwrite"):
-        store.save(second, tmp_path)
+        storage.save(second, tmp_path)
     with pytest.raises(ew.InputError, match="Colour cannot be stored without pickle"):
-        store.save(replace(second, rows=pd.DataFrame({"a": list(Enum("Colour", "red"))})), tmp_path, overwrite=True)
+        storage.save(replace(second, rows=pd.DataFrame({"a": list(Enum("Colour", "red"))})), tmp_path, overwrite=True)
     assert sorted(tmp_path.iterdir()) == before
-    assert store.load(tmp_path).counterfactuals[0, 0] == 0
-    store.save(second, tmp_path, overwrite=True)
-    assert store.load(tmp_path).counterfactuals[0, 0] == 1
+    assert storage.load(tmp_path).counterfactuals[0, 0] == 0
+    storage.save(second, tmp_path, overwrite=True)
+    assert storage.load(tmp_path).counterfactuals[0, 0] == 1
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_replacing_needs_overwrite_and_a_failure_keeps_the_old_result(tmp_path):
     ],
 )
 def test_a_damaged_or_newer_folder_is_refused(file, content, message, tmp_path):
-    store.save(findings(np.zeros((1, 1))), tmp_path)
+    storage.save(findings(np.zeros((1, 1))), tmp_path)
     (tmp_path / file).unlink()
     if content:
         (tmp_path / file).write_text(content)

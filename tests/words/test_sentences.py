@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from report.cases import APPLICANTS, LOANS, Page, Steps, case, html, loan_data, loan_explainer, stored, two_classes
 
 import elsewise as ew
-from elsewise.results.steps import duration
+from elsewise.presentation.steps import duration
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame({"income": RNG.integers(1000, 9001, 300), "debt": RNG.integers(0, 61, 300)})

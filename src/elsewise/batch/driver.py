@@ -18,10 +18,10 @@ from elsewise.batch.job import Job, load
 from elsewise.batch.runners import Runner, pool
 from elsewise.batch.work import Work
 from elsewise.core.errors import InputError
-from elsewise.core.frames import is_polars, to_pandas
 from elsewise.core.progress import progress_bar
 from elsewise.core.signals import Terminated, interrupted_by_sigterm, raise_if_stopped
 from elsewise.core.targets import Target
+from elsewise.data.frames import is_polars, to_pandas
 from elsewise.explaining.explainer import Explainer
 
 MAX_CHUNK_SIZE = 100_000

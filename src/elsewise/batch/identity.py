@@ -17,10 +17,10 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Target, is_number
 from elsewise.explaining.explainer import Explainer
+from elsewise.methods.reference import Reference
+from elsewise.models.adapters.torch import is_torch_module
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.model import Model
-from elsewise.models.torch_module import is_torch_module
-from elsewise.reference import Reference
 from elsewise.results.record import model_digest, plain, record
 
 _WORDING = {

@@ -11,7 +11,7 @@ from pyarrow import parquet
 from elsewise.batch.folder import FORMAT_1_TABLES, TABLES, Folder, chunk_rows, local_path
 from elsewise.batch.tables import unpacked_details
 from elsewise.core.errors import InputError, suggestion
-from elsewise.results.glossary import Glossary
+from elsewise.presentation.glossary import Glossary
 from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND
 
 

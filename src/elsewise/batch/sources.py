@@ -15,7 +15,7 @@ from pyarrow import dataset, parquet
 
 from elsewise.core.arrays import blocks
 from elsewise.core.errors import InputError, listing, suggestion
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 
 _ROWS_PER_PIECE = 200_000
 _READ_BUFFER = 2**16  # per column; without one, pyarrow loads a whole row group

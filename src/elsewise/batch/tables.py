@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from elsewise.core.arrays import Array
-from elsewise.core.column import Column
 from elsewise.core.errors import InputError
-from elsewise.core.frames import to_pandas
-from elsewise.core.schema import Schema
-from elsewise.result import Result
+from elsewise.data.column import Column
+from elsewise.data.frames import to_pandas
+from elsewise.data.schema import Schema
+from elsewise.explaining.result import Result
 from elsewise.results.record import plain
 
 _WHOLE, _REAL, _TEXT, _TRUTH = pa.int64(), pa.float64(), pa.string(), pa.bool_()

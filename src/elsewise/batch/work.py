@@ -18,11 +18,11 @@ from elsewise.batch.sources import FramePiece, ParquetPiece
 from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError
-from elsewise.core.schema import Schema
 from elsewise.core.signals import even_if_terminated, signals_deferred
 from elsewise.core.targets import Target
+from elsewise.data.schema import Schema
 from elsewise.explaining.explainer import Explainer
-from elsewise.result import Result
+from elsewise.explaining.result import Result
 
 _ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 5_000, 1_000_000
 _LOCK = threading.RLock()

@@ -7,6 +7,7 @@ import pandas as pd
 
 from elsewise.cli import output, terminal
 from elsewise.cli.job import Job, prepare
+from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
 from elsewise.cli.process import exit_if_stopped
 from elsewise.cli.query_rows import query_rows
@@ -15,10 +16,9 @@ from elsewise.core.errors import InputError
 from elsewise.core.signals import SIGNALLED, raise_if_stopped, signals_deferred, stop_kind
 from elsewise.core.targets import Change, Range
 from elsewise.core.text import counted, number
-from elsewise.io.names import fold_header
-from elsewise.io.writing import write_csv
-from elsewise.metrics.catalogue import METRICS, chosen
-from elsewise.report.comparison import REAL_ROWS, TIMES, draw_comparison
+from elsewise.core.writing import write_csv
+from elsewise.evaluation.metrics.catalogue import METRICS, chosen
+from elsewise.presentation.drawing import REAL_ROWS, TIMES, draw_comparison
 
 _TABLE, _PLOT = output.FILES[output.COMPARISON]
 _FOR_CLASSES = ("codice", "nearest", "face", "growing-spheres")

@@ -10,13 +10,13 @@ from warnings import warn
 import pandas as pd
 
 from elsewise.cli.inputs import column
+from elsewise.cli.names import Spellings, find_label, fold_header
 from elsewise.cli.options import Options
 from elsewise.cli.targets import OPEN_END
 from elsewise.constraints.declaration import Spelling
 from elsewise.constraints.expression import renamed
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.errors import InputError
-from elsewise.io.names import Spellings, find_label, fold_header
 
 
 def read_constraints(options: Options, frame: pd.DataFrame) -> tuple[Constraints, set[str]]:

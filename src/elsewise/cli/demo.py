@@ -15,10 +15,10 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from elsewise.cli import explain, output, terminal
+from elsewise.cli.model_files.loading import save_model
 from elsewise.cli.options import Options
 from elsewise.core.version import VERSION
-from elsewise.io.models.loading import save_model
-from elsewise.io.writing import write_text
+from elsewise.core.writing import write_text
 
 _DATA, _LIMITS, _WORDS, _ = output.FILES[output.DEMO]
 _NAMES = {

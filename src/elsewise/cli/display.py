@@ -9,12 +9,11 @@ from elsewise.cli.inputs import Data
 from elsewise.constraints.assumptions import CODES, Assumption, in_brief
 from elsewise.core.errors import listing
 from elsewise.core.text import capitalised, counted, joined
-from elsewise.report import findings
-from elsewise.results.assurances import survival_finding
-from elsewise.results.lines import answers
-from elsewise.results.phrasing import Phrasing
-from elsewise.results.steps import duration
-from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
+from elsewise.presentation import report
+from elsewise.presentation.phrasing import Phrasing
+from elsewise.presentation.sentences import survival_finding
+from elsewise.presentation.steps import duration
+from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables, answers
 
 _MOST_COLUMNS = 60
 _MOST_ROWS = 10
@@ -90,7 +89,7 @@ def show_answers(tables: ResultTables) -> None:
 
 
 def show_assurances(tables: ResultTables) -> None:
-    for line in filter(None, (findings.proofs(tables), survival_finding(tables))):
+    for line in filter(None, (report.proofs(tables), survival_finding(tables))):
         terminal.show(line)
 
 

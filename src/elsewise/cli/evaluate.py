@@ -11,16 +11,16 @@ import pandas as pd
 from elsewise.cli import output, terminal
 from elsewise.cli.inputs import id_column, read_like
 from elsewise.cli.job import Job, prepare
+from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
 from elsewise.cli.query_rows import QueryRows, query_rows
+from elsewise.cli.tables.reading import read_table
 from elsewise.core.arrays import Array, rank_within
 from elsewise.core.errors import InputError, listing
 from elsewise.core.text import counted
+from elsewise.core.writing import write_csv
 from elsewise.evaluation import evaluate
-from elsewise.io.names import fold_header
-from elsewise.io.tables.reading import read_table
-from elsewise.io.writing import write_csv
-from elsewise.metrics.catalogue import chosen
+from elsewise.evaluation.metrics.catalogue import chosen
 from elsewise.results.tables import NOT_FOUND
 
 

@@ -19,12 +19,12 @@ from elsewise.cli.spelling import misread_columns
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.signals import SIGNALLED, even_if_terminated, signals_deferred, stop_kind
 from elsewise.core.text import counted
+from elsewise.core.writing import write_csv
 from elsewise.explaining.explainer import Explainer
-from elsewise.io.results import store
-from elsewise.io.writing import write_csv
-from elsewise.result import Result
+from elsewise.explaining.result import Result
+from elsewise.results import storage
 
-_STORED = [f"{store.SUBFOLDER}/{name}" for name in store.FILES]
+_STORED = [f"{storage.SUBFOLDER}/{name}" for name in storage.FILES]
 
 
 def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
@@ -75,7 +75,7 @@ def checked_output(options: Options) -> Output:
 
 
 def _store(result: Result, folder: Path) -> None:
-    store.write(result._shareable(), folder / store.SUBFOLDER)
+    storage.write(result._shareable(), folder / storage.SUBFOLDER)
 
 
 def _write_answers(result: Result, job: Job, asked: QueryRows, out: Output) -> None:

@@ -21,13 +21,13 @@ from elsewise.cli.options import DEFAULT_SAMPLE, Options
 from elsewise.cli.query_rows import query_rows
 from elsewise.constraints.assumptions import as_entries
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.core.column import UNKNOWN, Column
 from elsewise.core.signals import raise_if_stopped
 from elsewise.core.text import counted
-from elsewise.core.vocabulary import AGE, clock_rate, evident_order, words_of
-from elsewise.io.writing import atomic_files, check_free, write_text
-from elsewise.result import Result
-from elsewise.results.glossary import MAX_WORDS_LENGTH, PREDICTION, spelling
+from elsewise.core.writing import atomic_files, check_free, write_text
+from elsewise.data.column import UNKNOWN, Column
+from elsewise.data.vocabulary import AGE, clock_rate, evident_order, words_of
+from elsewise.explaining.result import Result
+from elsewise.presentation.glossary import MAX_WORDS_LENGTH, PREDICTION, spelling
 
 LIMITS, WORDS = FILES = ("limits.toml", "words.toml")
 _MOST_LEVELS = 20  # of a category whose words are drafted

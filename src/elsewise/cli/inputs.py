@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from elsewise.cli import terminal
+from elsewise.cli.names import Spellings, find_column, fold_header
 from elsewise.cli.options import Options
+from elsewise.cli.tables.columns import kind_of
+from elsewise.cli.tables.reading import Table, read_table
 from elsewise.core.errors import InputError, listing
-from elsewise.io.names import Spellings, find_column, fold_header
-from elsewise.io.tables.columns import kind_of
-from elsewise.io.tables.reading import Table, read_table
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ import pandas as pd
 from elsewise.cli import display, loading, settings, training
 from elsewise.cli.constraints import read_constraints
 from elsewise.cli.inputs import Data, column, read_data, read_rows
+from elsewise.cli.names import find_label
 from elsewise.cli.options import Options
 from elsewise.cli.spelling import with_categories
+from elsewise.cli.tables.reading import Table
 from elsewise.cli.targets import among_classes, stated_target
 from elsewise.constraints.assumptions import AssumedLimitsWarning
 from elsewise.constraints.compilation import CompiledConstraints
@@ -24,11 +26,9 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.targets import Change, Range, Target
 from elsewise.explaining.explainer import Explainer
-from elsewise.io.names import find_label
-from elsewise.io.tables.reading import Table
-from elsewise.reference import Reference
-from elsewise.result import Result
-from elsewise.results.glossary import PREDICTION, Glossary
+from elsewise.explaining.result import Result
+from elsewise.methods.reference import Reference
+from elsewise.presentation.glossary import PREDICTION, Glossary
 
 
 @dataclass(frozen=True)

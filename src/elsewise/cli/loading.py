@@ -9,12 +9,12 @@ import pandas as pd
 
 from elsewise.cli import terminal
 from elsewise.cli.inputs import Data, column
+from elsewise.cli.model_files.loading import load_model
+from elsewise.cli.names import find_label, fold_header
 from elsewise.cli.options import Options
 from elsewise.cli.spelling import as_the_model_knows
 from elsewise.core.errors import InputError
-from elsewise.core.schema import MAX_COLUMNS
-from elsewise.io.models.loading import load_model
-from elsewise.io.names import find_label, fold_header
+from elsewise.data.schema import MAX_COLUMNS
 from elsewise.models.model import Model
 
 

@@ -13,14 +13,14 @@ import pandas as pd
 
 from elsewise.cli import terminal
 from elsewise.cli.job import Job
+from elsewise.cli.model_files.loading import save_model
+from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
 from elsewise.cli.query_rows import QueryRows
 from elsewise.core.errors import InputError, listing
 from elsewise.core.text import joined
 from elsewise.core.version import VERSION
-from elsewise.io.models.loading import save_model
-from elsewise.io.names import fold_header
-from elsewise.io.writing import atomic_files, check_free, digest, files_in, unescape, write_text
+from elsewise.core.writing import atomic_files, check_free, digest, files_in, unescape, write_text
 from elsewise.results.record import plain
 
 MODEL, REPORT = "model.skops", "report.html"

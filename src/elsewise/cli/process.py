@@ -19,7 +19,7 @@ STOPPED = {"error": 3, "interrupt": 130, "terminate": 143}
 @contextmanager
 def running(out: Path | None) -> Iterator[None]:
     """Surrounds every command. `out` is its folder for results, which no other run may use meanwhile."""
-    from elsewise.io.writing import locked
+    from elsewise.core.writing import locked
 
     # Without a home folder matplotlib caches in a private temporary one, and its advice on that is no news to users.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)

@@ -15,8 +15,8 @@ from elsewise.cli import output
 from elsewise.cli.job import Job
 from elsewise.cli.query_rows import QueryRows
 from elsewise.core.signals import signals_deferred
-from elsewise.io.writing import write_csv, write_text
-from elsewise.result import Result
+from elsewise.core.writing import write_csv, write_text
+from elsewise.explaining.result import Result
 
 _LONGEST_NAME = 50  # characters, of up to four bytes each, where file systems allow 255 bytes
 _UNSAFE = re.compile(r"[^\w.-]|^[.-]")
@@ -67,7 +67,7 @@ def file_names(labels: Sequence[str], rows: Sequence[int]) -> list[str]:
 
 def write_letters(result: Result, asked: QueryRows, folder: Path) -> None:
     """The list names the letters that are there, whatever ends the writing."""
-    from elsewise.report.letter import letters
+    from elsewise.presentation.letter import letters
 
     names, done = letter_names(asked), 0
     try:

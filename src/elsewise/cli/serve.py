@@ -10,7 +10,7 @@ from elsewise.cli.job import prepare
 from elsewise.cli.options import Options
 from elsewise.cli.query_rows import all_rows
 from elsewise.core.errors import InputError
-from elsewise.serve.access import check_installed, check_token, is_loopback
+from elsewise.serve.limits import check_installed, check_token, is_loopback
 
 TOKEN = "ELSEWISE_TOKEN"
 

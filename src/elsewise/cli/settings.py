@@ -7,12 +7,12 @@ from warnings import warn
 
 from elsewise import methods
 from elsewise.cli.inputs import Data, column
+from elsewise.cli.names import Spellings, fold, fold_header
 from elsewise.cli.options import Options
 from elsewise.core.errors import InputError
 from elsewise.core.settings_file import read_settings
-from elsewise.io.names import Spellings, fold, fold_header
 from elsewise.methods.base import Method
-from elsewise.results.glossary import PREDICTION, Glossary
+from elsewise.presentation.glossary import PREDICTION, Glossary
 
 Graph = dict[Hashable, list[str]]
 

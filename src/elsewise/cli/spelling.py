@@ -17,14 +17,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from elsewise.cli.tables.cells import Cells
+from elsewise.cli.tables.columns import kind_of
+from elsewise.cli.tables.numerals import MOST_OPTIONS
+from elsewise.cli.tables.reading import Table
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
-from elsewise.core.profiling import looks_like_id
-from elsewise.core.schema import Schema
-from elsewise.io.tables.cells import Cells
-from elsewise.io.tables.columns import kind_of
-from elsewise.io.tables.numerals import MOST_OPTIONS
-from elsewise.io.tables.reading import Table
+from elsewise.data.profiling import looks_like_id
+from elsewise.data.schema import Schema
 from elsewise.models.predictor import Predictor
 from elsewise.models.recognition import recognise
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from elsewise.cli import terminal
 from elsewise.explaining.explainer import Explainer
-from elsewise.refits import METRIC_REFITS, is_cheap
-from elsewise.result import Result
+from elsewise.explaining.result import Result
+from elsewise.methods.durable.refits import METRIC_REFITS, is_cheap
 
 _MOST_SECONDS = 10  # for all the refits together
 

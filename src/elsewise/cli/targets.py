@@ -4,10 +4,10 @@ import math
 from collections.abc import Hashable, Sequence
 from decimal import Decimal, InvalidOperation
 
+from elsewise.cli.names import find_label
 from elsewise.cli.options import Options
 from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Change, Probability, Range, Target, named_classes, with_classes
-from elsewise.io.names import find_label
 
 OPEN_END = ("none", "null", "-", "")
 NUMBER_FLAGS = "--range LOW HIGH or --change LOW HIGH"

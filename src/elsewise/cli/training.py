@@ -12,11 +12,11 @@ from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 
 from elsewise.cli import terminal
 from elsewise.cli.inputs import Data
+from elsewise.cli.tables.columns import PANDAS_BLANKS
 from elsewise.cli.targets import NUMBER_FLAGS
 from elsewise.core.errors import InputError, listing
-from elsewise.core.profiling import looks_like_id, profile
 from elsewise.core.text import counted
-from elsewise.io.tables.columns import PANDAS_BLANKS
+from elsewise.data.profiling import looks_like_id, profile
 
 FEWEST_ROWS = 10
 MOST_CLASSES = 100

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from elsewise.constraints.spec import Constraints
-from elsewise.core.column import FREE_TEXT, ID, UNKNOWN, Column
 from elsewise.core.errors import listing
-from elsewise.core.schema import Schema
 from elsewise.core.text import counted, some
-from elsewise.core.vocabulary import AGE, evident_order
+from elsewise.data.column import FREE_TEXT, ID, UNKNOWN, Column
+from elsewise.data.schema import Schema
+from elsewise.data.vocabulary import AGE, evident_order
 
 RARE, CODES = "rare", "special codes"
 _WHY = {

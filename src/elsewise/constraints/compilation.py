@@ -15,11 +15,11 @@ from elsewise.constraints.formulas import compile_derived, compile_rules
 from elsewise.constraints.groups import compile_groups
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array, differs
-from elsewise.core.column import Column
 from elsewise.core.errors import InputError, listing
-from elsewise.core.frames import Table
-from elsewise.core.schema import Schema
 from elsewise.core.targets import is_number
+from elsewise.data.column import Column
+from elsewise.data.frames import Table
+from elsewise.data.schema import Schema
 
 _SAMPLE_ROWS = 500
 

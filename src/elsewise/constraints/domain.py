@@ -1,21 +1,25 @@
 """The values that each column may take, whatever the other columns hold."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints import grids, snapping
+from elsewise.constraints import snapping
 from elsewise.constraints.assumptions import Assumption
-from elsewise.constraints.moves import Moves
+from elsewise.constraints.entries import amount_and_share
+from elsewise.constraints.snapping import Grid
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array, by_level
-from elsewise.core.column import Column
 from elsewise.core.errors import InputError, listing, suggestion
-from elsewise.core.schema import Schema
 from elsewise.core.targets import is_number
+from elsewise.data.column import Column
+from elsewise.data.schema import Schema
+
+_DUST = 4 * np.finfo(float).eps
 
 
 class Domain:
@@ -138,7 +142,7 @@ class Domain:
     def off_step(self, position: int, codes: Array) -> Array:
         """Whether codes of one column are amounts that are no multiple of its stated step."""
         numbers = self.numbers(position, codes)
-        return ~np.isnan(numbers) & ~grids.is_multiple(self.schema.columns[position], numbers, self.steps[position])
+        return ~np.isnan(numbers) & ~is_multiple(self.schema.columns[position], numbers, self.steps[position])
 
     def admits(self, position: int, codes: Array) -> Array:
         """Whether the column's range, step and special codes let a change lead to each of `codes`."""
@@ -196,8 +200,8 @@ class Domain:
         tables, steps = [], []
         for position, column in enumerate(self.schema.columns):
             tables.append(self._open_places(position) if column.kind == "category" else self._listed_numbers(position))
-            steps.append(grids.step_of(column, self.steps.get(position), self.low[position], self.high[position]))
-        return grids.lay_out(self.schema, tables, steps)
+            steps.append(step_of(column, self.steps.get(position), self.low[position], self.high[position]))
+        return lay_out(self.schema, tables, steps)
 
     def _open_places(self, position: int) -> Array:
         column = self.schema.columns[position]
@@ -301,3 +305,68 @@ def _stated_ranks(column: Column, order: list[Any]) -> Array:
         hint = f" It has {listing(strangers)}, which the data does not." if strangers else ""
         raise InputError(f"The `order` of {column.name!r} leaves out {listing(missing)}.{hint} List every category.")
     return ranks
+
+
+class Moves:
+    """`positions` lists the columns that have a stated move."""
+
+    def __init__(self, schema: Schema, stated: Mapping[int, tuple[Any, Any]]) -> None:
+        self.positions = np.array(list(stated), np.intp)
+        limits = [(amount_and_share(low, max), amount_and_share(high, min)) for low, high in stated.values()]
+        self._amounts, self._shares = np.array(limits, float).reshape(-1, 2, 2).T  # each is (low and high, columns)
+        columns = [schema.columns[position] for position in stated]
+        self._dust = np.array([0.0 if column.whole else column.dust for column in columns])
+        for column, amounts, shares in zip(columns, self._amounts.T, self._shares.T, strict=True):
+            if column.kind == "category" and (np.nan_to_num(shares).any() or (amounts[np.isfinite(amounts)] % 1).any()):
+                raise InputError(
+                    f"`moves` gives a fraction or a percentage for {column.name!r}, which is a category.",
+                    "Give whole numbers of levels.",
+                    column=column.name,
+                )
+
+    def reach(self, heights: Array) -> tuple[Array, Array]:
+        """(rows, positions) twice: the least and greatest heights that rows may move to. NaN is no limit."""
+        own = heights[:, self.positions]
+        size = np.abs(own)
+        down = np.fmax(self._amounts[0], self._shares[0] * size)
+        up = np.fmin(self._amounts[1], self._shares[1] * size)
+        return own + down - self._slack(size, down), own + up + self._slack(size, up)
+
+    def _slack(self, size: Array, move: Array) -> Array:
+        """From 0.7, a move of 0.1 must reach 0.8."""
+        return np.where(np.isfinite(move) & (move != 0), self._dust * size + _DUST * np.abs(move), 0.0)
+
+
+def lay_out(schema: Schema, tables: Sequence[Array], steps: Sequence[tuple[float, float]]) -> Grid:
+    """From each column's part of `Grid.table`, and its `step_of`."""
+    multiple, unit = np.array(steps).T.copy()
+    stop = np.cumsum([len(table) for table in tables])
+    single = np.array([column.float_bits == 32 for column in schema.columns])
+    start, special = np.append(0, stop[:-1]), np.array(schema.special_codes.T, order="C")
+    return Grid(schema.categorical, multiple, unit, single, start, stop, np.concatenate(tables), special)
+
+
+def is_multiple(column: Column, numbers: Array, step: float) -> Array:
+    """But for the last bits: 0.1 * 3 is a multiple of 0.1."""
+    if column.whole:
+        return numbers % step == 0
+    return np.abs(numbers - np.rint(numbers / step) * step) <= column.dust * np.abs(numbers)
+
+
+def step_of(column: Column, stated: float | None, low: float, high: float) -> tuple[float, float]:
+    """The stated step, or else the precision within the stated range, as the two whole numbers of a fraction."""
+    if stated is not None:
+        step = Fraction(str(stated))
+        return float(step.numerator), float(step.denominator)
+    decimals = _decimals_within(column, low, high)
+    return (1.0, 10.0**decimals) if decimals > 0 else (10.0**-decimals, 1.0)
+
+
+def _decimals_within(column: Column, low: float, high: float) -> int:
+    """The column's decimals, or as many more as it takes to spell a number in the stated range."""
+    decimals = column.decimals
+    if not high - low < 10.0**-decimals:
+        return decimals
+    while decimals < 15 and np.ceil(np.round(low * 10.0**decimals, 6)) > np.round(high * 10.0**decimals, 6):
+        decimals += 1
+    return decimals

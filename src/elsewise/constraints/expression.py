@@ -11,7 +11,7 @@ import numpy as np
 
 from elsewise.core.arrays import Array, by_level
 from elsewise.core.errors import InputError, suggestion
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 
 MAX_LENGTH = 2_000
 _MAX_DEPTH = 200

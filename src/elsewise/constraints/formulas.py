@@ -14,9 +14,9 @@ from elsewise.constraints.clauses import name_of
 from elsewise.constraints.domain import Domain
 from elsewise.constraints.expression import Cells, Compute, Expression
 from elsewise.core.arrays import Array, differs
-from elsewise.core.column import Column
 from elsewise.core.errors import InputError, listing
-from elsewise.core.schema import Schema
+from elsewise.data.column import Column
+from elsewise.data.schema import Schema
 
 OnCodes = Callable[[Array, Array], Array]  # from the codes of candidates, and of the rows that they change
 

@@ -11,9 +11,9 @@ from elsewise.constraints.clauses import amount, cannot_change
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS
 from elsewise.core.arrays import Array
-from elsewise.core.column import ID
 from elsewise.core.errors import listing
 from elsewise.core.text import joined
+from elsewise.data.column import ID
 
 _MOST_NAMED = 6
 _ASSUMED = {

@@ -9,18 +9,17 @@ import pandas as pd
 from elsewise.constraints.compilation import CompiledConstraints, checked
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.frames import Table, to_pandas
-from elsewise.core.schema import Schema
 from elsewise.core.targets import Target
+from elsewise.data.frames import Table, to_pandas
+from elsewise.data.schema import Schema
+from elsewise.evaluation.metrics.catalogue import chosen
+from elsewise.evaluation.metrics.inputs import MetricInputs, Settings
 from elsewise.evaluation.outcome import Evaluation
 from elsewise.evaluation.reading import read_pairs
 from elsewise.evaluation.scoring import score
-from elsewise.metrics.catalogue import chosen
-from elsewise.metrics.inputs import MetricInputs
-from elsewise.metrics.settings import Settings
+from elsewise.methods.problem import Problem
+from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
-from elsewise.problem import Problem
-from elsewise.reference import Reference
 from elsewise.results.tables import NOT_FOUND, ResultTables
 
 

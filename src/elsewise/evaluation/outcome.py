@@ -8,7 +8,7 @@ import pandas as pd
 
 from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.text import counted, number
-from elsewise.metrics.catalogue import METRICS
+from elsewise.evaluation.metrics.catalogue import METRICS
 
 VALID, INVALID, MISSING = "valid", "invalid", "missing"
 _RESAMPLES = 1_000

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from elsewise.core.arrays import Array
-from elsewise.core.column import Column
 from elsewise.core.errors import InputError, listing
-from elsewise.core.frames import Container, rows_to_pandas
-from elsewise.core.schema import Schema
+from elsewise.data.column import Column
+from elsewise.data.frames import Container, rows_to_pandas
+from elsewise.data.schema import Schema
 
 _FARTHEST = 1e50  # standard deviations; squares and their ratios must stay finite
 _ROUNDING_ERROR = 8 * np.finfo(float).eps  # what scaling a number and scaling it back can leave

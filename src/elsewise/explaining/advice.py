@@ -8,8 +8,8 @@ import numpy as np
 from elsewise.constraints.repair import follow_on
 from elsewise.core.arrays import Array, differs, memory_blocks
 from elsewise.methods.base import Method
-from elsewise.problem import Problem
-from elsewise.search.undoing import own_changes, undoable, undone
+from elsewise.methods.problem import Problem
+from elsewise.methods.undoing import own_changes, undoable, undone
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from elsewise.core.arrays import Array
 from elsewise.explaining.advice import Answers
 from elsewise.explaining.verification import AnswerArrays, Verified
 from elsewise.methods.base import Method
+from elsewise.methods.problem import Problem
 from elsewise.models.goal import Goal
-from elsewise.problem import Problem
 
 _TOLERANCE = 1e-4  # of the output's scale: well above single precision's error, and below any real difference
 

@@ -14,25 +14,22 @@ from elsewise.constraints.compilation import CompiledConstraints, checked
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
-from elsewise.core.frames import Table, rows_to_pandas
 from elsewise.core.signals import Terminated, raise_if_stopped
 from elsewise.core.targets import Target, is_number
-from elsewise.explaining.diagnosis import Diagnosis
-from elsewise.explaining.proved_diagnosis import ProvedDiagnosis
-from elsewise.explaining.provisional import provisional_problem, with_the_models_goal
+from elsewise.data.frames import Table, rows_to_pandas
+from elsewise.explaining.actions import SharedActions, share_actions
+from elsewise.explaining.diagnosis import Diagnosis, ProvedDiagnosis
+from elsewise.explaining.result import Result
 from elsewise.explaining.run_record import run_record
 from elsewise.explaining.running import Search, search_rows, warn_of_failures
-from elsewise.explaining.shared_actions import SharedActions, share_actions
-from elsewise.explaining.solving import verify_given
+from elsewise.explaining.solving import provisional_problem, verify_given, with_the_models_goal
 from elsewise.explaining.tabulation import tabulate
 from elsewise.methods.base import Method, check_served
+from elsewise.methods.problem import Problem, Proposals
+from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
-from elsewise.problem import Problem, Proposals
-from elsewise.reference import Reference
-from elsewise.result import Result
-from elsewise.results.glossary import Glossary, check_glossary
-from elsewise.results.origin import Origin
-from elsewise.results.record import record, recorded_target
+from elsewise.presentation.glossary import Glossary, check_glossary
+from elsewise.results.record import Origin, record, recorded_target
 from elsewise.results.tables import NOT_FOUND
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from elsewise.constraints.limits import limits_sentence
 from elsewise.core import causes
 from elsewise.core.errors import listing
 from elsewise.core.text import number
-from elsewise.problem import Problem, Proposals
+from elsewise.methods.problem import Problem, Proposals
 
 ALREADY_MET = "The row already meets the target."
 ZERO_PREDICTION = "The prediction is 0, so a change relative to it is undefined. Give a Range as the target."

@@ -13,8 +13,8 @@ from elsewise.constraints.clauses import name_of
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.column import Column
 from elsewise.core.text import joined
+from elsewise.data.column import Column
 
 DATA_RANGE = "ranges: the data's own"
 Need = tuple[float, str]  # how far an answer goes past a constraint, in standard deviations or changes; and in words

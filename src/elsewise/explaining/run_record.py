@@ -6,8 +6,8 @@ from typing import Any
 from elsewise.constraints.assumptions import CODES, Assumption, freed_traits
 from elsewise.explaining.running import Search
 from elsewise.methods.base import Method
-from elsewise.problem import Problem
-from elsewise.results.glossary import Glossary
+from elsewise.methods.problem import Problem
+from elsewise.presentation.glossary import Glossary
 from elsewise.results.record import plain, record
 
 

@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.core import causes
 from elsewise.core.arrays import Array, blocks, differs
+from elsewise.core.targets import Target
 from elsewise.explaining import reasons
 from elsewise.explaining.confirmation import confirm
 from elsewise.explaining.verification import AnswerArrays, Unanswered, Verified, verify
 from elsewise.methods.base import Method
+from elsewise.methods.problem import Problem, Proposals, compiled_goal
+from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
-from elsewise.problem import Problem, Proposals
 
 _AS_FOUND = ("exact", "face")  # one proves its answer the best in the data's range, and the other gives real rows
 _GIVEN_AT_ONCE = 256  # rows; each holds its distances to the reference rows
@@ -144,3 +147,24 @@ def _nothing(problem: Problem, why: list[tuple[str, str]]) -> Verified:
 
 def _some(problem: Problem, which: Array) -> Problem:
     return problem if which.all() else problem.take(which)
+
+
+def provisional_problem(
+    reference: Reference, constraints: CompiledConstraints, codes: Array, target: Target
+) -> Problem | None:
+    """None unless there is one row, and the copy says that it misses the target."""
+    if len(codes) != 1 or reference.compiled is None:
+        return None
+    goal = compiled_goal(reference, target, codes)
+    problem = Problem(reference, constraints, codes, goal, EvaluationBudget(), reference.compiled)
+    return problem if problem.waiting.all() else None
+
+
+def with_the_models_goal(problem: Problem, parts: list[Solved]) -> Problem:
+    """A provisional problem, with the goal that the user's own model gave when it confirmed the answer."""
+    if problem.compiled is None:
+        return problem
+    if parts:
+        return replace(problem, goal=parts[0].verified.goal, compiled=None)
+    goal = problem.reference.goal(problem.goal.target, problem.rows, problem.schema)
+    return replace(problem, goal=goal, compiled=None)

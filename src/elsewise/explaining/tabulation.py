@@ -13,10 +13,9 @@ from elsewise.core.arrays import Array, differs, rank_within
 from elsewise.explaining import reasons
 from elsewise.explaining.solving import Solved
 from elsewise.explaining.verification import AnswerArrays, Unanswered
-from elsewise.objectives.coherence import Effects
-from elsewise.objectives.distance import distance
-from elsewise.problem import Problem
-from elsewise.results.goals import outcome_phrases
+from elsewise.methods.objectives import Effects, distance
+from elsewise.methods.problem import Problem
+from elsewise.presentation.goals import outcome_phrases
 from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, Lazy
 
 

@@ -15,9 +15,9 @@ from elsewise.explaining import reasons
 from elsewise.explaining.advice import Answers
 from elsewise.explaining.intervals import working_intervals
 from elsewise.methods.base import Method
+from elsewise.methods.objectives import effects
+from elsewise.methods.problem import Problem, Proposals
 from elsewise.models.goal import Goal, Predictions
-from elsewise.objectives.coherence import effects
-from elsewise.problem import Problem, Proposals
 
 
 class AnswerArrays(NamedTuple):

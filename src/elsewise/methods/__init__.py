@@ -3,20 +3,20 @@
 from elsewise.core.errors import InputError, suggestion
 from elsewise.methods.base import Method
 from elsewise.methods.causal import Causal
-from elsewise.methods.codice import PRESETS as _GENETIC
-from elsewise.methods.codice import Codice, Nearest, Pareto
-from elsewise.methods.dice import Dice
 from elsewise.methods.durable import Durable
-from elsewise.methods.eccco import Eccco
 from elsewise.methods.exact import Exact
 from elsewise.methods.face import Face
-from elsewise.methods.gradient import ClaPROAR, Generic, Wachter
-from elsewise.methods.greedy import Greedy
+from elsewise.methods.genetic.codice import PRESETS as _GENETIC
+from elsewise.methods.genetic.codice import Codice, Nearest, Pareto
+from elsewise.methods.gradient.dice import Dice
+from elsewise.methods.gradient.eccco import Eccco
+from elsewise.methods.gradient.generic import ClaPROAR, Generic, Wachter
+from elsewise.methods.gradient.greedy import Greedy
+from elsewise.methods.gradient.latent import Diffeomorphic, Revise
+from elsewise.methods.gradient.nae import Nae
+from elsewise.methods.gradient.prototypes import Prototypes
 from elsewise.methods.growing_spheres import GrowingSpheres
-from elsewise.methods.latent import Diffeomorphic, Revise
-from elsewise.methods.nae import Nae
-from elsewise.methods.prototypes import Prototypes
-from elsewise.problem import Problem, Proposals
+from elsewise.methods.problem import Problem, Proposals
 
 __all__ = [
     "Causal",

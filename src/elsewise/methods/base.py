@@ -10,8 +10,8 @@ from elsewise.constraints.spec import OPTIONAL_CONSTRAINTS, Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, suggestion
 from elsewise.core.targets import Probability, Target, is_number
-from elsewise.problem import Problem, Proposals
-from elsewise.reference import Reference
+from elsewise.methods.problem import Problem, Proposals
+from elsewise.methods.reference import Reference
 
 EVERYTHING = frozenset({"regression", "probability", *OPTIONAL_CONSTRAINTS})
 

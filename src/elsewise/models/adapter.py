@@ -7,7 +7,7 @@ import pandas as pd
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
-from elsewise.core.frames import Table, to_pandas
+from elsewise.data.frames import Table, to_pandas
 
 Output = Literal["proba", "logits", "score", "label", "value"]  # "score": a decision function, which is no probability
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from elsewise.core.arrays import CELLS_AT_ONCE, Array, blocks
 from elsewise.core.errors import InputError, ModelError
-from elsewise.core.frames import Table
-from elsewise.core.schema import Schema
+from elsewise.data.frames import Table
+from elsewise.data.schema import Schema
 from elsewise.models.calls import NO_ANSWER, no_answer
 from elsewise.models.failures import passing_rows
 from elsewise.models.predictor import NO_LABEL, Predictor

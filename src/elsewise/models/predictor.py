@@ -12,8 +12,8 @@ from scipy.special import softmax
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, suggestion
-from elsewise.core.frames import Table
-from elsewise.core.schema import Schema
+from elsewise.data.frames import Table
+from elsewise.data.schema import Schema
 from elsewise.models.adapter import Adapter, Output
 from elsewise.models.calls import Call, CallSize, SeveralOutputs, as_numbers
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal, OutputProfile
 from elsewise.models.predictor import Predictor

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from hashlib import sha256
 from typing import Any
 
@@ -12,8 +12,8 @@ from elsewise.constraints.spec import Constraints
 from elsewise.core.targets import Change, Probability, Range, Target
 from elsewise.core.version import VERSION
 from elsewise.methods.base import Method
+from elsewise.methods.reference import Reference
 from elsewise.models.goal import spelt_target
-from elsewise.reference import Reference
 
 
 def record(reference: Reference, method: Method, target: Target, constraints: Constraints, n: int) -> dict[str, Any]:
@@ -84,3 +84,12 @@ def model_digest(reference: Reference) -> str:
     rounded = (outputs / reference.profile.spread).round(4 if reference.predictor.single_precision else 7) + 0.0
     scale = f"{reference.profile.spread:.5g} {reference.profile.threshold:.3f}"
     return sha256(rounded.tobytes() + decisions.astype(np.int64).tobytes() + scale.encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a fresh result was made from. A loaded or unpickled one has none."""
+
+    reference: Reference
+    target: Target
+    constraints: Constraints

@@ -50,7 +50,7 @@ def app(explainer: "Explainer", target: Target = None, *, rows: Any = None, toke
     {'income': 4200}
     """
     from elsewise.explaining.explainer import Explainer
-    from elsewise.serve.access import check_installed, check_token
+    from elsewise.serve.limits import check_installed, check_token
 
     if not isinstance(explainer, Explainer):
         raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give ew.Explainer(model, data).")

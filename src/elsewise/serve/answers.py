@@ -15,9 +15,9 @@ from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.explaining.diagnosis import Diagnosis
 from elsewise.explaining.relaxations import relaxations
+from elsewise.explaining.result import Result
 from elsewise.models.budget import TimeUp
-from elsewise.result import Result
-from elsewise.results.sentences import answer_sentences
+from elsewise.presentation.sentences import answer_sentences
 from elsewise.results.tables import NOT_FOUND
 from elsewise.serve import replies
 from elsewise.serve.cells import Row, as_json

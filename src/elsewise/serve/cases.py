@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from elsewise.results.phrasing import row_name
+from elsewise.presentation.phrasing import row_name
 from elsewise.serve import replies
 from elsewise.serve.service import Service
 

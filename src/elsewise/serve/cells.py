@@ -9,12 +9,12 @@ import pandas as pd
 
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.column import Column
-from elsewise.core.disclosure import fewest_rows
 from elsewise.core.errors import InputError, suggestion
-from elsewise.core.frames import Table, to_pandas
-from elsewise.core.schema import Schema
 from elsewise.core.targets import is_number
+from elsewise.data.column import Column
+from elsewise.data.disclosure import fewest_rows
+from elsewise.data.frames import Table, to_pandas
+from elsewise.data.schema import Schema
 from elsewise.results.record import plain
 
 Row = dict[str, Any]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.core.disclosure import rounded_limit
 from elsewise.core.text import capitalised
+from elsewise.data.disclosure import rounded_limit
 from elsewise.results.record import plain
 from elsewise.serve import limits, replies, words
 from elsewise.serve.cells import Cell

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from elsewise.serve import limits
-from elsewise.serve.access import as_address, is_loopback
+from elsewise.serve.limits import as_address, is_loopback
 
 
 class Reply(JSONResponse):

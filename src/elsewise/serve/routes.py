@@ -13,7 +13,7 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from elsewise.core.version import VERSION
-from elsewise.report.letter import STYLE
+from elsewise.presentation.letter import STYLE
 from elsewise.serve import answers, replies
 from elsewise.serve.bodies import faults_in_words, request_types
 from elsewise.serve.cases import Cases

@@ -10,15 +10,15 @@ from elsewise.constraints.declaration import Spelling
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
-from elsewise.core.frames import rows_to_pandas
 from elsewise.core.signals import raise_if_stopped
 from elsewise.core.targets import Target
+from elsewise.data.frames import rows_to_pandas
 from elsewise.explaining.explainer import Explainer
+from elsewise.explaining.result import Result
+from elsewise.methods.problem import Problem
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal
-from elsewise.problem import Problem
-from elsewise.result import Result
-from elsewise.results.phrasing import Phrasing
+from elsewise.presentation.phrasing import Phrasing
 from elsewise.serve import replies
 from elsewise.serve.cells import Cells, Row, as_json
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.errors import InputError, suggestion
-from elsewise.problem import Problem
+from elsewise.methods.problem import Problem
 from elsewise.serve import replies
 from elsewise.serve.cells import Row, as_json
 from elsewise.serve.service import Service

@@ -10,11 +10,11 @@ from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Probability
+from elsewise.methods.problem import Problem
 from elsewise.models.goal import Goal
-from elsewise.problem import Problem
-from elsewise.report.letter import letter as letter_page
-from elsewise.results.goals import outcome_phrases
-from elsewise.results.laws import law_phrase
+from elsewise.presentation.goals import outcome_phrases
+from elsewise.presentation.laws import law_phrase
+from elsewise.presentation.letter import letter as letter_page
 from elsewise.results.tables import NOT_FOUND
 from elsewise.serve import replies, words
 from elsewise.serve.cells import Row, as_json

@@ -12,7 +12,7 @@ from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS
 from elsewise.core.arrays import Array, differs
 from elsewise.core.text import capitalised, counted, joined, number, number_pair
-from elsewise.results.phrasing import Phrasing
+from elsewise.presentation.phrasing import Phrasing
 
 _MOST_LISTED = 5  # allowed values
 _CODES_STAY = "cannot change to or from a special code"

@@ -14,7 +14,7 @@ from elsewise.constraints.laws.law import ALWAYS, Clause, Law, level_values
 from elsewise.constraints.repair import repair_dependencies
 from elsewise.core.arrays import Array, differs, memory_blocks
 from elsewise.core.errors import InputError
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 
 
 class Laws:

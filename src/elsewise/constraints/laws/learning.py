@@ -16,7 +16,7 @@ from elsewise.constraints.laws.screening import screen_bounds, screen_dependenci
 from elsewise.constraints.laws.sums import find_dummies, find_sums
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 
 # Limits on the pairs of columns that are examined in full, strongest first. Real tables have some dozens.
 MOST_PAIRS, MOST_PAIR_ROWS = 2_000, 200_000_000

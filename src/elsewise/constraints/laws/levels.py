@@ -7,11 +7,10 @@ import pandas as pd
 
 from elsewise.constraints.expression import MAX_LENGTH
 from elsewise.constraints.laws import wording
-from elsewise.constraints.laws.law import Clause, Law
+from elsewise.constraints.laws.law import Clause, Law, tolerated
 from elsewise.constraints.laws.observations import Observations
-from elsewise.constraints.laws.significance import tolerated
 from elsewise.core.arrays import Array, best_per_owner
-from elsewise.core.disclosure import FEWEST_ROWS, rounded_limit
+from elsewise.data.disclosure import FEWEST_ROWS, rounded_limit
 
 MOST_LEVELS = 2_000  # of a column, the commonest, take part in exclusions
 _PURITY = 0.9  # of a level's rows must share one value before that level is said to determine it

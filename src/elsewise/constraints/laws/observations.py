@@ -5,12 +5,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints.laws.law import holds_numbers, level_values
+from elsewise.constraints.laws.law import Significance, holds_numbers, level_values
 from elsewise.constraints.laws.repeats import one_row_each
-from elsewise.constraints.laws.significance import Significance
 from elsewise.core.arrays import Array, by_level
-from elsewise.core.precision import FEW_VALUES, REPEATS_PER_VALUE
-from elsewise.core.schema import Schema
+from elsewise.data.profiling import FEW_VALUES, REPEATS_PER_VALUE
+from elsewise.data.schema import Schema
 
 MOST_PAIR_ROWS = 1_000_000_000  # pairs of columns times rows; past this a random part of the rows is read
 MOST_CELLS = 50_000_000  # likewise, for memory

@@ -3,10 +3,9 @@
 import numpy as np
 
 from elsewise.constraints.laws import wording
-from elsewise.constraints.laws.law import Clause, Law
+from elsewise.constraints.laws.law import Clause, Law, tolerated
 from elsewise.constraints.laws.observations import Observations
 from elsewise.constraints.laws.screening import count_exceeding, count_out_of_order
-from elsewise.constraints.laws.significance import tolerated
 from elsewise.core.arrays import Array
 
 # Of rows must be out of order by chance. Columns whose ranges barely overlap are ordered by their units, not by a law.

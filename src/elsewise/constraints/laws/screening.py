@@ -9,7 +9,7 @@ The callers allocate every array, `found` for the results among them, which halv
 
 import numpy as np
 
-from elsewise.constraints.laws.significance import tolerated
+from elsewise.constraints.laws.law import tolerated
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import kernel
 

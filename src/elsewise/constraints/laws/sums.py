@@ -10,9 +10,8 @@ import numpy as np
 
 from elsewise.constraints.expression import MAX_LENGTH
 from elsewise.constraints.laws import wording
-from elsewise.constraints.laws.law import Clause, Law
+from elsewise.constraints.laws.law import Clause, Law, tolerated
 from elsewise.constraints.laws.observations import SAMPLE_ROWS, Observations
-from elsewise.constraints.laws.significance import tolerated
 from elsewise.core.arrays import Array
 from elsewise.core.text import joined
 

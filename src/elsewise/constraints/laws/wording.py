@@ -7,7 +7,7 @@ import numpy as np
 
 from elsewise.constraints.expression import KEYWORDS
 from elsewise.constraints.laws.law import holds_numbers
-from elsewise.core.column import Column
+from elsewise.data.column import Column
 
 _MOST_NAMED = 6  # values in a sentence
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
-from elsewise.core.frames import Table
-from elsewise.core.schema import Schema
+from elsewise.data.frames import Table
+from elsewise.data.schema import Schema
 from elsewise.models.compiled.model import CompiledModel
 from elsewise.models.compiled.reading.estimators import read_structure
 from elsewise.models.compiled.structure import LIKELIEST, NotCompiled, cell_of

@@ -8,22 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from elsewise.core.arrays import CELLS_AT_ONCE, Array, blocks
-from elsewise.core.column import Column
 from elsewise.core.kernels import inner_kernel, kernel
-from elsewise.core.schema import Schema
+from elsewise.data.column import Column
+from elsewise.data.schema import Schema
 from elsewise.models.compiled.model import CompiledModel
 from elsewise.models.compiled.scoring import cell_at
-from elsewise.models.compiled.structure import (
-    BLANK_CELL,
-    COLUMN,
-    INSIDE,
-    LAST,
-    LEAF,
-    OUTSIDE,
-    SET,
-    Trees,
-    child_of,
-)
+from elsewise.models.compiled.structure import BLANK_CELL, COLUMN, INSIDE, LAST, LEAF, OUTSIDE, SET, Trees, child_of
 
 # The work of one witness for each leaf is leaves times trees. Up to this much, each leaf gets several.
 MOST_WORK_FOR_CORNERS = 5_000_000

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn import calibration
 
 from elsewise.core.arrays import Array
-from elsewise.core.schema import Schema
+from elsewise.data.schema import Schema
 from elsewise.models.compiled.reading import kinds, scikit
 from elsewise.models.compiled.reading.assembly import assemble
 from elsewise.models.compiled.reading.catboost_trees import read_catboost

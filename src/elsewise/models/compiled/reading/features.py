@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from elsewise.core.arrays import Array
-from elsewise.core.column import Column
+from elsewise.data.column import Column
 from elsewise.models.compiled.structure import cell_of, code_in_each_cell
 
 REFUSED = np.inf  # the value where a step would raise; no data holds it, and arithmetic carries it along

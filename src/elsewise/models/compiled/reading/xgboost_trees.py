@@ -11,15 +11,7 @@ from elsewise.core.arrays import Array
 from elsewise.models.compiled.reading.encoders import as_category_codes
 from elsewise.models.compiled.reading.features import REFUSED, Feature, last_double_up_to
 from elsewise.models.compiled.reading.kinds import check_known
-from elsewise.models.compiled.reading.members import (
-    EXP,
-    LOGISTIC,
-    SOFTMAX,
-    FeatureTrees,
-    Member,
-    Response,
-    check_size,
-)
+from elsewise.models.compiled.reading.members import EXP, LOGISTIC, SOFTMAX, FeatureTrees, Member, Response, check_size
 from elsewise.models.compiled.structure import NotCompiled, Stage
 
 _PLAIN = ("squarederror", "squaredlogerror", "pseudohubererror", "absoluteerror", "quantileerror")

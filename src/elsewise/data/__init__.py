@@ -1,0 +1,1 @@
+"""The user's table: its columns, their codes and meanings, and the shape that its rows make."""

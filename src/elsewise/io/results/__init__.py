@@ -1,1 +1,0 @@
-"""Storing results, and opening them again."""

@@ -1,1 +1,0 @@
-"""The geometry of the data: nearest neighbours, the diffusion map and one-hot coordinates."""

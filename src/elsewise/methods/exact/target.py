@@ -1,0 +1,184 @@
+"""A row's target, as linear conditions on the model's raw scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr, logit, logsumexp, softmax
+
+from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError
+from elsewise.core.targets import Probability
+from elsewise.methods.reference import Reference
+from elsewise.models.compiled import CompiledModel
+from elsewise.models.compiled.structure import LIKELIEST, Operation, Stage, Structure
+from elsewise.models.goal import Goal
+
+CURE = 'Use method="nearest", which searches for the smallest change without a proof.'
+_FARTHEST = np.float64(1e100).view(np.int64)  # no score comes near it, and no stage overflows to NaN on it
+_SINGLE = 2 * float(np.finfo(np.float32).eps)
+
+
+class Conditions(NamedTuple):
+    """`weights @ scores >= least`. With `softmax_of`, these are only some tangents of a convex condition.
+
+    With several `alternatives` the conditions fall into that many equal runs, and it is enough to meet one run.
+    """
+
+    weights: Array  # (conditions, raw scores)
+    least: Array
+    exact_votes: bool = False  # a forest's votes are compared, and the model decides a tie just as the copy does
+    softmax_of: "Softmax | None" = None
+    alternatives: int = 1
+
+    def with_tangent(self, scores: Array) -> "Conditions":
+        assert self.softmax_of is not None
+        weights, least = self.softmax_of.tangents(self.softmax_of.shares(scores)[None])
+        return self._replace(weights=np.vstack([self.weights, weights]), least=np.append(self.least, least))
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """The class at `position` has at least the log odds `odds`, under the softmax of `scale` times the scores."""
+
+    position: int
+    odds: float
+    scale: float
+
+    def margin(self, scores: Array) -> float:
+        rivals = np.delete(scores, self.position)
+        return float(self.scale * scores[self.position] - logsumexp(self.scale * rivals) - self.odds)
+
+    def shares(self, scores: Array) -> Array:
+        return softmax(self.scale * np.delete(scores, self.position))
+
+    def tangents(self, shares: Array) -> tuple[Array, Array]:
+        """Log-sum-exp is at least any weighted mean plus the entropy of its weights, here the rivals' `shares`."""
+        return self.scale * np.insert(-shares, self.position, 1.0, axis=1), self.odds + entr(shares).sum(axis=1)
+
+    def conditions(self, classes: int) -> Conditions:
+        shares = np.vstack([np.eye(classes - 1), np.full(classes - 1, 1 / (classes - 1))])
+        return Conditions(*self.tangents(shares), softmax_of=self)
+
+
+def check_model(reference: Reference) -> None:
+    if (model := reference.compiled) is None:
+        note = reference.compiled_note
+        raise InputError(f"The method 'exact' needs a model whose structure it can read. {note}", CURE)
+    structure = model.structure
+    if structure.has_hidden_layers:
+        raise InputError("The method 'exact' serves linear models and trees, and this one is a neural network.", CURE)
+    if len(structure.heads) > 1:
+        raise InputError(
+            "The method 'exact' cannot serve the mean of several calibrated models.",
+            f"Calibrate with ensemble=False. {CURE}",
+        )
+    if len(structure.intercept) > 1 and not all(map(_keeps_order, structure.heads[0].stages)):
+        raise InputError("The method 'exact' cannot serve a model whose classes are calibrated one by one.", CURE)
+    if note := reference.proof_note:
+        raise InputError(f"The method 'exact' can prove nothing about this model. {note}", CURE)
+
+
+def conditions_of(goal: Goal, model: CompiledModel) -> list[Conditions]:
+    """For each row. Every candidate that meets the goal meets them, but for rounding in the scores."""
+    structure = model.structure
+    votes = goal.by_decision and structure.decision.position == LIKELIEST and _counts_votes(structure)
+    if len(structure.intercept) == 1:
+        return _on_one_score(goal, model, votes)
+    if isinstance(goal.target, Probability):
+        chance = goal.target.at_least * (1 - (_SINGLE if structure.single_precision else 1e-15))
+        if (found := _probability(structure, goal.wanted[0], chance)) is None:
+            raise InputError(
+                "The method 'exact' cannot serve this Probability target for this model of several classes.",
+                f"Give the class or classes alone as the target. {CURE}",
+            )
+        return [found] * len(goal.wanted)
+    # Some wanted class must beat every class that is not wanted. A tie goes to the first class.
+    wanted, rivals, unit = np.flatnonzero(goal.wanted[0]), np.flatnonzero(~goal.wanted[0]), np.eye(model.width)
+    own, rival = np.repeat(wanted, len(rivals)), np.tile(rivals, len(wanted))
+    beats = Conditions(unit[own] - unit[rival], np.where(rival < own, 1e-300, 0), votes, alternatives=len(wanted))
+    return [beats] * len(goal.wanted)
+
+
+def nearness_to(goal: Goal, row: int, structure: Structure, target: Conditions) -> Conditions | None:
+    """Conditions whose least margin is greatest where the reported value is closest to the target, if there are any."""
+    if len(structure.intercept) > 1 and goal.predictor.gives_probabilities:
+        return _probability(structure, goal.wanted[row], 0.5)
+    if np.isinf(target.least).any():  # no score at all would do
+        return Conditions(target.weights[np.isinf(target.least)], np.zeros(np.isinf(target.least).sum()))
+    return target._replace(exact_votes=False) if target.alternatives == 1 else None
+
+
+def _counts_votes(structure: Structure) -> bool:
+    operations = [stage.operation for stage in structure.heads[0].stages]
+    return operations in ([Operation.DIVIDE], [Operation.DIVIDE, Operation.AFFINE])
+
+
+def _keeps_order(stage: Stage) -> bool:
+    """Whether the greatest entry of a vector stays the greatest."""
+    if stage.operation == Operation.AFFINE:
+        matrix = stage.parameters
+        return matrix[0, 0] > 0 and np.array_equal(matrix, matrix[0, 0] * np.eye(*matrix.shape))
+    return stage.operation != Operation.INTERPOLATE
+
+
+def _probability(structure: Structure, wanted: Array, chance: float) -> Conditions | None:
+    stages, classes = structure.heads[0].stages, len(structure.intercept)
+    operations = [stage.operation for stage in stages]
+    if operations == [Operation.DIVIDE]:
+        return Conditions(1.0 * wanted[None], chance * stages[0].parameters)
+    if wanted.sum() == 1 and operations in ([Operation.SOFTMAX], [Operation.AFFINE, Operation.SOFTMAX]):
+        scale = stages[0].parameters[0, 0] if len(stages) > 1 else 1.0
+        return Softmax(int(wanted.argmax()), float(logit(chance)), scale).conditions(classes)
+    return None
+
+
+def _on_one_score(goal: Goal, model: CompiledModel, votes: bool) -> list[Conditions]:
+    """Every stage is monotone, so each end of the target is a threshold on the score, which bisection finds."""
+    at_low, at_high = model.outputs_of_scores(np.array([[-1.0], [1.0]]) * _FARTHEST.view(np.float64))
+    rises = np.where(at_high >= at_low, 1.0, -1.0)[goal.wanted.argmax(axis=1)]
+    if goal.predictor.is_regressor:
+        ends = [(way, bounds) for way, bounds in ((1.0, goal.low), (-1.0, goal.high)) if np.isfinite(bounds).any()]
+        tests = [(partial(_is_past, model, way, bounds), way * rises) for way, bounds in ends]
+    else:
+        tests = [(partial(_is_class, model, goal), rises)]
+    ways, least = np.zeros((2, len(rises), len(tests)))
+    for side, (test, way) in enumerate(tests):
+        ways[:, side], least[:, side] = way, _thresholds(test, way)
+    return [Conditions(way[:, None], bounds, votes) for way, bounds in zip(ways, least, strict=True)]
+
+
+def _rounding(model: CompiledModel) -> float:
+    """The share by which the model's own outputs may be off. A step of a calibration curve is the same in both."""
+    stepwise = any(stage.operation == Operation.INTERPOLATE for stage in model.structure.heads[0].stages)
+    return 0.0 if stepwise else _SINGLE if model.structure.single_precision else 1e-15
+
+
+def _is_past(model: CompiledModel, way: float, bounds: Array, scores: Array) -> Array:
+    return way * model.outputs_of_scores(scores)[:, 0] >= way * bounds - _rounding(model) * np.abs(bounds)
+
+
+def _is_class(model: CompiledModel, goal: Goal, scores: Array) -> Array:
+    outputs, position = model.outputs_of_scores(scores), goal.wanted.argmax(axis=1)
+    if isinstance(goal.target, Probability):
+        return outputs[np.arange(len(scores)), position] >= goal.target.at_least - _rounding(model)
+    if model.structure.single_precision:
+        outputs[np.arange(len(scores)), position] += _rounding(model)
+    return model.decisions(outputs) == position
+
+
+def _thresholds(passes: Callable[[Array], Array], way: Array) -> Array:
+    """For each row, the least value of `way` × score that passes."""
+
+    def number(ranks: Array) -> Array:  # floats are in the order of their bits
+        return np.copysign(np.abs(ranks).view(np.float64), ranks)
+
+    low, high = np.full(len(way), -_FARTHEST), np.full(len(way), _FARTHEST)
+    always, ever = (passes((way * number(end))[:, None]) for end in (low, high))
+    while (high > low + 1).any():
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        passed = passes((way * number(middle))[:, None])
+        low, high = np.where(passed, low, middle), np.where(passed, middle, high)
+    return np.where(always, -np.inf, np.where(ever, number(high), np.inf))

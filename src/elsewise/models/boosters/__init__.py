@@ -1,1 +1,0 @@
-"""The boosters' own model objects, which follow none of scikit-learn's conventions."""

@@ -1,0 +1,82 @@
+"""Storing a result as Parquet and JSON, and opening them again exactly. Opening never runs code."""
+
+import json
+from dataclasses import fields
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from elsewise.core.errors import InputError
+from elsewise.core.version import VERSION
+from elsewise.core.writing import atomic_files, check_free, digest, locked
+from elsewise.results import cells, parquet
+from elsewise.results.tables import ResultTables
+
+FORMAT = 1
+MANIFEST = "result.json"
+_TABLES = {item.name: f"{item.name}.parquet" for item in fields(ResultTables) if item.name != "run"}
+FILES = (MANIFEST, *_TABLES.values())
+# The command's folder has a counterfactuals.parquet with more columns, so it holds the stored result in a subfolder.
+SUBFOLDER = "result"
+_SECONDS_TO_WAIT = 60  # for another save into the same folder
+
+
+def save(result: ResultTables, folder: str | Path, *, overwrite: bool = False) -> None:
+    folder = Path(folder)
+    with locked(folder, _SECONDS_TO_WAIT):
+        check_free(folder, FILES, FILES if _holds_a_result(folder) else (), overwrite=overwrite)
+        with atomic_files(folder, MANIFEST) as scratch:
+            write(result, scratch)
+
+
+def write(result: ResultTables, scratch: Path) -> None:
+    """The files themselves, in a folder that nobody else sees yet."""
+    scratch.mkdir(exist_ok=True)
+    tables = {}
+    for name, file in _TABLES.items():
+        layout = parquet.write(getattr(result, name), scratch / file)
+        tables[name] = {"sha256": digest(scratch / file)} | layout
+    manifest = {"format": FORMAT, "version": VERSION, "run": cells.pack(result.run), "tables": tables}
+    (scratch / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+
+
+def _holds_a_result(folder: Path) -> bool:
+    try:
+        return {"format", "version", "run", "tables"} <= set(json.loads((folder / MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError):
+        return False
+
+
+def load(folder: str | Path) -> ResultTables:
+    folder = Path(folder)
+    if (folder / SUBFOLDER / MANIFEST).is_file() and not _holds_a_result(folder):
+        folder /= SUBFOLDER
+    if not (folder / MANIFEST).is_file():
+        raise InputError(
+            f"There is no stored result in {folder} (no {MANIFEST}).",
+            "Give a folder that `save` or `elsewise explain` wrote. ew.batch.load opens that of a batch job.",
+        )
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        if manifest["format"] > FORMAT:
+            raise InputError(
+                f"{folder} is in format {manifest['format']}, and elsewise {VERSION} reads formats up to {FORMAT}.",
+                "Upgrade elsewise to open it.",
+            )
+        tables = {name: _table(folder / file, manifest["tables"][name]) for name, file in _TABLES.items()}
+        return ResultTables(**tables, run=cells.unpack(manifest["run"]))
+    except InputError:
+        raise
+    except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError, pa.ArrowException) as error:
+        raise InputError(
+            f"The result in {folder} is damaged ({type(error).__name__}: {error}).", "Restore it, or save it again."
+        ) from error
+
+
+def _table(path: Path, layout: dict[str, Any]) -> Any:
+    content = path.read_bytes()
+    if sha256(content).hexdigest() != layout["sha256"]:
+        raise ValueError(f"{path.name} is not the file that was saved")
+    return parquet.read(content, layout)

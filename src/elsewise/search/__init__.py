@@ -1,1 +1,0 @@
-"""Search engines, shared by the methods and batched over rows."""
