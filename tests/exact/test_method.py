@@ -186,6 +186,7 @@ def test_a_bound_holds_though_single_precision_loses_small_leaves():
 def test_an_answer_of_a_linear_model_in_single_precision_clears_its_rounding():
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list("abc"), dtype="float32")
     model = LogisticRegression().fit(data, data.a > data.b)
+    model.coef_, model.intercept_ = model.coef_.astype("float32"), model.intercept_.astype("float32")
     result = exact(model, data, seconds=2).explain(data[~model.predict(data)].head(3), True)
     assert (model.decision_function(result.counterfactuals) > 2e-5).sum() == 3
     assert_allclose(result.details["lower_bound"], result.summary["distance"], atol=1e-3)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import get_config
+from sklearn.utils import get_tags
 
 from elsewise.models.compiled.reading.encoders import read_binning_process, read_bins, read_encoder
 from elsewise.models.compiled.reading.features import REFUSED, Feature, as_float_matrix
@@ -90,7 +91,8 @@ def _centred_and_scaled(features: list[Feature], centres: Any, scales: Any) -> l
 
 def _standard_scaler(scaler: Any, features: list[Feature]) -> list[Feature]:
     features = as_float_matrix(features)
-    dtype = float if features[0].sparse else features[0].dtype
+    # The releases that serve the array API round the mean and scale to the dtype of a dense matrix.
+    dtype = features[0].dtype if get_tags(scaler).array_api_support and not features[0].sparse else float
     centres = scaler.mean_.astype(dtype) if scaler.with_mean else None
     return _centred_and_scaled(features, centres, scaler.scale_.astype(dtype) if scaler.with_std else None)
 
