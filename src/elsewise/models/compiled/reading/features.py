@@ -74,10 +74,12 @@ class Feature:
         """After adding, subtracting, multiplying or dividing in place, which rounds to the feature's own dtype."""
         scaled, dtype = self.scaled, self.dtype
         stretches = operation in (np.multiply, np.divide)
+        # The scalers compute with arrays, whose precision NumPy 1 keeps where it would drop a scalar's.
+        array = np.atleast_1d(operand) if isinstance(operand, np.floating) else operand
         return replace(
             self,
-            table=operation(self.table, operand).astype(dtype),
-            scaled=lambda codes: operation(scaled(codes), operand).astype(dtype),
+            table=operation(self.table, array).astype(dtype),
+            scaled=lambda codes: operation(scaled(codes), array).astype(dtype),
             slope=operation(self.slope, float(operand)) if stretches else self.slope,
             shift=operation(self.shift, float(operand)),
         )
