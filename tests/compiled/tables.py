@@ -57,7 +57,7 @@ def assert_copied(model, data):
     copy, reference = compiled_copy(model, data)
     assert check_every_leaf(copy, reference.predictor, reference.schema, reference.codes) == ""
     owner, codes = changed_rows(copy, reference)
-    outputs, decisions = reference.ask(codes)
+    outputs, decisions = reference.scorer().ask(codes)
     copied = copy.around(reference.codes[:12]).outputs(owner, codes)
     assert np.ptp(outputs) > 1e-3
     assert_allclose(copied, outputs, rtol=0, atol=2e-5 if copy.structure.single_precision else 1e-9)

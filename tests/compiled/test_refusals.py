@@ -92,7 +92,7 @@ def test_breakpoints_are_where_the_models_output_jumps(boosted):
         cuts = copy.thresholds(column)
         below, above = np.tile(reference.codes[row], (2, len(cuts), 1))
         below[:, column], above[:, column] = cuts, np.nextafter(cuts, np.inf)
-        jumps = (reference.ask(below)[0] != reference.ask(above)[0]).any(axis=1)
+        jumps = (reference.scorer().ask(below)[0] != reference.scorer().ask(above)[0]).any(axis=1)
         assert_array_equal(found[which == row], cuts[jumps])
 
 

@@ -81,7 +81,7 @@ def test_a_change_is_needed_and_works_as_far_as_the_rate_holds():
     changes = ew.Explainer(threshold_at(5), DATA, method=Durable(refit=shifted)).explain(ROWS, 1).changes
     assert changes["needed"].tolist() == [True, True]
     assert (changes["works_from"] > 5.7).all()
-    assert (changes["works_to"] == DATA["income"].max()).all()
+    assert (changes["works_to"] > 0.95 * DATA["income"].max()).all()
 
 
 def test_a_short_list_is_warned_of_and_held_against_every_answer():

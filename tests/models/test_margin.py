@@ -52,7 +52,7 @@ class Bisection(ew.methods.Method):
         works, fails, owner = np.array([[0.5, 0, 0, 0]]), np.array([[self.far, 0, 0, 0]]), np.zeros(1, int)
         for _ in range(60):
             middle = (works + fails) / 2
-            met = problem.goal.predictions(owner, problem.outputs(middle)).valid.item()
+            met = problem.goal.predictions(owner, problem.scorer.outputs(middle)).valid.item()
             works, fails = (middle, fails) if met else (works, middle)
         return ew.methods.Proposals(np.zeros(2, int), np.vstack([works, [0.5, 0, 0, 0]]), repaired=True)
 

@@ -19,8 +19,8 @@ from elsewise.core.targets import Target, is_number
 from elsewise.explaining.explainer import Explainer
 from elsewise.methods.reference import Reference
 from elsewise.models.adapters.torch import is_torch_module
-from elsewise.models.budget import EvaluationBudget
 from elsewise.models.model import Model
+from elsewise.models.scorer import ModelScorer
 from elsewise.results.record import model_digest, plain, record
 
 _WORDING = {
@@ -114,9 +114,8 @@ def _setting(value: Any, reference: Reference) -> Any:
 def _behaviour(model: Any, reference: Reference) -> str:
     """Of a model of the data's rows, what it gives on and between them. Of anything else, its name and its numbers."""
     try:
-        predictor, rows, budget = reference.recognise(model), reference.probes(), EvaluationBudget()
-        outputs = budget.outputs(predictor, reference.schema, rows)
-        decisions = budget.decisions(predictor, reference.schema, rows, outputs)
+        predictor = reference.recognise(model)
+        outputs, decisions = ModelScorer(predictor).ask(reference.probes(), exact=False)
     except InputError:
         if is_torch_module(model):
             return joblib.hash([weights.tolist() for weights in model.state_dict().values()])

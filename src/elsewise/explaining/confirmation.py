@@ -23,7 +23,7 @@ def confirm(method: Method, problem: Problem, verified: Verified) -> tuple[Verif
     ends_owner, ends = _interval_ends(method, problem, answers)
     owner = np.concatenate([np.arange(count), answers.owner, ends_owner])
     codes = np.vstack([problem.rows, answers.codes, ends])
-    outputs, decisions = reference.ask(codes, problem.schema, problem.budget)
+    outputs, decisions = problem.model.ask(codes)
     goal = Goal.of(problem.goal.target, reference.predictor, reference.profile, outputs[:count], decisions[:count])
     predictions = goal.predictions(owner, outputs, decisions)
 

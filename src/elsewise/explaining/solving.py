@@ -18,7 +18,6 @@ from elsewise.methods.problem import Problem, Proposals, compiled_goal
 from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
 
-_AS_FOUND = ("exact", "face")  # one proves its answer the best in the data's range, and the other gives real rows
 _GIVEN_AT_ONCE = 256  # rows; each holds its distances to the reference rows
 
 
@@ -128,7 +127,7 @@ def _off_the_extremes(method: Method, problem: Problem, verified: Verified, n: i
     )
     quotes = (at_low | at_high) & differs(problem.rows[answers.owner], answers.codes)
     quotes[:, problem.constraints.domain.positions([*spec.allowed, *spec.derived, *spec.clocks], "")] = False
-    if method.name in _AS_FOUND or not len(rows := np.unique(answers.owner[quotes.any(axis=1)])):
+    if method.may_reach_extremes or not len(rows := np.unique(answers.owner[quotes.any(axis=1)])):
         return verified
     narrower = replace(problem.take(rows), constraints=problem.constraints.within_rounded_ranges)
     found = verify(method, narrower, method.propose(narrower, n), n).answers

@@ -71,7 +71,7 @@ def verify(method: Method, problem: Problem, proposals: Proposals, n: int) -> Ve
     kept = first_of_each(owner, codes) if len(owner) > 1 else np.arange(len(owner))
     kept = kept[problem.bounds.holds(owner[kept], codes[kept])]
     owner, codes = owner[kept], codes[kept]
-    outputs, decisions = problem.ask(owner, codes)
+    outputs, decisions = problem.scorer.ask(codes, owner)
     predictions = goal.predictions(owner, outputs, decisions)
 
     best = np.flatnonzero(goal.firm(owner, predictions))
@@ -119,7 +119,7 @@ def _described(answers: Answers, after: Array, details: list[Mapping[str, Any]])
     for line in np.flatnonzero(forced.any(axis=1)).tolist():
         names = [str(constraints.feature_names[feature]) for feature in np.flatnonzero(forced[line]).tolist()]
         details[line] = {**details[line], "for_laws": names}
-    alone = effects(constraints, problem.goal, problem.rows, owner, codes, problem.outputs)
+    alone = effects(constraints, problem.goal, problem.rows, owner, codes, problem.scorer.outputs)
     return AnswerArrays(
         owner,
         codes,

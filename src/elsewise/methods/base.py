@@ -44,6 +44,7 @@ class Method:
 
     serves: ClassVar[frozenset[str]] = frozenset()
     rows_at_once: ClassVar[int] = 128
+    may_reach_extremes: ClassVar[bool] = False  # if False, answers keep within the data's rounded range where they can
     searches_the_copy: ClassVar[bool] = True  # if False, `problem` asks the user's model even where it is compiled
 
     @property

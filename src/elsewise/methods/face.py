@@ -1,7 +1,7 @@
 """FACE: Poyiadzi et al. 2020."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -224,6 +224,8 @@ class Face(Method):
     confidence: float = _CONFIDENCE
     max_rows: int = 5_000
 
+    may_reach_extremes: ClassVar[bool] = True  # its answers are real rows
+
     serves = EVERYTHING - {"weights", "clocks"}
 
     def __post_init__(self) -> None:
@@ -272,7 +274,7 @@ class Face(Method):
             return nodes, "Every real row that can be reached breaks a constraint, and FACE returns only real rows."
         outputs, decisions = fitted.outputs[nodes], fitted.decisions[nodes]
         edited = differs(codes, fitted.graph.nodes[nodes]).any(axis=1)
-        outputs[edited], decisions[edited] = problem.reference.ask(codes[edited], problem.schema, problem.budget)
+        outputs[edited], decisions[edited] = problem.model.ask(codes[edited])
         predictions = goal.predictions(np.full(len(nodes), row), outputs, decisions)
         fit = goal.firm(np.full(len(nodes), row), predictions) & fitted.dense[nodes]
         if not goal.predictor.is_regressor:
@@ -290,7 +292,7 @@ class Face(Method):
         )
 
     def _fitted(self, reference: Reference) -> _Fitted:
-        key = ("face", self.graph == "kde", self.neighbors, self.radius, self.max_rows)
+        key = (RowGraph, self.graph == "kde", self.neighbors, self.radius, self.max_rows)
         return reference.fitted(key, lambda: self._fit(reference))
 
     def _fit(self, reference: Reference) -> _Fitted:
@@ -302,7 +304,7 @@ class Face(Method):
         graph = RowGraph(schema, nodes, kde=self.graph == "kde", radius=self.radius, neighbours=self.neighbors)
         density = np.zeros(len(nodes)) if graph.kernels is None else graph.kernels.at_nodes
         dense = density >= np.quantile(density, _SPARSEST_SHARE)
-        return _Fitted(graph, positions, *reference.ask(nodes), labels[positions], dense)
+        return _Fitted(graph, positions, *reference.scorer().ask(nodes), labels[positions], dense)
 
 
 def _as_answers(problem: Problem, row: int, real: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
@@ -13,15 +13,15 @@ from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.laws import RowLaws
 from elsewise.constraints.repair import repair, trim
 from elsewise.core.arrays import Array
+from elsewise.core.memo import Memo
 from elsewise.core.targets import Target
 from elsewise.data.geometry import LocalGeometry
 from elsewise.data.schema import Schema
 from elsewise.methods.reference import Reference
-from elsewise.models.budget import EvaluationBudget, OutputMemo
+from elsewise.models.budget import EvaluationBudget
 from elsewise.models.compiled import CompiledModel
 from elsewise.models.goal import Goal, Predictions
-
-_DIGITS = 9  # a model's last bits vary with the batch, and must not steer a search
+from elsewise.models.scorer import ModelScorer, Scorer, scorer_for
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Proposals:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Problem(Memo):
     """A batch of rows that miss their target.
 
     Rows and candidates are *codes*: a float matrix with the data's columns, where a number is itself, a category is
@@ -113,14 +113,14 @@ class Problem:
         return self.reference.laws.for_rows(self.bounds)
 
     @cached_property
-    def around(self) -> Any:
-        """The compiled copy, ready to score candidates by how they differ from these rows."""
-        assert self.compiled is not None
-        return self.compiled.around(self.rows)
+    def scorer(self) -> Scorer:
+        """What a search asks: the compiled copy while that stands in for the model, and otherwise the model."""
+        return scorer_for(self.reference.predictor, self.compiled, self.rows, self.schema, self.budget)
 
-    @cached_property
-    def _memo(self) -> OutputMemo:
-        return OutputMemo()
+    @property
+    def model(self) -> ModelScorer:
+        """The user's own model, which has the last word."""
+        return self.reference.scorer(self.schema, self.budget)
 
     @property
     def waiting(self) -> Array:
@@ -137,6 +137,15 @@ class Problem:
             return None
         goal = compiled_goal(self.reference, self.goal.target, self.rows)
         return replace(self, goal=goal, compiled=self.reference.compiled)
+
+    def quickest(self, candidates: Array | None = None) -> "Problem":
+        """The problem on the compiled copy, if that can score every row and any `candidates`. Otherwise itself.
+
+        :meta private:
+        """
+        copied = self.on_compiled_copy()
+        codes = self.rows if candidates is None else np.vstack([self.rows, candidates])
+        return self if copied is None or np.isnan(copied.scorer.outputs(codes)[:, 0]).any() else copied
 
     @cached_property
     def seeds(self) -> Array:
@@ -200,27 +209,6 @@ class Problem:
         """
         return repair(self.bounds, owner, trim(self.bounds, owner, self.bounds.snap(owner, codes), priority))
 
-    def outputs(self, codes: Array) -> Array:
-        """The model's probabilities, scores or predictions, as (candidates, classes) or (candidates, 1).
-
-        :meta private:
-        """
-        if self.compiled is None:
-            return self._memo.outputs(codes, partial(self.budget.outputs, self.reference.predictor, self.schema))
-        self.budget.check_time()
-        return self.compiled.outputs(codes)
-
-    def ask(self, owner: Array, codes: Array) -> tuple[Array, Array]:
-        """The model's outputs for candidates, and its own decisions as positions among its classes.
-
-        :meta private:
-        """
-        if self.compiled is None:
-            return self.reference.ask(codes, self.schema, self.budget)
-        self.budget.check_time()
-        outputs = self.around.outputs(owner, codes)
-        return outputs, self.compiled.decisions(outputs)
-
     def assess(self, owner: Array, codes: Array) -> Predictions:
         """Ask the model about candidates. One that meets the target only in its last bits is not valid.
 
@@ -241,9 +229,7 @@ class Problem:
         >>> def those_that_work(problem, owner, codes):
         ...     return codes[problem.assess(owner, codes).valid]
         """
-        if self.compiled is None:
-            return _assessed(self.goal, self.schema, self.budget, owner, codes, self.outputs(codes))
-        return _clear_of_the_edge(self.goal, owner, self.goal.predictions(owner, *self.ask(owner, codes)))
+        return self.scorer.assess(self.goal, owner, codes)
 
 
 def compiled_goal(reference: Reference, target: Target, rows: Array) -> Goal:
@@ -251,27 +237,3 @@ def compiled_goal(reference: Reference, target: Target, rows: Array) -> Goal:
     assert reference.compiled is not None
     outputs = reference.compiled.outputs(rows)
     return Goal.of(target, reference.predictor, reference.profile, outputs, reference.compiled.decisions(outputs))
-
-
-def assess(goal: Goal, schema: Schema, budget: EvaluationBudget, owner: Array, codes: Array) -> Predictions:
-    return _assessed(goal, schema, budget, owner, codes, budget.outputs(goal.predictor, schema, codes))
-
-
-def _assessed(
-    goal: Goal, schema: Schema, budget: EvaluationBudget, owner: Array, codes: Array, outputs: Array
-) -> Predictions:
-    apart = goal.by_decision and goal.profile.decides_apart
-    decisions = budget.decisions(goal.predictor, schema, codes, outputs) if apart else None
-    return _clear_of_the_edge(goal, owner, goal.predictions(owner, outputs, decisions))
-
-
-def _clear_of_the_edge(goal: Goal, owner: Array, predictions: Predictions) -> Predictions:
-    value, score, miss, _ = predictions
-    # A tree's vote can sit exactly on the edge, and does so in every batch.
-    clear = (score == 0) | (np.abs(score) > safety_margin(goal))
-    return Predictions(value, score.round(_DIGITS), miss.round(_DIGITS), goal.firm(owner, predictions) & clear)
-
-
-def safety_margin(goal: Goal) -> float:
-    """How far a search keeps from the edge, so that a model's last bits do not steer it."""
-    return max(goal.margin, 2e-5 if goal.predictor.single_precision else 1e-8)

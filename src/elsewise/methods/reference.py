@@ -1,13 +1,13 @@
 """The model and the data together, with everything that is fitted once and then reused."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 from textwrap import shorten
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from elsewise.constraints.laws import Laws, learn_laws
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
+from elsewise.core.memo import Memo, once
 from elsewise.core.targets import Change, Range, Target, named_classes
 from elsewise.core.text import counted
 from elsewise.data.frames import Table
@@ -30,16 +31,16 @@ from elsewise.models.model import Model
 from elsewise.models.predictor import NO_LABEL, Predictor
 from elsewise.models.profiling import observe, whole_columns
 from elsewise.models.recognition import recognise
+from elsewise.models.scorer import ModelScorer
 
 _PROBE_ROWS = 256  # on which a model is recognised
 _OBSERVED_ROWS = 2_000  # from which its scale is learnt
 _MIXED_ROWS = 1_000
 _MOST_ROWS, _MOST_CELLS = 50_000, 5_000_000  # of the data, looked at during set-up
 _LONGEST_FAILURE = 200  # characters of a model's own message in a reason
-Fitted = TypeVar("Fitted")
 
 
-class Reference:
+class Reference(Memo):
     """`codes` holds the data's rows. `shuffled` lists those that the model takes, in a fixed random order."""
 
     predictor: Predictor
@@ -85,20 +86,18 @@ class Reference:
             output = "value" if self.predictor.could_be_regressor else None
         elif target is None or (output == "proba" and (self.has_labels or not _is_binary(target))):
             output = None
-        if output is None:
-            return self
+        return self if output is None else self._read_as(output)
 
-        def read_otherwise() -> Reference:
-            other = self.with_model(replace(self.stated, output=output))
-            if self._labels is not None:
-                positions = {label: position for position, label in enumerate(other.predictor.classes)}
-                other._labels = pd.Series(self._labels).map(positions).to_numpy(float) if positions else self._labels
-            return other
-
-        return self.fitted(("read as", output), read_otherwise)
+    @once
+    def _read_as(self, output: Any) -> "Reference":
+        other = self.with_model(replace(self.stated, output=output))
+        if self._labels is not None:
+            positions = {label: position for position, label in enumerate(other.predictor.classes)}
+            other._labels = pd.Series(self._labels).map(positions).to_numpy(float) if positions else self._labels
+        return other
 
     def _attach(self, model: Any) -> None:
-        self._fitted: dict[Hashable, Any] = {}
+        vars(self).pop("_fitted", None)
         self.stated = model if isinstance(model, Model) else Model(model)
         self.shuffled = np.random.default_rng(0).permutation(len(self.codes))
         self.predictor = self.recognise(model)
@@ -111,9 +110,8 @@ class Reference:
 
     def observe(self, predictor: Predictor, budget: EvaluationBudget | None = None) -> OutputProfile:
         """What a model does on the data."""
-        budget, seen = budget or EvaluationBudget(), self.sample(_OBSERVED_ROWS)
-        outputs = budget.outputs(predictor, self.schema, seen)
-        decisions = budget.decisions(predictor, self.schema, seen, outputs)
+        seen = self.sample(_OBSERVED_ROWS)
+        outputs, decisions = ModelScorer(predictor, self.schema, budget).ask(seen, exact=False)
         scored = ~np.isnan(outputs[:, 0])
         return observe(predictor, self.schema, seen[scored], outputs[scored], decisions[scored])
 
@@ -124,13 +122,13 @@ class Reference:
         if complete.all() or not complete.any():
             return
         one_for_each_column = self.codes[np.unique(blank.argmax(axis=0)[blank.any(axis=0)])]
-        if np.isnan(EvaluationBudget().outputs(self.predictor, self.schema, one_for_each_column)).any():
+        if np.isnan(self.scorer().outputs(one_for_each_column)).any():
             self.shuffled = self.shuffled[complete[self.shuffled]]
 
     def _set_aside_failures(self) -> None:
-        budget, codes = EvaluationBudget(), self.codes[self.shuffled]
-        outputs = budget.outputs(self.predictor, self.schema, codes)
-        failed = np.isnan(outputs[:, 0]) | (budget.decisions(self.predictor, self.schema, codes, outputs) == NO_LABEL)
+        budget = EvaluationBudget()
+        outputs, decisions = self.scorer(budget=budget).ask(self.codes[self.shuffled], exact=False)
+        failed = np.isnan(outputs[:, 0]) | (decisions == NO_LABEL)
         if failed.all():
             raise ModelError(budget.failure, "It must answer for the rows of the data.")
         if failed.any():
@@ -166,18 +164,9 @@ class Reference:
             return recognise(model, self.schema, self.sample(self._affordable_rows), check=check)
         return predictor
 
-    def fitted(self, key: Hashable, fit: Callable[[], Fitted]) -> Fitted:
-        """The result of `fit`, which runs only the first time that `key` is asked for."""
-        # Two threads may both fit, but they get the same result.
-        return self._fitted[key] if key in self._fitted else self._fitted.setdefault(key, fit())
-
-    def ask(
-        self, codes: Array, schema: Schema | None = None, budget: EvaluationBudget | None = None, *, exact: bool = True
-    ) -> tuple[Array, Array]:
-        """The model's outputs, and its own decisions as positions among its classes. See `EvaluationBudget`."""
-        budget, schema = budget or EvaluationBudget(), schema or self.schema
-        outputs = budget.outputs(self.predictor, schema, codes, exact=exact)
-        return outputs, budget.decisions(self.predictor, schema, codes, outputs, exact=exact)
+    def scorer(self, schema: Schema | None = None, budget: EvaluationBudget | None = None) -> ModelScorer:
+        """The user's own model, for codes in `schema`, which is the data's by default."""
+        return ModelScorer(self.predictor, schema or self.schema, budget)
 
     def failure(self, row: Array, schema: Schema | None = None) -> str:
         """Why the model cannot score a row, given as codes, in a sentence or two."""
@@ -192,7 +181,7 @@ class Reference:
     def goal(
         self, target: Target, rows: Array, schema: Schema | None = None, budget: EvaluationBudget | None = None
     ) -> Goal:
-        return Goal.of(target, self.predictor, self.profile, *self.ask(rows, schema, budget))
+        return Goal.of(target, self.predictor, self.profile, *self.scorer(schema, budget).ask(rows))
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -213,21 +202,19 @@ class Reference:
         return self._compilation()[1]
 
     @property
+    @once
     def proof_note(self) -> str:
         """Why no proof may rest on the compiled copy; empty if one may. The first call checks every leaf."""
         if (copy := self.compiled) is None:
             return self.compiled_note
-        check = partial(check_every_leaf, copy, self.predictor, self.schema)
-        return self.fitted("check for proofs", lambda: check(self.sample(_OBSERVED_ROWS)))
+        return check_every_leaf(copy, self.predictor, self.schema, self.sample(_OBSERVED_ROWS))
 
+    @once
     def _compilation(self) -> tuple[CompiledModel | None, str]:
-        def attempt() -> tuple[CompiledModel | None, str]:
-            try:
-                return compile_model(self.predictor, self.schema, self.sample(self._affordable_rows)), ""
-            except NotCompiled as refusal:
-                return None, str(refusal)
-
-        return self.fitted("compiled copy", attempt)
+        try:
+            return compile_model(self.predictor, self.schema, self.sample(self._affordable_rows)), ""
+        except NotCompiled as refusal:
+            return None, str(refusal)
 
     @property
     def _affordable_rows(self) -> int:
@@ -246,7 +233,7 @@ class Reference:
         if self._labels is not None:
             return self._labels
         labels = np.full(len(self.codes), np.nan)
-        outputs, decisions = self.ask(self.codes[self.shuffled])
+        outputs, decisions = self.scorer().ask(self.codes[self.shuffled])
         labels[self.shuffled] = (
             outputs[:, 0] if self.predictor.is_regressor else np.where(decisions < 0, np.nan, decisions)
         )

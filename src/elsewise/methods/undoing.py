@@ -63,7 +63,7 @@ def ask_ahead(problem: Problem, owner: Array, codes: Array, lawful: Array) -> No
     line, feature = np.nonzero(own_changes(problem, owner, codes))
     if len(without) and len(without) + len(line) <= _REMEMBERED:
         alone = np.where(problem.constraints.feature == feature[:, None], codes[line], problem.rows[owner[line]])
-        problem.outputs(np.vstack([alone, without]))
+        problem.scorer.outputs(np.vstack([alone, without]))
 
 
 def _sets_to_try(problem: Problem, owner: Array, codes: Array, lawful: Array) -> tuple[Array, Array]:

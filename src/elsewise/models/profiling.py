@@ -4,15 +4,16 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.data.schema import Schema
-from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal, OutputProfile
 from elsewise.models.predictor import Predictor
+from elsewise.models.scorer import ModelScorer
 
 # Lines across the boundary, points on each, and how often to close in: the threshold is then known to a millionth.
 _PAIRS, _POINTS, _ROUNDS = 8, 33, 4
@@ -32,11 +33,7 @@ def observe(predictor: Predictor, schema: Schema, codes: Array, outputs: Array, 
     if predictor.own_decision is None:
         return profile
 
-    def ask(points: Array) -> tuple[Array, Array]:
-        budget = EvaluationBudget()
-        outputs = budget.outputs(predictor, schema, points)
-        return outputs, budget.decisions(predictor, schema, points, outputs)
-
+    ask = partial(ModelScorer(predictor, schema).ask, exact=False)
     seen = [(outputs, decisions), *_near_the_boundary(ask, schema, codes, decisions)]
     outputs, decisions = np.vstack([part for part, _ in seen]), np.concatenate([part for _, part in seen])
     scored = ~np.isnan(outputs[:, 0])
@@ -75,7 +72,7 @@ def _noise(predictor: Predictor, profile: OutputProfile, schema: Schema, codes: 
         alone = np.vstack([predictor.outputs(schema.decode(codes[[row]])) for row in few])
         noise = float(np.nan_to_num(np.abs(scores(few, alone) - in_batch[few])).max()) / 2
     if (points := _short_lines(schema, codes, rows)) is not None:
-        along = scores(rows.repeat(_ORDER + 1), EvaluationBudget().outputs(predictor, schema, points))
+        along = scores(rows.repeat(_ORDER + 1), ModelScorer(predictor, schema).outputs(points))
         along = along.reshape(len(rows), -1)
         errors = np.abs(np.diff(along, _ORDER)[:, 0]) / np.sqrt(math.comb(2 * _ORDER, _ORDER))
         smooth = errors < 0.1 * np.abs(np.diff(along)).min(axis=1)

@@ -19,7 +19,6 @@ from elsewise.models import guessing
 from elsewise.models.adapter import Adapter, Output
 from elsewise.models.adapters import adapter_for
 from elsewise.models.adapters.torch import TorchCall, is_torch_module
-from elsewise.models.budget import EvaluationBudget
 from elsewise.models.calls import (
     ByClassName,
     Call,
@@ -40,6 +39,7 @@ from elsewise.models.features import feature_names, features_if_present
 from elsewise.models.guessing import are_probabilities
 from elsewise.models.model import Model
 from elsewise.models.predictor import OTHER_LABEL, Predictor
+from elsewise.models.scorer import ModelScorer
 
 _CHECKED_ROWS = 512
 _SHOWN_ROWS = 7  # to see whether a call works and what it gives: few, and an unlikely number of outputs
@@ -136,7 +136,7 @@ def _checked(predictor: Predictor, codes: Array, check: bool) -> Predictor:
         raise no_answer(schema.decode(codes))
     predictor = replace(predictor, scored=scored[:_REMEMBERED_ROWS])
     if check:
-        check_answers(predictor, scored, EvaluationBudget().outputs(predictor, schema, scored))
+        check_answers(predictor, scored, ModelScorer(predictor, schema).outputs(scored))
     return predictor
 
 
@@ -309,8 +309,8 @@ def _classes(stated: Model, own: tuple[Hashable, ...], header: tuple[Hashable, .
 
 def check_answers(predictor: Predictor, codes: Array, outputs: Array) -> None:
     """`outputs` are what the model gave for `codes`, all of which it can score."""
-    budget, schema = EvaluationBudget(), predictor.schema
-    if _differ(outputs, budget.outputs(predictor, schema, codes), _ROUNDING).any():
+    scorer, schema = ModelScorer(predictor), predictor.schema
+    if _differ(outputs, scorer.outputs(codes), _ROUNDING).any():
         raise ModelError(
             "The model answers differently each time for the same rows, so no answer could be verified.",
             "Turn off its randomness, such as dropout or sampling.",
@@ -329,7 +329,7 @@ def check_answers(predictor: Predictor, codes: Array, outputs: Array) -> None:
             "Fit its scaling, encoding and filling of blanks once, on the training rows, and turn off any randomness.",
         )
     predictor.decide(schema.decode(predictor.scored))  # so that a `predict` that never works gets its own message
-    decisions = budget.decisions(predictor, schema, codes, outputs)
+    decisions = scorer.decisions(codes, outputs)
     # An adapter has matched its own decisions to its classes, and may leave a row undecided.
     if (decisions == OTHER_LABEL).any() and not (predictor.adapter and predictor.own_decision):
         decided = predictor.call_size.ask(predictor.own_decision or predictor.call, schema.decode(codes))
@@ -346,13 +346,12 @@ def _depends_on_batch(predictor: Predictor, codes: Array, outputs: Array) -> boo
     by_output = np.argsort(outputs[:, -1], kind="stable")
     spread = by_output[np.linspace(0, len(codes) - 1, _ROWS_TRIED_ALONE).astype(int)]
     with_blanks = np.flatnonzero(np.isnan(codes).any(axis=1))[:_ROWS_TRIED_ALONE]
-    budget, schema = EvaluationBudget(), predictor.schema
     for row in np.union1d(spread, with_blanks):
         alone = outputs.copy()
         alone[row] = _among_its_copies(predictor, codes, row)
         if _differ(outputs, alone, _ROUNDING).any():
             return True
-    backwards = budget.outputs(predictor, schema, codes[::-1])[::-1]
+    backwards = ModelScorer(predictor).outputs(codes[::-1])[::-1]
     return bool(_differ(outputs, backwards, 100 * _ROUNDING).mean() > _MOVED_BY_CHANCE)
 
 
@@ -360,7 +359,7 @@ def _among_its_copies(predictor: Predictor, codes: Array, row: int) -> Array:
     """NaN if the model fails on them, though it still scores the rows of the data."""
     copies = np.repeat(codes[[row]], len(codes), axis=0)
     try:
-        return EvaluationBudget().outputs(predictor, predictor.schema, copies)[row]
+        return ModelScorer(predictor).outputs(copies)[row]
     except InputError:
         predictor.outputs(predictor.schema.decode(codes))
         return np.array(np.nan)

@@ -72,7 +72,7 @@ def _meeting(
     if not len(rows) or (isinstance(target, Change) and len(rows) > 1):
         return np.zeros(len(data), bool), ""
     goal = reference.goal(target, rows[:1], schema)
-    meets = goal.predictions(np.zeros(len(data), np.intp), *reference.ask(data)).valid
+    meets = goal.predictions(np.zeros(len(data), np.intp), *reference.scorer().ask(data)).valid
     return meets, phrasing.goal(goal_phrase(goal, 0), float(goal.before[0]))
 
 

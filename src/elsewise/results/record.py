@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from elsewise.constraints.spec import Constraints
+from elsewise.core.memo import once
 from elsewise.core.targets import Change, Probability, Range, Target
 from elsewise.core.version import VERSION
 from elsewise.methods.base import Method
@@ -33,12 +34,12 @@ def record(reference: Reference, method: Method, target: Target, constraints: Co
             "type": type(predictor.model).__name__,
             "output": predictor.output,
             "classes": plain(predictor.classes),
-            "digest": reference.fitted("model digest", lambda: model_digest(reference)),
+            "digest": _first_model_digest(reference),
         },
         "data": {
             "rows": len(reference.codes),
             "columns": plain(list(reference.schema.names)),
-            "digest": reference.fitted("data digest", lambda: data_digest(reference)),
+            "digest": data_digest(reference),
         },
     }
 
@@ -69,6 +70,7 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
+@once
 def data_digest(reference: Reference) -> str:
     digest = sha256(np.ascontiguousarray(reference.codes).data)
     for column in reference.schema.columns:
@@ -78,9 +80,14 @@ def data_digest(reference: Reference) -> str:
     return digest.hexdigest()
 
 
+@once
+def _first_model_digest(reference: Reference) -> str:
+    return model_digest(reference)
+
+
 def model_digest(reference: Reference) -> str:
     """Of what the model does, since its bytes differ from one load to the next, and a function has none."""
-    outputs, decisions = reference.ask(reference.probes(), exact=False)
+    outputs, decisions = reference.scorer().ask(reference.probes(), exact=False)
     rounded = (outputs / reference.profile.spread).round(4 if reference.predictor.single_precision else 7) + 0.0
     scale = f"{reference.profile.spread:.5g} {reference.profile.threshold:.3f}"
     return sha256(rounded.tobytes() + decisions.astype(np.int64).tobytes() + scale.encode()).hexdigest()

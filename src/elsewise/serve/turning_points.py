@@ -23,7 +23,7 @@ def turning_points(
     service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any, features: list[str]
 ) -> replies.Turns:
     problem, codes = edited_problem(service, deadline, row, edited, service.merged(service.requested(constraints)))
-    probe = _Probe(_fastest(problem, codes), codes)
+    probe = _Probe(problem.quickest(codes[None]), codes)
     groups = {str(name): columns for name, columns in problem.constraints.spec.one_hot.items()}
     turns: dict[str, replies.Turn] = {}
     tried: dict[int, Array] = {}
@@ -70,13 +70,6 @@ def turning_points(
     return {"features": list(turns.values())}
 
 
-def _fastest(problem: Problem, codes: Array) -> Problem:
-    """The problem on the model's compiled copy, where that can score both rows."""
-    compiled = problem.reference.compiled
-    is_covered = compiled is not None and compiled.covers(np.array([problem.rows[0], codes])).all()
-    return (problem.on_compiled_copy() if is_covered else None) or problem
-
-
 @dataclass(frozen=True)
 class _Probe:
     """Tries variations of the edited row's `codes` against the goal of the problem's one row."""
@@ -87,7 +80,7 @@ class _Probe:
     def meets(self, candidates: Array) -> Array:
         owner = np.zeros(len(candidates), np.intp)
         return self.problem.goal.predictions(
-            owner, *self.problem.ask(owner, with_derived(self.problem, candidates))
+            owner, *self.problem.scorer.ask(with_derived(self.problem, candidates), owner)
         ).valid
 
     def meets_along(self, tried: dict[int, Array]) -> dict[int, Array]:

@@ -47,7 +47,7 @@ def with_derived(problem: Problem, codes: Array) -> Array:
 def what_if(service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any) -> replies.WhatIf:
     problem, codes = edited_problem(service, deadline, row, edited, service.merged(service.requested(constraints)))
     goal, phrasing, both = problem.goal, service.phrasing, np.array([problem.rows[0], codes])
-    outputs, decisions = problem.reference.ask(both, problem.schema, problem.budget)
+    outputs, decisions = problem.model.ask(both)
     for line in (0, 1):
         service.check_scored(np.isnan(outputs[[line], 0]), both[[line]])
     if goal.undefined[0]:

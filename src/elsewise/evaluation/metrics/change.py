@@ -4,13 +4,16 @@ import numpy as np
 
 from elsewise.core.arrays import Array, memory_blocks, rank_within
 from elsewise.core.errors import InputError
+from elsewise.core.memo import once
 from elsewise.core.text import counted, number
 from elsewise.evaluation.metrics.inputs import DoesNotApply, MetricInputs
-from elsewise.methods.durable.refits import METRIC_REFITS, check_refit, fit_refits
+from elsewise.methods.durable.refits import METRIC_REFITS, Refit, check_refit, fit_refits
 from elsewise.methods.durable.survival import RefitGoals
 from elsewise.methods.objectives import executed, step_sizes
 from elsewise.methods.problem import Problem
+from elsewise.methods.reference import Reference
 from elsewise.models.goal import Goal
+from elsewise.models.scorer import ModelScorer
 
 NOISE_DRAWS = 100
 _SIBLINGS = 100  # diversity compares an answer with at most this many others
@@ -66,9 +69,8 @@ def robustness(inputs: MetricInputs) -> Array:
         noisy = executed(problem.constraints, inputs.origin[block], inputs.codes[block], errors)
         owner, accepted = np.repeat(inputs.owner[block], draws), np.ones(len(noisy), bool)
         for goal in (problem.goal, *others):
-            outputs = problem.budget.outputs(goal.predictor, problem.schema, noisy, exact=True)
-            decisions = problem.budget.decisions(goal.predictor, problem.schema, noisy, outputs, exact=True)
-            accepted &= goal.predictions(owner, outputs, decisions).valid
+            scorer = ModelScorer(goal.predictor, problem.schema, problem.budget)
+            accepted &= goal.predictions(owner, *scorer.ask(noisy)).valid
         shares[block] = accepted.reshape(-1, draws).mean(axis=1)
     judges = f"the model and {counted(len(others), 'other')}" if others else "the model"
     inputs.notes["robustness"] = (
@@ -98,6 +100,11 @@ def _mean(by_feature: Array) -> Array:
     return by_feature.sum(axis=1) / max(by_feature.shape[1], 1)
 
 
+@once
+def _bootstrap_refits(reference: Reference) -> list[Refit]:
+    return fit_refits(reference, None, METRIC_REFITS, _STREAM)
+
+
 def survival(inputs: MetricInputs) -> Array:
     """The share of refits that accept each answer; 0 for an answer that is not valid now."""
     reference, refit = inputs.problem.reference, inputs.settings.refit
@@ -106,7 +113,7 @@ def survival(inputs: MetricInputs) -> Array:
         refits = fit_refits(reference, refit, METRIC_REFITS, _STREAM)
     else:
         try:
-            refits = reference.fitted("metric's refits", lambda: fit_refits(reference, None, METRIC_REFITS, _STREAM))
+            refits = _bootstrap_refits(reference)
         except InputError as error:
             raise DoesNotApply(str(error)) from error
     source = "given model" if isinstance(refit, list | tuple) else "retrained model"

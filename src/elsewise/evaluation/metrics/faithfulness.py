@@ -37,7 +37,7 @@ def samples(group: TargetGroup, position: int | None = None) -> ReferenceSet:
     if position is not None:
         goal = replace(goal, wanted=np.eye(goal.wanted.shape[1], dtype=bool)[[position]])
     energy = Energy(reference, goal)
-    key = "samples", goal.wanted.tobytes(), *group.key[1:], space.key
+    key = _sample, goal.wanted.tobytes(), *group.key[1:], space.key
     reference_set = reference.fitted(key, lambda: _sample(inputs, energy))
     if position is None:
         inputs.notes["sampler"] = reference_set.origin
@@ -108,7 +108,7 @@ def erased(group: TargetGroup, *, keep: bool, curve: bool = False) -> Array:
         sizes = step_sizes(problem.constraints, inputs.origin[group.paired], inputs.codes[group.paired])
         place = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
         rationales = [changed & (place < np.ceil(percent * changed.shape[1] / 100)) for percent in CURVE_PERCENTS]
-    typical = problem.reference.fitted(("typical row", inputs.space.key), lambda: _typical_row(inputs))
+    typical = problem.reference.fitted((_typical_row, inputs.space.key), lambda: _typical_row(inputs))
 
     def chance(codes: Array) -> Array:
         return inputs.outputs(codes)[:, group.goal.wanted[0]].sum(axis=1)

@@ -101,9 +101,7 @@ class MetricInputs:
     @cached_property
     def valid(self) -> Array:
         problem = self.problem
-        predictions = problem.goal.predictions(
-            self.owner, *problem.reference.ask(self.codes, problem.schema, problem.budget)
-        )
+        predictions = problem.goal.predictions(self.owner, *problem.model.ask(self.codes))
         return predictions.valid & ~problem.goal.undefined[self.owner]
 
     @cached_property
@@ -121,8 +119,7 @@ class MetricInputs:
 
     def outputs(self, codes: Array) -> Array:
         """The model's outputs, with NaN for each row that it cannot score, and for no other."""
-        problem = self.problem
-        return problem.budget.outputs(problem.reference.predictor, problem.schema, codes, exact=True)
+        return self.problem.model.outputs(codes, exact=True)
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.problem.reference.seed, stream])

@@ -135,7 +135,7 @@ def _trained(group: TargetGroup, key: Hashable, codes: Array, fewest: int = FEWE
         )
     bottleneck = min(_BOTTLENECK, len(inputs.space.categorical) - 1)
     return inputs.problem.reference.fitted(
-        ("autoencoder", key, inputs.space.key),
+        (Autoencoder, key, inputs.space.key),
         lambda: Autoencoder(space.encode(codes[:_TRAINING_ROWS]), bottleneck, inputs.rng(4)),
     )
 

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.memo import once
 from elsewise.data.geometry import Geometry
 from elsewise.data.neighbours.mixed import MixedKDTree
 from elsewise.evaluation.metrics.inputs import DoesNotApply, MetricInputs
 from elsewise.evaluation.metrics.reference_set import OUTLIER_ROWS, ReferenceSet, TargetGroup
+from elsewise.methods.reference import Reference
 
 DIFFUSION_NEIGHBOURS = 10
 _EMBEDDED_ROWS = 10_000
@@ -18,13 +20,17 @@ def implausibility(group: TargetGroup) -> Array:
     return mean_distance(group, group.real_rows, group.own)
 
 
+@once
+def _known_coordinates(reference: Reference, width: int) -> Array:
+    return np.full((len(reference.codes), width), np.nan)
+
+
 def diffusion_plausibility(group: TargetGroup) -> Array:
     reference, geometry = group.inputs.problem.reference, diffusion_geometry(group)
 
     def coordinates() -> Array:
         # Kept by row of the data, because the ranges of a Change overlap.
-        width = geometry.embed(reference.codes[:0]).shape[1]
-        known = reference.fitted("diffusion coordinates", lambda: np.full((len(reference.codes), width), np.nan))
+        known = _known_coordinates(reference, geometry.embed(reference.codes[:0]).shape[1])
         rows = group.members[:_EMBEDDED_ROWS]
         new = rows[np.isnan(known[rows, 0])]
         known[new] = geometry.embed(reference.codes[new])
@@ -71,7 +77,7 @@ def diffusion_gap(
     typical pair of rows is 1 apart.
     """
     points = diffusion_geometry(group).embed(group.codes)
-    embedded = reference_set.fitted("diffusion", lambda: MixedKDTree(coordinates(), np.zeros(points.shape[1], bool)))
+    embedded = reference_set.fitted(diffusion_gap, lambda: MixedKDTree(coordinates(), np.zeros(points.shape[1], bool)))
     along = embedded.mean_distance(points, own, DIFFUSION_NEIGHBOURS)
     gap = reference_set.index(2).mean_distance(reference_set.space.standard(group.codes), own, DIFFUSION_NEIGHBOURS)
     return along + gap / _typical_gap(group.inputs)
@@ -86,4 +92,4 @@ def _typical_gap(inputs: MetricInputs) -> float:
         gaps = MixedKDTree(points, space.categorical).nearest(points, len(points) - 1, np.arange(len(points)))[0]
         return float(np.median(gaps)) or 1.0
 
-    return reference.fitted(("typical gap", space.key), measure)
+    return reference.fitted((_typical_gap, space.key), measure)

@@ -1,14 +1,14 @@
 """The rows that counterfactuals are compared with: real ones that meet their target, or samples from the model."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
+from elsewise.core.memo import Memo, once
 from elsewise.core.targets import Change
 from elsewise.core.text import class_name, counted, prediction_range
 from elsewise.data.neighbours.mixed import MixedKDTree
@@ -16,7 +16,6 @@ from elsewise.evaluation.metrics.inputs import DoesNotApply, FeatureSpace, Metri
 from elsewise.models.goal import Goal
 
 OUTLIER_ROWS = 50_000
-Fitted = TypeVar("Fitted")
 BASELINE_ROWS = 500
 FEWEST_ROWS = 21
 MOST_RANGES = 5  # for metrics that fit a model to each
@@ -54,30 +53,23 @@ class OutlierFactor:
         return self._gaps[rows], self._near[rows]
 
 
-class ReferenceSet:
+class ReferenceSet(Memo):
     """`codes` are in random order, so the first few are a fair sample. What is fitted to them is kept."""
 
     def __init__(self, codes: Array, space: FeatureSpace, origin: str = "") -> None:
         self.codes, self.space, self.origin = codes, space, origin
-        self._parts: dict[Hashable, Any] = {}
 
-    def fitted(self, key: Hashable, fit: Callable[[], Fitted]) -> Fitted:
-        if key not in self._parts:
-            self._parts[key] = fit()
-        return self._parts[key]
-
+    @once
     def index(self, norm: int) -> MixedKDTree:
-        return self.fitted(norm, lambda: MixedKDTree(self.space.standard(self.codes), self.space.categorical, norm))
+        return MixedKDTree(self.space.standard(self.codes), self.space.categorical, norm)
 
+    @once
     def outlier_factor(self, neighbours: int, gower: bool) -> OutlierFactor:
-        def fit() -> OutlierFactor:
-            codes = self.codes[self.distinct[0]]
-            if len(codes) < 2:
-                raise DoesNotApply("The rows that meet the target are all the same, so they have no density.")
-            points = self.space.by_range(codes) if gower else self.space.standard(codes)
-            return OutlierFactor(MixedKDTree(points, self.space.categorical, 1 if gower else 2), neighbours)
-
-        return self.fitted(("lof", neighbours, gower), fit)
+        codes = self.codes[self.distinct[0]]
+        if len(codes) < 2:
+            raise DoesNotApply("The rows that meet the target are all the same, so they have no density.")
+        points = self.space.by_range(codes) if gower else self.space.standard(codes)
+        return OutlierFactor(MixedKDTree(points, self.space.categorical, 1 if gower else 2), neighbours)
 
     @cached_property
     def distinct(self) -> tuple[Array, Array]:
@@ -146,7 +138,7 @@ class TargetGroup:
         if isinstance(self.goal.target, Change):  # every row has its own, and keeping them all would fill the memory
             return ReferenceSet(reference.codes[self.members], space)
         return reference.fitted(
-            ("real rows", self.key, space.key), lambda: ReferenceSet(reference.codes[self.members], space)
+            (ReferenceSet, self.key, space.key), lambda: ReferenceSet(reference.codes[self.members], space)
         )
 
     @property

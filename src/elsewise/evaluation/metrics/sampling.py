@@ -10,8 +10,8 @@ from elsewise.core.arrays import Array
 from elsewise.evaluation.metrics.inputs import FeatureSpace
 from elsewise.methods.reference import Reference
 from elsewise.models.adapters.torch import TorchCall, evaluating
-from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal
+from elsewise.models.scorer import ModelScorer
 
 FAILED_ENERGY = 1e300  # of a point that the model cannot score; finite, so that two of them can be compared
 _OUTSIDE_ENERGY = 20.0  # the energy outside the target, per standard deviation for a regression
@@ -50,7 +50,7 @@ class Energy:
         predictor = self.goal.predictor
         # Logits are asked for as scores, since a softmax would lose their common level.
         asked = replace(predictor, output="score") if predictor.output == "logits" else predictor
-        raw = EvaluationBudget().outputs(asked, self.reference.schema, codes)
+        raw = ModelScorer(asked, self.reference.schema).outputs(codes)
         if predictor.output == "proba":
             raw = np.log(np.maximum(raw, self.reference.profile.floor))
             raw -= raw.mean(axis=1, keepdims=True)

@@ -43,8 +43,8 @@ def find_actions(problem: Problem, k: int) -> Assignment:
     if not len(problem.rows):
         return _assigned(problem, problem.rows, np.zeros((0, 0)))
     rng = np.random.default_rng([problem.reference.seed, k])
-    compiled = problem.on_compiled_copy()
-    quick = compiled if compiled is not None and compiled.waiting.all() else problem
+    quick = problem.quickest()
+    quick = quick if quick.waiting.all() else problem
     sample = rng.permutation(len(problem.rows))[:SAMPLE_ROWS]
     actions = _search(quick.take(sample), k, problem.rows[:0], _ROUNDS, rng)
     costs = _costs(quick, actions)

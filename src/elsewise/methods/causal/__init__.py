@@ -123,7 +123,7 @@ class Causal(Method):
                 f'Give method=ew.methods.Causal(graph={_FORM}, kind="{self.kind}").',
             )
         graph = self.graph
-        return reference.fitted(("causal", self.kind, *graph.items()), lambda: self._fit(reference, graph))
+        return reference.fitted((CausalModel, self.kind, *graph.items()), lambda: self._fit(reference, graph))
 
     def _fit(self, reference: Reference, graph: Mapping[Hashable, Sequence[Hashable]]) -> CausalModel:
         schema, data = reference.schema, reference.sample(_ROWS_SCANNED)

@@ -4,7 +4,6 @@ import warnings
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from elsewise.methods.reference import Reference
 MAX_SURVIVE = 0.99
 _GUIDING = 30
 _STREAM = 0  # of the refits' seeds
-_TESTS: WeakKeyDictionary[Problem, SurvivalTest] = WeakKeyDictionary()  # verification asks about a problem many times
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,9 +117,8 @@ class Durable(Codice):
         return accepted
 
     def _test(self, problem: Problem) -> SurvivalTest:
-        if problem not in _TESTS:
-            _TESTS[problem] = SurvivalTest(problem, self._refits(problem.reference))
-        return _TESTS[problem]
+        """It is kept, since verification asks about a problem many times."""
+        return problem.fitted(SurvivalTest, lambda: SurvivalTest(problem, self._refits(problem.reference)))
 
     def _refits(self, reference: Reference) -> SplitRefits:
         def fit() -> SplitRefits:
@@ -130,4 +127,4 @@ class Durable(Codice):
                 return SplitRefits(refits[::2], refits[1::2], self.survive, listed=True)
             return SplitRefits(refits[:_GUIDING], refits[_GUIDING:], self.survive, listed=False)
 
-        return reference.fitted("refits", fit)
+        return reference.fitted(SplitRefits, fit)

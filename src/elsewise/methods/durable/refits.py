@@ -18,12 +18,12 @@ from elsewise.core.errors import InputError, listing
 from elsewise.core.progress import progress_bar
 from elsewise.data.schema import Schema
 from elsewise.methods.reference import Reference
-from elsewise.models.budget import EvaluationBudget
 from elsewise.models.calls import OnColumns
 from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
 from elsewise.models.goal import OutputProfile
 from elsewise.models.model import Model
 from elsewise.models.predictor import Predictor
+from elsewise.models.scorer import ModelScorer
 
 METRIC_REFITS = 20
 _COMPILED_FROM_ROWS, _CHECKED_ROWS = 2_000, 32
@@ -90,7 +90,7 @@ def _stands_apart(reference: Reference, refits: list[Refit]) -> bool:
     predictors = [main, *(refit.predictor for refit in refits[:_COMPARED_REFITS])]
     if any(predictor.classes != main.classes for predictor in predictors):
         return False
-    outputs = np.nan_to_num([EvaluationBudget().outputs(predictor, reference.schema, rows) for predictor in predictors])
+    outputs = np.nan_to_num([ModelScorer(predictor, reference.schema).outputs(rows) for predictor in predictors])
     gaps = np.abs(outputs - outputs[1:].mean(axis=0)).mean(axis=(1, 2))
     return bool(gaps[0] > _APART * gaps[1:].max() + _NEGLIGIBLE * np.abs(outputs[0]).mean())
 

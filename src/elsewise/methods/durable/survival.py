@@ -13,6 +13,7 @@ from elsewise.methods.durable.refits import Refit
 from elsewise.methods.problem import Problem
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import FAILED_MISS, Goal, Predictions
+from elsewise.models.scorer import ModelScorer, scorer_for
 
 _DIGITS = 9  # a model's last bits vary with the batch, and must not steer a search
 _FEWEST_HELD_OUT = 30
@@ -35,8 +36,12 @@ class RefitGoals:
     """The goal of a problem's rows under each refit. It holds scratch space, so one thread may use it at a time."""
 
     def __init__(self, problem: Problem, refits: Sequence[Refit]) -> None:
-        self.refits, self._schema, self._budget = refits, problem.schema, problem.budget
-        self._scorers = [None if refit.compiled is None else refit.compiled.around(problem.rows) for refit in refits]
+        budget = EvaluationBudget(problem.budget.deadline)  # a refit's cost and failures are not the model's
+        self.refits, self._budget, self._main_budget = refits, budget, problem.budget
+        self._scorers = [
+            scorer_for(refit.predictor, refit.compiled, problem.rows, problem.schema, budget) for refit in refits
+        ]
+        self._models = [ModelScorer(refit.predictor, problem.schema, budget) for refit in refits]
         goal, rows = problem.goal, np.arange(len(problem.rows))
         self._goals = []
         for position, refit in enumerate(refits):
@@ -56,21 +61,14 @@ class RefitGoals:
 
     def _ask(self, position: int, owner: Array, codes: Array, decided: bool) -> tuple[Array, Array]:
         """From the refit's compiled copy, and from the refit itself for whatever the copy does not cover."""
-        (predictor, _, compiled), scorer = self.refits[position], self._scorers[position]
-        budget = EvaluationBudget(self._budget.deadline)  # a refit's cost and failures are not the model's
-        budget.check_time()
-        if compiled is None or scorer is None:
-            outputs = np.full((len(codes), max(len(predictor.classes), 1)), np.nan)
-            decisions = np.zeros(len(codes), np.intp)
-        else:
-            outputs = scorer.outputs(owner, codes)
-            decisions = compiled.decisions(outputs)
+        self._budget.deadline = self._main_budget.deadline  # which is lifted while a finished search is verified
+        scorer, model = self._scorers[position], self._models[position]
+        if self.refits[position].compiled is None:
+            outputs = model.outputs(codes)
+            return outputs, model.decisions(codes, outputs) if decided else model.predictor.likeliest(outputs)
+        outputs, decisions = scorer.ask(codes, owner)
         if (left := np.isnan(outputs[:, 0])).any():
-            schema = self._schema
-            outputs[left] = own = budget.outputs(predictor, schema, codes[left])
-            decisions[left] = (
-                budget.decisions(predictor, schema, codes[left], own) if decided else predictor.likeliest(own)
-            )
+            outputs[left], decisions[left] = model.ask(codes[left], exact=False)
         return outputs, decisions
 
 

@@ -47,6 +47,7 @@ class Exact(Method):
     gap: float = 0.0
 
     serves: ClassVar[frozenset[str]] = EVERYTHING
+    may_reach_extremes: ClassVar[bool] = True  # its proof is about the whole range
     searches_the_copy: ClassVar[bool] = False
 
     def __post_init__(self) -> None:

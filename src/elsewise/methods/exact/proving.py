@@ -43,7 +43,7 @@ def judged(problem: Problem, owner: Array, codes: Array) -> list[Candidate]:
         return []
     assert reference.compiled is not None
     with problem.budget.without_deadline():
-        outputs, decisions = reference.ask(codes, problem.schema, problem.budget)
+        outputs, decisions = problem.model.ask(codes)
     predictions, permitted = problem.goal.predictions(owner, outputs, decisions), problem.bounds.holds(owner, codes)
     copied = np.ones(len(codes), bool)
     copied[list(reference.compiled.disagreements(codes, outputs, reference.profile.spread))] = False

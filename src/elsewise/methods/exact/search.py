@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -93,7 +93,7 @@ class ExactSearch:
         """The heuristic's answers for each of the rows, or else its nearest miss."""
         starts: dict[int, list[Candidate]] = {row: [] for row in rows.tolist()}
         if len(rows):
-            part = replace(self.problem.take(rows), compiled=None)
+            part = self.problem.take(rows)
             proposed = self._heuristic((on_copy and part.on_compiled_copy()) or part, n)
             owner = rows[proposed.owner]
             for row, candidate in zip(owner.tolist(), judged(self.problem, owner, proposed.codes), strict=True):

@@ -182,7 +182,7 @@ class Codice(Method):
                     )
             return others
 
-        return reference.fitted("other models", attach)
+        return reference.fitted(Ensemble, attach)
 
 
 def _checked_laws(laws: Any) -> bool | tuple[str, ...]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from elsewise.core.arrays import Array, memory_blocks
 from elsewise.methods.objectives import executed
-from elsewise.methods.problem import Problem, assess
+from elsewise.methods.problem import Problem
 from elsewise.methods.reference import Reference
 from elsewise.models.goal import Predictions
+from elsewise.models.scorer import ModelScorer
 
 Assess = Callable[[Array, Array], Predictions]  # of (owner, codes)
 NOISE_DRAWS = 96
@@ -51,7 +52,10 @@ class Ensemble:
         own = problem.assess(owner, codes)
         if not self.goals:
             return own
-        others = [assess(goal, problem.schema, problem.budget, owner, codes) for goal in self.goals]
+        others = [
+            ModelScorer(goal.predictor, problem.schema, problem.budget).assess(goal, owner, codes)
+            for goal in self.goals
+        ]
         return _worst(Predictions(*map(np.column_stack, zip(own, *others, strict=True))))
 
     def noisy(self, owner: Array, codes: Array) -> Predictions:

@@ -120,7 +120,10 @@ class Fitness:
         if not self.weights.coherence or not len(owner):
             return population
         wrong = (
-            effects(problem.constraints, problem.goal, problem.rows, owner, population.codes, problem.outputs).sign < 0
+            effects(
+                problem.constraints, problem.goal, problem.rows, owner, population.codes, problem.scorer.outputs
+            ).sign
+            < 0
         )
         correction = np.add.reduce(self.costs.incoherence * (1.0 * wrong - population.incoherent), 1)
         return population._replace(cost=(population.cost + correction).round(DIGITS), incoherent=wrong)

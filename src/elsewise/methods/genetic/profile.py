@@ -12,9 +12,11 @@ import numpy as np
 from elsewise.constraints.domain import Domain
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array, best_per_owner, first_of_each, memory_blocks
+from elsewise.core.memo import once
 from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.compiled import CompiledModel
+from elsewise.models.scorer import scorer_for
 
 TRACED_COLUMNS = 64  # the most that a row is traced along, so that its cost is linear in the number of columns
 _FEW_ROWS, _MANY_ROWS, _QUANTILES = 4, 128, 17
@@ -45,8 +47,9 @@ class ModelProfile:
         return np.searchsorted(self.jump_column, np.arange(len(self.relevance) + 1))
 
 
+@once
 def model_profile(reference: Reference) -> ModelProfile:
-    return reference.fitted("model_profile", lambda: _Profiler(reference).model_profile())
+    return _Profiler(reference).model_profile()
 
 
 class _Profiler:
@@ -57,6 +60,7 @@ class _Profiler:
         self.rows = self.data[:_MANY_ROWS]
         copy = reference.compiled
         self.copy = copy if copy is not None and copy.covers(self.rows).all() else None
+        self.scorer = scorer_for(reference.predictor, self.copy, self.rows, self.schema, EvaluationBudget())
 
     def model_profile(self) -> ModelProfile:
         schema, size = self.schema, len(self.schema.columns)
@@ -89,10 +93,7 @@ class _Profiler:
         for block in memory_blocks(len(row), self.rows.shape[1]):
             codes = self.rows[row[block]]
             codes[np.arange(len(codes)), column[block]] = value[block]
-            if self.copy is None:
-                parts.append(EvaluationBudget().outputs(predictor, self.schema, codes))
-            else:
-                parts.append(self.copy.around(self.rows).outputs(row[block], codes))
+            parts.append(self.scorer.outputs(codes, row[block]))
         signal = np.vstack(parts) / profile.spread
         if predictor.gives_probabilities:
             signal = np.log(np.maximum(signal, profile.floor))

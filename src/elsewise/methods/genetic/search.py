@@ -14,6 +14,7 @@ from elsewise.constraints.limits import limits_sentence
 from elsewise.constraints.spec import Constraints
 from elsewise.core import causes
 from elsewise.core.arrays import Array
+from elsewise.core.memo import once
 from elsewise.core.targets import Range
 from elsewise.methods.genetic.costs import FeatureCosts, Weights
 from elsewise.methods.genetic.ensemble import Assess, Ensemble
@@ -54,7 +55,7 @@ class Search:
             FeatureCosts(weights, problem.constraints, problem.laws.linked & laws),
             ensemble,
             self.curves,
-            reference.fitted("support limit", lambda: np.quantile(reference.geometry.own_support, SUPPORT_QUANTILE)),
+            _support_limit(reference),
             np.full(count, problem.constraints.max_changes),
             np.full(count, laws and problem.laws.binding),
         )
@@ -136,6 +137,11 @@ class Search:
         if not self.effort.polish_rounds:
             return best._replace(cost=best.cost - best.surcharge)
         return polish(fitness, best, self.curves.base, self.effort.polish_rounds, self.effort.prune)
+
+
+@once
+def _support_limit(reference: Reference) -> float:
+    return float(np.quantile(reference.geometry.own_support, SUPPORT_QUANTILE))
 
 
 def _proof(problem: Problem, row: int) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.memo import once
 from elsewise.core.targets import Probability
 from elsewise.data.disclosure import FEWEST_ROWS
 from elsewise.methods.problem import Problem
@@ -31,21 +32,19 @@ def unlike_neighbours(problem: Problem, base: Array) -> Array:
     return np.where(problem.constraints.is_dummy & (found < base[:, None]), base[:, None], found)
 
 
+@once
 def _lent(reference: Reference) -> Array:
     """The landmarks, with each amount that few rows hold rounded, so that no answer inherits one person's own."""
-
-    def rounded() -> Array:
-        schema, lent = reference.schema, reference.geometry.landmarks.copy()
-        for position in np.flatnonzero(schema.numeric & (schema.high > schema.low)).tolist():
-            values = lent[:, position]
-            _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-            rare = counts[which] < FEWEST_ROWS
-            decimals = -int(np.floor(np.log10(_ROUNDING * min(schema.scale[position], schema.mad[position]))))
-            values[rare] = values[rare].round(decimals)
-        return lent
-
-    return reference.fitted("lent values", rounded)
+    schema, lent = reference.schema, reference.geometry.landmarks.copy()
+    for position in np.flatnonzero(schema.numeric & (schema.high > schema.low)).tolist():
+        values = lent[:, position]
+        _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+        rare = counts[which] < FEWEST_ROWS
+        decimals = -int(np.floor(np.log10(_ROUNDING * min(schema.scale[position], schema.mad[position]))))
+        values[rare] = values[rare].round(decimals)
+    return lent
 
 
+@once
 def landmark_outputs(reference: Reference) -> tuple[Array, Array]:
-    return reference.fitted("landmark outputs", lambda: reference.ask(reference.geometry.landmarks))
+    return reference.scorer().ask(reference.geometry.landmarks)

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.memo import once
 from elsewise.methods.base import check_choice, check_numbers
 from elsewise.methods.gradient.autodiff import Tensor, tensor
 from elsewise.methods.gradient.descent import Objective, Schedule
@@ -146,7 +147,7 @@ def _hinge(runs: ParallelRuns, logits: Tensor) -> Tensor:
 def _walked_back(problem: Problem, found: Proposals) -> Array:
     """The method's own last step: each small change to a number is undone for as long as the answer stays valid."""
     codes, rows = found.codes.copy(), problem.rows[found.owner]
-    small = problem.reference.fitted("small changes", lambda: _small_changes(problem.reference))
+    small = _small_changes(problem.reference)
     for column in np.argsort(-small / problem.schema.scale, kind="stable"):
         change = codes[:, column] - rows[:, column]
         lines = np.flatnonzero((change != 0) & (np.abs(change) <= small[column]))
@@ -162,6 +163,7 @@ def _walked_back(problem: Problem, found: Proposals) -> Array:
     return codes
 
 
+@once
 def _small_changes(reference: Reference) -> Array:
     """Per column: the lesser of its MAD and the 10 % quantile of its distinct values' distances from their median."""
     amounts, small = reference.schema.amounts(reference.codes), np.zeros(reference.codes.shape[1])

@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
+from elsewise.core.memo import once
 from elsewise.methods.base import check_numbers
 from elsewise.methods.gradient.autodiff import Tensor
 from elsewise.methods.gradient.descent import Objective
@@ -96,7 +97,7 @@ class Eccco(Generic):
         self._quantile(reference)
 
     def _quantile(self, reference: Reference) -> float:
-        return conformal_quantile(reference.fitted("conformal scores", lambda: _scores(reference)), self.alpha)
+        return conformal_quantile(_scores(reference), self.alpha)
 
     def _objective(self, runs: ParallelRuns) -> Objective:
         terms = partial(self._terms, runs, self._quantile(runs.problem.reference))
@@ -121,11 +122,12 @@ def set_excess(chances: Tensor, quantile: float) -> Tensor:
     return (members.where((inside >= 0).any(1, keepdim=True), 1 - members).sum(1) - 1).relu()
 
 
+@once
 def _scores(reference: Reference) -> Array:
     """1 − the probability of each reference row's label."""
     lines = reference.shuffled[:_CALIBRATION_ROWS]
     codes = reference.codes[lines]
-    labels = reference.labels[lines] if reference.has_labels else reference.ask(codes)[1]
+    labels = reference.labels[lines] if reference.has_labels else reference.scorer().ask(codes)[1]
     chances = softmax(ask_logits(reference, reference.schema, EvaluationBudget(), codes)[0], axis=1)
     known = np.flatnonzero((labels >= 0) & ~np.isnan(chances[:, 0]))
     return 1 - chances[known, labels[known].astype(int)]

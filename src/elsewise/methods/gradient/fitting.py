@@ -7,6 +7,7 @@ import numpy as np
 
 from elsewise.core.arrays import CELLS_AT_ONCE, Array
 from elsewise.core.errors import InputError
+from elsewise.core.memo import once
 from elsewise.data.onehot import OneHotSpace
 from elsewise.methods.gradient.autodiff import recording
 from elsewise.methods.reference import Reference
@@ -16,8 +17,9 @@ _MOST_ROWS, _FEWEST_ROWS = 4_000, 500  # to train on: more add seconds and littl
 _LARGEST_CODE = 8
 
 
+@once
 def space_of(reference: Reference) -> OneHotSpace:
-    space = reference.fitted("one-hot space", lambda: OneHotSpace(reference.schema))
+    space = OneHotSpace(reference.schema)
     if not len(space.column):
         raise InputError("The data has only dates and IDs, which never change.", "Give it numbers or categories.")
     return space
@@ -38,14 +40,15 @@ def code_size(reference: Reference, stated: int | None) -> int:
 
 def trained(reference: Reference, fit: Callable[..., Any], *settings: Hashable) -> Any:
     """The network that `fit(space, points, seed, *settings)` makes of the data."""
-    return once(
+    return network(
         reference,
-        (fit.__name__, *settings),
+        (fit, *settings),
         lambda space: fit(space, space.encode(training_rows(reference)), reference.seed, *settings),
     )
 
 
-def once(reference: Reference, key: Hashable, fit: Callable[[OneHotSpace], Any]) -> Any:
+def network(reference: Reference, key: Hashable, fit: Callable[[OneHotSpace], Any]) -> Any:
+    """What `fit` trains, once for each `key`."""
     space = space_of(reference)
     if len(space.column) > MAX_NETWORK_AXES:
         raise InputError(

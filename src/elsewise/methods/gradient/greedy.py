@@ -9,10 +9,11 @@ from scipy.special import softmax
 
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
+from elsewise.core.memo import once
 from elsewise.data.onehot import OneHotSpace
 from elsewise.methods.base import Method, check_choice, check_counts, check_numbers
 from elsewise.methods.gradient.autodiff import Tensor, evaluate, gradient, recording, require, tensor
-from elsewise.methods.gradient.fitting import once, space_of, training_rows
+from elsewise.methods.gradient.fitting import network, space_of, training_rows
 from elsewise.methods.gradient.generic import BY_REPAIR
 from elsewise.methods.gradient.runs import ParallelRuns
 from elsewise.methods.gradient.sources import Autograd, Distilled, autograd_for, numbers
@@ -62,12 +63,8 @@ class DropoutEnsemble(Autograd):
         return logits.unflatten(0, (len(table), self.members)).transpose(0, 1)
 
 
+@once
 def ensemble_for(reference: Reference, choice: str, members: int, epochs: int) -> DistilledEnsemble | DropoutEnsemble:
-    key = ("ensemble", choice, members, epochs)
-    return reference.fitted(key, lambda: _chosen(reference, choice, members, epochs))
-
-
-def _chosen(reference: Reference, choice: str, members: int, epochs: int) -> DistilledEnsemble | DropoutEnsemble:
     source = None if choice == "ensemble" else autograd_for(reference)
     if source is not None and _dropout_layers(source.call.module):
         with recording():
@@ -84,11 +81,11 @@ def _chosen(reference: Reference, choice: str, members: int, epochs: int) -> Dis
         from elsewise.methods.networks.students import fit_ensemble
 
         codes, classes = training_rows(reference), len(reference.predictor.classes)
-        decisions = reference.ask(codes)[1]
+        decisions = reference.scorer().ask(codes)[1]
         known = decisions >= 0
         return fit_ensemble(space.encode(codes[known]), decisions[known], classes, reference.seed, epochs, members)
 
-    return DistilledEnsemble(once(reference, ("ensemble", members, epochs), fit))
+    return DistilledEnsemble(network(reference, (DistilledEnsemble, members, epochs), fit))
 
 
 def _dropout_layers(module: Any) -> list[Any]:

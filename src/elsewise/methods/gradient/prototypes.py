@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.memo import once
 from elsewise.data.neighbours.euclidean import EuclideanIndex
 from elsewise.methods.base import check_choice, check_counts, check_numbers
 from elsewise.methods.gradient.autodiff import Function, Tensor, evaluate, gradient, tensor
@@ -161,8 +162,9 @@ class Prototypes(GradientMethod):
         return prototypes
 
 
+@once
 def _predicted(reference: Reference) -> tuple[Array, Array]:
-    return reference.fitted("predictions for prototypes", lambda: reference.ask(training_rows(reference)))
+    return reference.scorer().ask(training_rows(reference))
 
 
 def fista(

@@ -55,7 +55,8 @@ class ParallelRuns:
         self.valid = np.zeros(len(owner), bool)
         self.step_scale = np.ones((len(owner), 1))  # halves each time that a prediction jumps over its range
         self.found = np.zeros(len(owner), bool)
-        self._answers, self.cost, self._miss = self.rows.copy(), *np.full((2, len(owner)), np.inf)
+        self._answers = self.rows.copy()
+        self.cost, self._miss = np.full(len(owner), np.inf), np.full(len(owner), np.inf)
         self._slope: Array | None = None
         self._side = np.zeros(len(owner))
 

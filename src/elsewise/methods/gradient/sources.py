@@ -9,15 +9,17 @@ from scipy.special import softmax
 
 from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.errors import InputError
+from elsewise.core.memo import once
 from elsewise.data.onehot import OneHotSpace
 from elsewise.data.schema import Schema
 from elsewise.methods.gradient.autodiff import Tensor, gradient, tensor, trace
-from elsewise.methods.gradient.fitting import once, sample_size, space_of, training_rows
+from elsewise.methods.gradient.fitting import network, sample_size, space_of, training_rows
 from elsewise.methods.problem import Problem
 from elsewise.methods.reference import Reference
 from elsewise.models.adapters.torch import TorchCall, evaluating
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import OutputProfile
+from elsewise.models.scorer import ModelScorer
 
 SOURCES = ("auto", "autograd", "differences", "distilled")
 _PADDING = 64  # matrix kernels treat a ragged last tile differently, which shows in single precision
@@ -95,10 +97,6 @@ def numbers(schema: Schema, codes: Array) -> Array:
     return np.array(schema.decode(codes), dtype=float, order="C")
 
 
-def source_for(reference: Reference, choice: str) -> Source:
-    return reference.fitted(("gradients", choice), lambda: _chosen(reference, choice))
-
-
 def autograd_for(reference: Reference) -> Autograd | None:
     """None unless the model is a torch module through which gradients flow."""
     call = reference.predictor.call
@@ -112,7 +110,8 @@ def autograd_for(reference: Reference) -> Autograd | None:
     return source if flows else None
 
 
-def _chosen(reference: Reference, choice: str) -> Source:
+@once
+def source_for(reference: Reference, choice: str) -> Source:
     if choice in ("auto", "autograd") and (source := autograd_for(reference)):
         return source
     if choice == "autograd":
@@ -121,7 +120,7 @@ def _chosen(reference: Reference, choice: str) -> Source:
         )
     if choice == "differences" or (choice == "auto" and is_smooth(reference, space_of(reference))):
         return Source()
-    return Distilled(once(reference, "student", lambda space: _distil(reference, space)))
+    return Distilled(network(reference, _distil, lambda space: _distil(reference, space)))
 
 
 def _distil(reference: Reference, space: OneHotSpace) -> Any:
@@ -238,7 +237,7 @@ def ask_logits(reference: Reference, schema: Schema, budget: EvaluationBudget, c
     """The model's logits, and its outputs as a `Goal` reads them."""
     predictor = reference.predictor
     if predictor.output == "logits":  # asked as scores, since a softmax would lose their common level
-        logits = budget.outputs(replace(predictor, output="score"), schema, codes)
+        logits = ModelScorer(replace(predictor, output="score"), schema, budget).outputs(codes)
         return logits, softmax(logits, axis=1)
-    outputs = budget.outputs(predictor, schema, codes)
+    outputs = ModelScorer(predictor, schema, budget).outputs(codes)
     return as_logits(reference, tensor(np.asarray(outputs, float))).numpy(), outputs
