@@ -32,7 +32,7 @@ class Counting(LogisticRegression):
 
 
 def refits(model, data=DATA, labels=LABELS, count=3, **settings):
-    return fit_refits(ew.Explainer(model, data, labels=labels, **settings)._reference, None, count, 0)
+    return fit_refits(ew.Explainer(model, data, labels=labels, **settings)._engine.reference, None, count, 0)
 
 
 def test_the_refits_are_fitted_once_and_travel_with_the_explainer():

@@ -109,7 +109,7 @@ def test_conformal_sets():
 def test_shrinking_is_the_proximal_step_within_the_box(loans):
     model, data = loans
     rules = ew.Constraints(immutable=["owner"], increase=["age"])
-    problem, _ = ew.Explainer(model, data, method="generic")._problem(data.dropna().head(4), 1, rules)
+    problem = ew.Explainer(model, data, method="generic")._engine.problem(data.dropna().head(4), 1, rules)
     feasible = FeasibleSet(space_of(problem.reference), problem.bounds, np.arange(4))
     points = feasible.origin + np.random.default_rng(0).normal(size=feasible.origin.shape)
     shrunk = feasible.shrink(np.arange(4), points, np.array(0.2))
@@ -126,7 +126,7 @@ def test_shrinking_is_the_proximal_step_within_the_box(loans):
 
 def test_dice_divides_its_proximity_by_the_one_hot_width(loans):
     model, data = loans
-    problem, _ = ew.Explainer(model, data, method=Dice())._problem(data.dropna().head(1), 1, None)
+    problem = ew.Explainer(model, data, method=Dice())._engine.problem(data.dropna().head(1), 1, None)
     levels = pd.get_dummies(data, columns=["job", "owner"]).shape[1]
     assert Dice()._objective(Dice()._runs(problem, 1)).distance[-1] == 0.5 / levels
 

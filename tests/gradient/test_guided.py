@@ -22,7 +22,7 @@ def model(linear):
 
 
 def runs_for(model, data, method):
-    return method._runs(ew.Explainer(model, data, method="generic")._problem(ROW, 1, None)[0], 1)
+    return method._runs(ew.Explainer(model, data, method="generic")._engine.problem(ROW, 1), 1)
 
 
 def test_fista_settles_between_the_row_and_its_prototype(model, cloud):
@@ -65,7 +65,7 @@ def test_a_plain_step_through_an_affine_flow(model, cloud):
 def test_the_flow_inverts_exactly_and_learns_the_datas_shape(model, cloud):
     data = cloud @ np.array([[1, 1, 0], [0, 0.2, 0], [0, 0, 1]])  # the first two features go together
     explainer = ew.Explainer(model, data, method=Diffeomorphic(epochs=40))
-    flow, points = explainer._method._network(explainer._reference), torch.tensor(cloud)
+    flow, points = explainer._engine.method._network(explainer._engine.reference), torch.tensor(cloud)
     torch.testing.assert_close(flow.decode(flow.encode(points)), points)
     along, across = flow.flow().log_prob(torch.tensor([[1.0, 1, 0], [1, -1, 0]]).double())
     assert along > across + 5

@@ -139,7 +139,7 @@ def test_training_is_seeded_and_disturbs_nothing(cloud, linear, name):
 def test_without_torch_it_says_how_to_install(loans, monkeypatch, name):
     for module in [module for module in sys.modules if module.startswith("elsewise.methods.networks.")]:
         monkeypatch.setitem(sys.modules, module, None)
-    reference = ew.Explainer(*loans, method="growing-spheres")._reference
+    reference = ew.Explainer(*loans, method="growing-spheres")._engine.reference
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ew.InputError, match=r"elsewise\[torch\]"):
         ew.methods.get(name).prepare(reference)

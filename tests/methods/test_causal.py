@@ -21,7 +21,7 @@ def explainer(kind):
 
 
 def draws(explainer, row, action):
-    model = explainer._method._model(explainer._reference)
+    model = explainer._engine.method._model(explainer._engine.reference)
     return model.outcomes(np.array(row), np.array([action]), model.noise(np.random.default_rng(0), 2_000))
 
 

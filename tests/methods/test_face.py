@@ -46,7 +46,7 @@ def test_the_path_goes_round_the_gap_at_the_least_cost(graph):
     start, end = np.nonzero(lengths <= RADIUS)
     log_z = -np.log(lengths[start, end])
     if graph == "kde":
-        schema, codes = explainer._reference.schema, explainer._reference.codes
+        schema, codes = explainer._engine.reference.schema, explainer._engine.reference.codes
         width = RowGraph(schema, codes, kde=True, radius=RADIUS, neighbours=12).kernels.bandwidth
         log_z = KernelDensity(bandwidth=width).fit(points[:-1]).score_samples((points[start] + points[end]) / 2)
     weights = np.zeros_like(lengths)

@@ -44,7 +44,7 @@ def test_the_one_level_that_works_is_found_among_many():
 
 @pytest.mark.parametrize(("by_volume", "power"), [(True, 3), (False, 1)])
 def test_offsets_fill_their_shell_evenly(by_volume, power):
-    problem, _ = ew.Explainer(linear(1, 1, 1), DATA, method="growing-spheres")._problem(DATA[:1], None, None)
+    problem = ew.Explainer(linear(1, 1, 1), DATA, method="growing-spheres")._engine.problem(DATA[:1], None, None)
     seen = []
 
     def place(owner, offsets):

@@ -1,8 +1,8 @@
 """A job from start to end: ingest the source, agree with the folder, and explain the chunks that it lacks."""
 
-import copy
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from elsewise.core.progress import progress_bar
 from elsewise.core.signals import Terminated, interrupted_by_sigterm, raise_if_stopped
 from elsewise.core.targets import Target
 from elsewise.data.frames import is_polars, to_pandas
-from elsewise.explaining.explainer import Explainer
+from elsewise.explaining.explainer import Explainer, engine_of
 
 MAX_CHUNK_SIZE = 100_000
 _USUAL_CHUNK_SIZES = 25, 2_000
@@ -85,22 +85,20 @@ def explain(
     >>> job.found, job.already_met
     (5, 5)
     """
-    if not isinstance(explainer, Explainer):
-        raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give an ew.Explainer.")
+    engine = engine_of(explainer)
     if chunk_size is not None and (not isinstance(chunk_size, Integral) or not 1 <= chunk_size <= MAX_CHUNK_SIZE):
         raise InputError(f"`chunk_size` must be a whole number from 1 to {MAX_CHUNK_SIZE:,}, not {chunk_size!r}.")
     folder = Folder(local_path(out, "out", "Parts appear by an atomic rename, which object stores lack."))
     source, stored = _checked_source(source, folder), folder.manifest()
-    alone = copy.copy(explainer)
-    alone._n_jobs = 1  # chunks are shared out here
+    alone = replace(engine, n_jobs=1)  # chunks are shared out here
     work = Work(alone, target, n, id_column, folder, resuming=stored is not None)
-    alone.explain(work.no_rows()[0], target, n=n, progress=False)  # refuses a bad target or `n`
-    identity = identify(explainer, target, n, id_column)
+    alone.explain(work.no_rows()[0], target, n=n)  # refuses a bad target or `n`
+    identity = identify(engine, target, n, id_column)
     if stored is not None:
         check_format(stored, folder.path)
         check_same(stored["identity"], identity, folder.path)
 
-    processes = effective_n_jobs(explainer._n_jobs)
+    processes = effective_n_jobs(engine.n_jobs)
     with _ended_by_sigterm(folder), folder.claimed(), _runner(work, client, processes) as runner:
         taken = [block for piece in _ingest(source, runner) for block in piece]
         rows = sum(block.rows for block in taken)
@@ -108,7 +106,7 @@ def explain(
         size = int(chunk_size or np.clip(-(-rows // _CHUNKS_TO_SHARE), *_USUAL_CHUNK_SIZES))
         id_type = blocks.common_id_type(taken)
         seen |= {} if id_column is None else {"id_type": str(id_type)}
-        words = explainer._glossary and explainer._glossary._as_json()
+        words = engine.glossary and engine.glossary._as_json()
         manifest = folder.begin({"identity": identity, "source": seen, "chunk_size": size, "glossary": words})
         check_same(manifest["identity"] | {"source": manifest["source"]}, identity | {"source": seen}, folder.path)
 

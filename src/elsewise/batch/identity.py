@@ -16,12 +16,12 @@ from elsewise.batch.folder import FORMAT_VERSION
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Target, is_number
-from elsewise.explaining.explainer import Explainer
+from elsewise.explaining.engine import Engine
 from elsewise.methods.reference import Reference
 from elsewise.models.adapters.torch import is_torch_module
 from elsewise.models.model import Model
 from elsewise.models.scorer import ModelScorer
-from elsewise.results.record import model_digest, plain, record
+from elsewise.results.record import model_digest, plain
 
 _WORDING = {
     "version": "the version of elsewise",
@@ -34,9 +34,9 @@ _WORDING = {
 }
 
 
-def identify(explainer: Explainer, target: Target, n: int, id_column: Hashable) -> dict[str, Any]:
-    reference, method = explainer._reference.for_target(target), explainer._method
-    identity = record(reference, method, target, explainer._constraints, n)
+def identify(engine: Engine, target: Target, n: int, id_column: Hashable) -> dict[str, Any]:
+    reference, method = engine.reference.for_target(target), engine.method
+    identity = engine.record(target, n)
     del identity["measure"]  # follows from the model
     identity["model"]["digest"] = model_digest(reference)  # anew, since the same object may have been fitted again
     identity["settings"] = {item.name: _setting(getattr(method, item.name), reference) for item in fields(method)}
@@ -49,7 +49,7 @@ def identify(explainer: Explainer, target: Target, n: int, id_column: Hashable) 
         *stated.get("allowed", {}).values(),
     ):
         names.sort(key=str)
-    if functions := _constraint_functions(explainer):
+    if functions := _constraint_functions(engine):
         stated["functions"] = functions
     return dict(json.loads(json.dumps(identity)))
 
@@ -86,13 +86,13 @@ def _detail(then: Any, now: Any) -> str:
     return f" (was {then!r}, is {now!r})" if len(repr((then, now))) < 80 else ""
 
 
-def _constraint_functions(explainer: Explainer) -> dict[str, Any] | None:
+def _constraint_functions(engine: Engine) -> dict[str, Any] | None:
     """Functions are told apart by what they give, and by the numbers that they name, which may bite only elsewhere."""
-    spec, constraints = explainer._constraints, explainer._compiled_constraints
+    spec, constraints = engine.spec, engine.constraints
     functions = [formula for formula in (*spec.rules, *spec.derived.values()) if callable(formula)]
     if not functions:
         return None
-    rows = explainer._reference.probes()
+    rows = engine.reference.probes()
     answers = [rule.gap(rows, rows) for rule in constraints.rules]
     answers += [item.compute(rows, rows) for item in constraints.derived]
     return {"digest": _digest(np.array(answers, dtype=float), [_numbers(function) for function in functions])}

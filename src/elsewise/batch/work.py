@@ -21,7 +21,7 @@ from elsewise.core.errors import InputError, ModelError
 from elsewise.core.signals import even_if_terminated, signals_deferred
 from elsewise.core.targets import Target
 from elsewise.data.schema import Schema
-from elsewise.explaining.explainer import Explainer
+from elsewise.explaining.engine import Engine
 from elsewise.explaining.result import Result
 
 _ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 5_000, 1_000_000
@@ -39,7 +39,7 @@ def _one_thread_at_a_time() -> Iterator[None]:
 class Work:
     """All that a worker needs, and receives once."""
 
-    explainer: Explainer
+    engine: Engine
     target: Target
     n: int
     id_column: Hashable
@@ -48,7 +48,7 @@ class Work:
 
     @property
     def schema(self) -> Schema:
-        return self.explainer._reference.schema
+        return self.engine.reference.schema
 
     @cached_property
     def types(self) -> list[pa.DataType]:
@@ -95,9 +95,7 @@ class Work:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Interrupted with")  # it counts the rows of this chunk alone
             try:
-                result = even_if_terminated(
-                    self.explainer.explain, rows.iloc[rest], self.target, n=self.n, progress=False
-                )
+                result = even_if_terminated(self.engine.explain, rows.iloc[rest], self.target, n=self.n)
             except InputError as error:
                 raise _in_rows(error, range(start, chunk.rows.stop)) from error
         with signals_deferred():
@@ -117,7 +115,7 @@ class Work:
 
     def no_rows(self) -> tuple[pd.DataFrame, pd.Series | None]:
         ids = None if self.id_column is None else pd.Series(name=self.id_column, dtype=object)
-        return self.schema.to_pandas(self.explainer._reference.sample(0)), ids
+        return self.schema.to_pandas(self.engine.reference.sample(0)), ids
 
     def _checked(self, rows: pd.DataFrame) -> tuple[Schema, Array]:
         """A bad row must show before the job begins: once it is mended the source differs, and cannot resume."""

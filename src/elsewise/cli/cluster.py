@@ -15,7 +15,7 @@ from elsewise.cli.options import Options
 from elsewise.cli.process import STOPPED
 from elsewise.core.errors import InputError, ModelError
 from elsewise.core.signals import SIGNALLED, stop_kind
-from elsewise.results.record import record
+from elsewise.explaining.explainer import engine_of
 
 PARTS = "batch"
 _UNSERVED = {
@@ -44,7 +44,7 @@ def run(options: Options) -> None:
     if not resuming:
         if begun and options.overwrite:
             Folder(parts).clear()
-        stated = record(explainer._reference, explainer._method, job.target, job.constraints, options.n)
+        stated = engine_of(explainer).record(job.target, options.n)
         with out.replacing(job):
             out.record = stated | job.words | output.provenance(job) | {"finished": False}
     terminal.say(f"{'Resuming' if resuming else 'Starting'} the job on {options.scheduler}")

@@ -26,6 +26,7 @@ from elsewise.core.text import counted
 from elsewise.core.writing import atomic_files, check_free, write_text
 from elsewise.data.column import UNKNOWN, Column
 from elsewise.data.vocabulary import AGE, clock_rate, evident_order, words_of
+from elsewise.explaining.explainer import engine_of
 from elsewise.explaining.result import Result
 from elsewise.presentation.glossary import MAX_WORDS_LENGTH, PREDICTION, spelling
 
@@ -45,7 +46,7 @@ def run(options: Options) -> None:
     explainer = job.explainer()
     result = job.explain(explainer, asked.named)
     raise_if_stopped(result.run["stopped"], result.run["error"])
-    constraints = explainer._compiled_constraints
+    constraints = engine_of(explainer).constraints
     drafts = {
         LIMITS: _Limits(constraints, result, _leanings(job, constraints)).lines(),
         WORDS: _words(job, constraints),

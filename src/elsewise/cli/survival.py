@@ -3,7 +3,7 @@
 from typing import Any
 
 from elsewise.cli import terminal
-from elsewise.explaining.explainer import Explainer
+from elsewise.explaining.explainer import Explainer, engine_of
 from elsewise.explaining.result import Result
 from elsewise.methods.durable.refits import METRIC_REFITS, is_cheap
 
@@ -12,7 +12,8 @@ _MOST_SECONDS = 10  # for all the refits together
 
 def measured(result: Result, explainer: Explainer) -> dict[str, Any]:
     """The record's entry `survival`, unless the method has given the rate, or the model cannot be refitted."""
-    if result.summary.empty or "survival" in result.details or not is_cheap(explainer._reference, _MOST_SECONDS):
+    is_wanted = not result.summary.empty and "survival" not in result.details
+    if not is_wanted or not is_cheap(engine_of(explainer).reference, _MOST_SECONDS):
         return {}
     terminal.say(f"Retraining the model {METRIC_REFITS} times, to see how many answers would last")
     scores = explainer.evaluate(result, ["survival"], permutations=0).scores

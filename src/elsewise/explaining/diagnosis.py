@@ -9,7 +9,7 @@ import pandas as pd
 
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.constraints.spec import Constraints
+from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.core.errors import ModelError
@@ -18,7 +18,7 @@ from elsewise.explaining import reasons
 from elsewise.explaining.relaxations import DATA_RANGE, Relaxation, relaxations
 from elsewise.methods.exact import Exact
 from elsewise.methods.problem import Problem
-from elsewise.results.tables import ResultTables
+from elsewise.results.tables import NOT_FOUND, ResultTables
 
 _RELUCTANCE = 1_000.0  # the weight on a freed feature, so that the answer asks as little of it as it can
 _NOTHING = "No relaxation that was tried gives an answer."
@@ -33,19 +33,39 @@ class SuggestedRelaxation:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`explain(rows, constraints)` searches again for the rows at some positions of the problem."""
+    """`status` is that of the problem's rows. `explain(rows, constraints)` searches some of them again."""
 
     problem: Problem
+    status: pd.DataFrame
     explain: Callable[[Array, Constraints], ResultTables]
     takes_weights: bool
+    kept: CompiledConstraints | None = field(default=None, kw_only=True)  # these hold whatever is lifted
 
-    def table(self, unanswered: Array) -> pd.DataFrame:
-        ways = relaxations(self.problem.constraints)
-        suggested = self.suggestions(unanswered, ways)
+    @property
+    def unanswered(self) -> Array:
+        return np.flatnonzero(self.status["status"] == NOT_FOUND)
+
+    def table(self) -> pd.DataFrame:
+        unanswered, ways = self.unanswered, relaxations(self.problem.constraints)
+        suggested = self._suggestions(unanswered, ways)
         lines = [(row, *self._words(row, suggested.get(row), ways)) for row in unanswered.tolist()]
         return pd.DataFrame(lines, columns=["row", "constraint", "relaxation", "changes"]).astype({"row": int})
 
-    def suggestions(self, unanswered: Array, ways: list[Relaxation]) -> dict[int, SuggestedRelaxation]:
+    def answers(self, own: CompiledConstraints, added: Constraints) -> dict[int, Array]:
+        """By row, the answer under its smallest relaxation, where the constraints are `own` merged with `added`.
+
+        The added ones are loosened first, since whoever added them can lift those and no others.
+        """
+        ways = relaxations(self.problem.constraints)
+        entries = {
+            (name, key) for name, given in added._stated().items() for key, _ in DECLARATIONS[name].entries(given)
+        }
+        theirs = [way for way in ways if (way.field, way.entry) in entries]
+        found = replace(self, kept=own)._suggestions(self.unanswered, theirs)
+        found |= self._suggestions(np.setdiff1d(self.unanswered, list(found)), ways)
+        return {row: suggestion.answer for row, suggestion in found.items()}
+
+    def _suggestions(self, unanswered: Array, ways: list[Relaxation]) -> dict[int, SuggestedRelaxation]:
         """For each of the rows that some of `ways` give an answer, the smallest such relaxation."""
         open_rows = unanswered[~(self.problem.goal.undefined | self.problem.goal.failed)[unanswered]]
         ways = [way for way in ways if way.concerns(self.problem.rows[open_rows])]
@@ -80,8 +100,8 @@ class Diagnosis:
         lifted, stated = frozenset(ways), self.problem.constraints.spec.max_changes
         spec = self._spec(lifted)
         suggested = self._answers(rows, lifted, spec)
-        if stated is not None and spec.max_changes is None:
-            for most in range(stated + 1, len(self.problem.constraints.lead)):
+        if stated is not None:
+            for most in range(stated + 1, spec.max_changes or len(self.problem.constraints.lead)):
                 too_many = [row for row, suggestion in suggested.items() if self._count(row, suggestion) > most]
                 suggested |= self._answers(np.array(too_many, int), lifted, replace(spec, max_changes=most))
         return suggested
@@ -114,7 +134,8 @@ class Diagnosis:
         ways = sorted(lifted, key=lambda way: way.field == "special_codes")
         spec = reduce(lambda spec, way: way.lift(spec), ways, self.problem.constraints.spec)
         freed = [way.feature for way in lifted if way.feature is not None and self.takes_weights]
-        return replace(spec, weights={**spec.weights, **dict.fromkeys(freed, _RELUCTANCE)})
+        spec = replace(spec, weights={**spec.weights, **dict.fromkeys(freed, _RELUCTANCE)})
+        return spec if self.kept is None else self.kept.merged_with(replace(spec, mutable=None))
 
     def _count(self, row: int, suggestion: SuggestedRelaxation) -> int:
         return int(self.problem.constraints.changed(self.problem.rows[[row]], suggestion.answer[None]).sum())
@@ -147,10 +168,9 @@ class ProvedDiagnosis(Diagnosis):
     result_of: Callable[[int, Array, Constraints], ResultTables]
     _unproved: set[int] = field(default_factory=set)
 
-    def proved_table(self, unanswered: Array, status: pd.DataFrame) -> pd.DataFrame:
-        """`status` is that of all the rows, under the constraints as they are."""
-        self._note_unproved(np.arange(len(status)), status)
-        table = self.table(unanswered)
+    def table(self) -> pd.DataFrame:
+        self._note_unproved(np.arange(len(self.status)), self.status)
+        table = super().table()
         return table.assign(proved=~table["row"].isin(self._unproved))
 
     def _search(self, rows: Array, spec: Constraints) -> ResultTables:

@@ -1,41 +1,28 @@
 """The main entry: set up once on a model and its data, then explain any number of rows."""
 
-import time
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from elsewise import methods
 from elsewise.constraints import assumptions
-from elsewise.constraints.compilation import CompiledConstraints, checked
+from elsewise.constraints.compilation import checked
 from elsewise.constraints.spec import Constraints
-from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
-from elsewise.core.signals import Terminated, raise_if_stopped
-from elsewise.core.targets import Target, is_number
-from elsewise.data.frames import Table, rows_to_pandas
-from elsewise.explaining.actions import SharedActions, share_actions
-from elsewise.explaining.diagnosis import Diagnosis, ProvedDiagnosis
+from elsewise.core.targets import Target
+from elsewise.data.frames import Table
+from elsewise.explaining.actions import SharedActions
+from elsewise.explaining.engine import Engine
 from elsewise.explaining.result import Result
-from elsewise.explaining.run_record import run_record
-from elsewise.explaining.running import Search, search_rows, warn_of_failures
-from elsewise.explaining.solving import provisional_problem, verify_given, with_the_models_goal
-from elsewise.explaining.tabulation import tabulate
-from elsewise.methods.base import Method, check_served
-from elsewise.methods.problem import Problem, Proposals
+from elsewise.methods.base import Method
 from elsewise.methods.reference import Reference
-from elsewise.models.budget import EvaluationBudget
 from elsewise.presentation.glossary import Glossary, check_glossary
-from elsewise.results.record import Origin, record, recorded_target
-from elsewise.results.tables import NOT_FOUND
+from elsewise.results.record import Origin, recorded_target
 
 if TYPE_CHECKING:
     from elsewise.evaluation import Evaluation
-
-MAX_ANSWERS = 100
 
 
 class Explainer:
@@ -94,26 +81,18 @@ class Explainer:
     ) -> None:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise InputError(f"`n_jobs` must be a number of processes, or -1 for every core, not {n_jobs!r}.")
-        self._n_jobs = 1 if n_jobs is None else int(n_jobs)
-        self._method = method if isinstance(method, Method) else methods.get(method)
-        self._constraints = checked(constraints)
-        self._reference = reference = Reference(
+        method, spec = method if isinstance(method, Method) else methods.get(method), checked(constraints)
+        reference = Reference(
             model,
             data,
-            constraints=self._constraints,
+            constraints=spec,
             categorical=categorical,
             labels=labels,
             random_state=random_state,
-            n_jobs=self._n_jobs,
+            n_jobs=1 if n_jobs is None else int(n_jobs),
         )
-        self._compiled_constraints = CompiledConstraints(self._constraints, reference.schema, reference.codes)
-        check_glossary(glossary, reference, self._constraints)
-        self._glossary = glossary
-        check_served(self._method, reference, self._constraints)
-        # Fitted now, so that no time limit pays for them and every worker receives them.
-        _ = reference.geometry, reference.laws, reference.compiled
-        record(reference, self._method, None, self._constraints, 1)
-        self._method.prepare(reference)
+        check_glossary(glossary, reference, spec)
+        self._engine = Engine.prepared(reference, method, spec, glossary)
 
     def explain(
         self,
@@ -161,19 +140,9 @@ class Explainer:
            income
         0    3000
         """
-        if not isinstance(n, Integral) or not 1 <= n <= MAX_ANSWERS:
-            raise InputError(f"`n` must be a whole number from 1 to {MAX_ANSWERS}, not {n!r}.")
-        if time_limit is not None and (not is_number(time_limit) or time_limit < 0):
-            raise InputError(f"`time_limit` must be a number of seconds, not {time_limit!r}.")
-        start = time.time()
-        problem, index = self._problem(rows, target, constraints, provisional=self._method.searches_the_copy)
-        problem.budget.deadline = start + (np.inf if time_limit is None else time_limit)
-        search = search_rows(self._method, problem, n, self._n_jobs, progress)
-        warn_of_failures(problem.budget)
-        result = self._result(with_the_models_goal(problem, search.parts), index, search, n, start)
-        if search.stopped == "terminate":
-            raise Terminated(result)
-        return result
+        return self._engine.explain(
+            rows, target, n=n, constraints=constraints, time_limit=time_limit, progress=progress
+        )
 
     def diagnose(self, rows: Any, target: Target = None, *, constraints: Constraints | None = None) -> pd.DataFrame:
         """Say why rows have no answer, by finding the smallest relaxation of the constraints that gives each one.
@@ -204,22 +173,7 @@ class Explainer:
         >>> ew.Explainer(approve, data, constraints=capped).diagnose({"income": 2500}, True)["constraint"].tolist()
         ['ranges: income']
         """
-        frame = rows_to_pandas(rows, "rows")
-
-        def explain(positions: Array, spec: Constraints) -> Result:
-            result = self.explain(frame.iloc[positions], target, constraints=spec, progress=False)
-            raise_if_stopped(result.run["stopped"], result.run["error"])  # or it would name the wrong cause
-            return result
-
-        def result_of(row: int, answer: Array, spec: Constraints) -> Result:
-            return self._result_of(frame.iloc[[row]], problem.schema.decode(answer[None]), target, spec)
-
-        problem, _ = self._problem(frame, target, constraints)
-        status = explain(np.arange(len(frame)), problem.constraints.spec).status
-        unanswered = np.flatnonzero(status["status"] == NOT_FOUND)
-        if isinstance(self._method, methods.Exact):
-            return ProvedDiagnosis(problem, explain, True, self._method, result_of).proved_table(unanswered, status)
-        return Diagnosis(problem, explain, "weights" in self._method.serves).table(unanswered)
+        return self._engine.diagnosis(rows, target, constraints).table()
 
     def shared_actions(
         self, rows: Any, target: Target = None, *, k: int = 4, constraints: Constraints | None = None
@@ -253,11 +207,7 @@ class Explainer:
         >>> ew.Explainer(approve, data).shared_actions(data[15:20], True, k=1).actions["add"].tolist()
         [500.0]
         """
-        start = time.time()
-        problem, index = self._problem(rows, target, constraints)
-        shared = share_actions(problem, k, lambda parts: self._result(problem, index, Search(parts), 1, start))
-        warn_of_failures(problem.budget)
-        return shared
+        return self._engine.shared_actions(rows, target, k, constraints)
 
     def assumed(self) -> pd.DataFrame:
         """List the limits that were assumed and not stated, such as that a protected trait is fixed.
@@ -276,7 +226,7 @@ class Explainer:
            column      limit                                    why
         0  gender  immutable  It looks like a protected trait: sex.
         """
-        return assumptions.as_table(self._compiled_constraints.assumed)
+        return assumptions.as_table(self._engine.constraints.assumed)
 
     def laws(self) -> pd.DataFrame:
         """List the laws of the data: what its rows obey and chance would not, such as that every wife is married.
@@ -295,7 +245,7 @@ class Explainer:
         >>> ew.Explainer(lambda rows: rows["end"] * 1.0, data).laws()["law"].tolist()
         ['start <= end']
         """
-        return self._reference.laws.beside(self._compiled_constraints).table()
+        return self._engine.reference.laws.beside(self._engine.constraints).table()
 
     def evaluate(
         self,
@@ -341,9 +291,9 @@ class Explainer:
 
         if not isinstance(result, Result):
             raise InputError("`explainer.evaluate` takes a Result.", "For another tool's answers, use ew.evaluate.")
-        origin = result._origin or Origin(self._reference, recorded_target(result.run), self._constraints)
+        origin = result._origin or Origin(self._engine.reference, recorded_target(result.run), self._engine.spec)
         return evaluate_result(
-            self._reference.for_target(origin.target),
+            self._engine.reference.for_target(origin.target),
             result,
             origin.target,
             origin.constraints,
@@ -359,38 +309,13 @@ class Explainer:
         )
 
     def __repr__(self) -> str:
-        rows, columns = self._reference.codes.shape
-        model = type(self._reference.predictor.model).__name__
-        return f"<Explainer: {self._method.name} for a {model}, on {rows:,} rows of {columns:,} columns>"
+        reference, method = self._engine.reference, self._engine.method
+        (rows, columns), model = reference.codes.shape, type(reference.predictor.model).__name__
+        return f"<Explainer: {method.name} for a {model}, on {rows:,} rows of {columns:,} columns>"
 
-    def _problem(
-        self, rows: Any, target: Target, constraints: Constraints | None, provisional: bool = False
-    ) -> tuple[Problem, pd.Index]:
-        """If `provisional`, a single row's goal may come from the compiled copy, which saves a call of the model."""
-        reference = self._reference.for_target(target)
-        spec = self._constraints if constraints is None else checked(constraints)
-        check_served(self._method, reference, spec, target)
-        frame = rows_to_pandas(rows, "rows")
-        schema, codes = reference.schema.encode(frame, "rows")
-        unchanged = schema is reference.schema and spec is self._constraints
-        compiled = self._compiled_constraints if unchanged else CompiledConstraints(spec, schema, reference.codes)
-        if provisional and (copied := provisional_problem(reference, compiled, codes, target)) is not None:
-            return copied, frame.index
-        budget = EvaluationBudget()
-        return Problem(reference, compiled, codes, reference.goal(target, codes, schema, budget), budget), frame.index
 
-    def _result_of(self, rows: Any, answers: Any, target: Target, constraints: Constraints | None = None) -> Result:
-        """The result for answers that are given, one for each row, and are verified as they are."""
-        start = time.time()
-        problem, index = self._problem(rows, target, constraints)
-        codes = problem.schema.encode(rows_to_pandas(answers, "answers"), "answers")[1]
-        waiting = np.flatnonzero(problem.waiting)
-        proposals = Proposals(np.arange(len(waiting)), codes[waiting], repaired=True)
-        parts = verify_given(problem, waiting, proposals, self._method.keeps_laws)
-        return self._result(problem, index, Search(parts), 1, start)
-
-    def _result(self, problem: Problem, index: pd.Index, search: Search, n: int, start: float) -> Result:
-        run = run_record(problem, self._method, search, n, start, self._glossary)
-        tables = tabulate(problem, search.parts, index, search.stopped)
-        origin = Origin(problem.reference, problem.goal.target, problem.constraints.spec)
-        return Result(**tables, run=run, _origin=origin, _private_categories=problem.constraints.private_categories)
+def engine_of(explainer: Explainer) -> Engine:
+    """For the server, batch jobs and the command, which need more of an explainer than its users do."""
+    if not isinstance(explainer, Explainer):
+        raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give an ew.Explainer.")
+    return explainer._engine

@@ -22,7 +22,7 @@ from elsewise.models.budget import EvaluationBudget, TimeUp
 
 _STOPS = {"interrupt": "an interrupt", "terminate": "SIGTERM", "error": "an error"}
 _SEE_THE_RECORD = ' result.run["error"] says why.'  # the message may quote a row, and warnings end up in logs
-_CALLER = 3  # the warnings' stack level: whoever called the explainer
+_CALLER = 4  # the warnings' stack level: whoever called the explainer
 _CELLS_PER_CHUNK = 32_000
 _CHUNK_SECONDS = 3.0
 _TYPICAL_EVALUATIONS = 500  # per row

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from elsewise.core.errors import InputError
 from elsewise.core.targets import Target
 
 if TYPE_CHECKING:
@@ -49,14 +48,12 @@ def app(explainer: "Explainer", target: Target = None, *, rows: Any = None, toke
     >>> reply["rows"][0]["answers"][0]["row"]
     {'income': 4200}
     """
-    from elsewise.explaining.explainer import Explainer
+    from elsewise.explaining.explainer import engine_of
     from elsewise.serve.limits import check_installed, check_token
 
-    if not isinstance(explainer, Explainer):
-        raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give ew.Explainer(model, data).")
     check_installed()
     check_token(token, "`token`")
     from elsewise.serve.routes import application
     from elsewise.serve.service import Service
 
-    return application(Service(explainer, target, rows), token)
+    return application(Service(engine_of(explainer), target, rows), token)

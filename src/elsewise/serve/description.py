@@ -18,14 +18,14 @@ def describe(service: Service) -> replies.Description:
     run, data = service.run, service.reference.codes
     return {
         "columns": [_column(service, cell, codes) for cell, codes in zip(service.cells.each, data.T, strict=True)],
-        "one_hot": [_group(service, *pair) for pair in service.explainer._constraints.one_hot.items()],
+        "one_hot": [_group(service, *pair) for pair in service.engine.spec.one_hot.items()],
         "constraints": run["constraints"],
         "assumed": run["assumed"],
         "target": run["target"],
         "classes": run["model"]["classes"],
         "measure": run["measure"],
         "method": run["method"],
-        "takes_weights": service.takes_weights,
+        "takes_weights": service.engine.takes_weights,
         "rows": 0 if service.cases is None else len(service.cases),
         "limits": {name.lower(): value for name, value in vars(limits).items() if name.isupper()},
     }

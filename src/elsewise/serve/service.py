@@ -1,21 +1,18 @@
 """One explainer and its target, with what every route needs: rows read, constraints merged and predictions."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from elsewise.constraints.declaration import Spelling
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError, ModelError, listing
+from elsewise.core.errors import InputError, listing
 from elsewise.core.signals import raise_if_stopped
 from elsewise.core.targets import Target
 from elsewise.data.frames import rows_to_pandas
-from elsewise.explaining.explainer import Explainer
-from elsewise.explaining.result import Result
-from elsewise.methods.problem import Problem
+from elsewise.explaining.engine import Engine
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal
 from elsewise.presentation.phrasing import Phrasing
@@ -29,26 +26,22 @@ _WARM_UP_SECONDS = 5.0
 class Service:
     """Nothing here changes once it is made, so any number of threads can use it."""
 
-    def __init__(self, explainer: Explainer, target: Target, rows: Any) -> None:
-        self.explainer, self.target = explainer, target
-        self.reference = reference = explainer._reference.for_target(target)
+    def __init__(self, engine: Engine, target: Target, rows: Any) -> None:
+        self.engine, self.target = engine, target
+        self.reference = reference = engine.reference.for_target(target)
         self.cases = reference.schema.matched(rows_to_pandas(rows, "rows"), "rows") if rows is not None else None
         # The cases may hold categories that the data lacks.
         self.schema = reference.schema if self.cases is None else reference.schema.encode(self.cases, "rows")[0]
-        self.cells = Cells(self.schema, reference.codes, explainer._constraints)
-        self.constraints = explainer._compiled_constraints
+        self.cells = Cells(self.schema, reference.codes, engine.spec)
+        self.constraints = engine.constraints
         sample = reference.sample(_SAMPLE_ROWS)
         self.sample_goal = reference.goal(target, sample)
         # One search refuses a target that the method cannot serve, and loads what the first request would wait for.
         first = reference.schema.to_pandas(sample[[self.sample_goal.met.argmin()]])
-        self.run = explainer.explain(first, target, time_limit=_WARM_UP_SECONDS, progress=False).run
+        self.run = engine.explain(first, target, time_limit=_WARM_UP_SECONDS).run
         raise_if_stopped(self.run["stopped"], self.run["error"])
         self.phrasing = Phrasing(self.run)
-        self._names = {str(name): name for name in (*self.schema.names, *explainer._constraints.one_hot)}
-
-    @property
-    def takes_weights(self) -> bool:
-        return "weights" in self.explainer._method.serves
+        self._names = {str(name): name for name in (*self.schema.names, *engine.spec.one_hot)}
 
     @property
     def other_columns(self) -> list[str]:
@@ -74,21 +67,9 @@ class Service:
         fields = (stated or {}).items()
         return Constraints(**{name: DECLARATIONS[name].respelt(name, entries, spelling) for name, entries in fields})
 
-    def merged(self, requested: Constraints) -> Constraints:
-        return self.constraints.merged_with(requested) if requested._stated() else self.constraints.spec
-
-    def search(self, frame: pd.DataFrame, n: int, constraints: Constraints, seconds: float) -> Result:
-        result = self.explainer.explain(
-            frame, self.target, n=n, constraints=constraints, time_limit=max(seconds, 0), progress=False
-        )
-        if result.run["stopped"] == "error":
-            raise ModelError(result.run["error"])
-        return result
-
-    def problem(self, rows: Sequence[Row], constraints: Constraints | None, deadline: float) -> Problem:
-        problem = self.explainer._problem(self.cells.frame(rows), self.target, constraints)[0]
-        problem.budget.deadline = deadline
-        return problem
+    def merged(self, stated: Mapping[str, Any] | None) -> Constraints:
+        """The server's constraints, with those of a request."""
+        return self.engine.with_added(self.requested(stated))
 
     def predict(self, deadline: float, rows: list[Row]) -> replies.Predictions:
         schema, codes = self.reference.schema.encode(self.cells.frame(rows), "rows")

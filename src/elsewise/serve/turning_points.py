@@ -22,7 +22,7 @@ _ROUNDS = 4  # which reaches a four-millionth of the range, finer than any colum
 def turning_points(
     service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any, features: list[str]
 ) -> replies.Turns:
-    problem, codes = edited_problem(service, deadline, row, edited, service.merged(service.requested(constraints)))
+    problem, codes = edited_problem(service, deadline, row, edited, service.merged(constraints))
     probe = _Probe(problem.quickest(codes[None]), codes)
     groups = {str(name): columns for name, columns in problem.constraints.spec.one_hot.items()}
     turns: dict[str, replies.Turn] = {}

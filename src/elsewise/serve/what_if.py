@@ -29,7 +29,8 @@ def edited_problem(
 ) -> tuple[Problem, Array]:
     """The problem of `row`, whose goal an edit does not move, and the codes of the edited row."""
     # Both are read together, so that one schema holds the blanks and IDs of both.
-    both = service.problem([row] if edited is None else [row, edited], constraints, deadline)
+    frame = service.cells.frame([row] if edited is None else [row, edited])
+    both = service.engine.problem(frame, service.target, constraints, deadline=deadline)
     problem, codes = both.take(slice(1)), both.rows[-1:].copy()
     return problem, (codes if edited is None else with_derived(problem, codes))[0]
 
@@ -45,7 +46,7 @@ def with_derived(problem: Problem, codes: Array) -> Array:
 
 
 def what_if(service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any) -> replies.WhatIf:
-    problem, codes = edited_problem(service, deadline, row, edited, service.merged(service.requested(constraints)))
+    problem, codes = edited_problem(service, deadline, row, edited, service.merged(constraints))
     goal, phrasing, both = problem.goal, service.phrasing, np.array([problem.rows[0], codes])
     outputs, decisions = problem.model.ask(both)
     for line in (0, 1):
@@ -118,12 +119,12 @@ def letter(
     service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any, id: str | None
 ) -> replies.Letter:
     """The edited row is verified as any answer is, so no page promises what the model would refuse."""
-    spec = service.merged(service.requested(constraints))
+    spec = service.merged(constraints)
     problem, codes = edited_problem(service, deadline, row, edited, spec)
     asked, plan = (problem.schema.to_pandas(lines) for lines in (problem.rows, codes[None]))
     noun = "Case" if id is None or service.cases is None else service.cases.index.name
     asked.index = plan.index = pd.Index(["entered by hand" if id is None else id], name=noun)
-    result = service.explainer._result_of(asked, plan, service.target, spec)
+    result = service.engine.verify(asked, plan, service.target, spec)
     if result.status["status"].iloc[0] == NOT_FOUND:
         raise InputError("The edited row misses the target or breaks a constraint, so it is no plan to print.")
     return {"html": letter_page(result, 0)}

@@ -95,7 +95,7 @@ class Durable(Codice):
                 f"{len(self.refit)} models are too few to establish a rate of {self.survive:g}. An answer must be "
                 f"accepted by all {count} that are held out, and a further model like them may still refuse 1 such "
                 f"answer in {count + 1}. Read `survival` as a rough guide.",
-                stacklevel=3,
+                stacklevel=4,
             )
         super().prepare(reference)
 
