@@ -5,6 +5,13 @@ python benchmarks/ablation.py DATA_FOLDER [moves schedules] [--quick]
 Each cell gives the rise of the objective, as a geometric mean over the rows that both searches answer, and any answers
 gained or lost. The first line changes only the random numbers, and so shows how large a difference chance makes.
 
+"Labels only" hides the model's probabilities. "Tight limits" asks for a probability of 0.8 with two changes. "Needles"
+are two models that are flat outside one small box, and "narrow range" is a regression that must fall by 8 to 10 %.
+
+Two moves earn less than one run can show. Over six seeds, the search without `add` costs 1 % more by default, and 1 to
+2 % more under tight limits and a narrow range. `corner` serves shallow single trees, whose curves are mostly flat: with
+a tree of depth 4 on the diabetes data, the answers of `nearest` are 6 % dearer without it.
+
 Needs: pip install lightgbm xgboost
 """
 

@@ -1,4 +1,8 @@
-"""The figures of docs/groups.md: against a greedy cover, on rows that the search never saw, and at scale."""
+"""Shared actions: against a greedy cover, on rows that the search never saw, and at scale.
+
+The greedy cover is sensitive to the answers that it starts from: other, equally near ones can undo our whole gain on
+COMPAS. It also ignores the laws, so it may age people by decades and leave their age band as it was.
+"""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The figures of docs/laws.md: the laws of real tables, how often chance yields one, and the time to learn them."""
+"""The laws of real tables, how often chance yields one, and the time to learn them."""
 
 import os
 

@@ -22,7 +22,7 @@ from _public import members, modules, names  # noqa: E402
 project = "elsewise"
 release = ew.__version__
 root_doc = "README"
-include_patterns = ["README.md", "CONTRIBUTING.md", "docs/**"]
+include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 myst_heading_anchors = 4
 default_role = "literal"
@@ -47,11 +47,10 @@ def toctree(pages, caption):
 
 
 def manual():
-    """Every page, in the order of the README's table of them. Pages that it leaves out come last."""
-    table = [line for line in (ROOT / "README.md").read_text(encoding="utf-8").splitlines() if line.startswith("| [")]
-    pages = [f"docs/{page.name}" for page in sorted(DOCS.glob("*.md"))]
-    listed = [page for page in re.findall(r"\]\(([^)#]+)", "".join(table)) if page in pages]
-    return [page for page in dict.fromkeys([*listed, *pages]) if page != "docs/reference.md"]
+    """The site's contents: each line of the README's table is a part, with the pages that it links to."""
+    table = (ROOT / "README.md").read_text(encoding="utf-8").partition("\n## The manual\n")[2]
+    parts = re.findall(r"^\| (\w+) \| (\[.*)", table, re.MULTILINE)
+    return "".join(toctree(re.findall(r"\]\(([^)]+)\)", links), caption) for caption, links in parts)
 
 
 def summary(module):
@@ -63,7 +62,7 @@ def summary(module):
 
 def add_contents(app, page, source):
     if page == root_doc:
-        source[0] += toctree(manual(), "Manual") + toctree(["docs/reference", "CONTRIBUTING"], "For programmers")
+        source[0] += manual()
     elif page == "docs/reference":
         source[0] += "".join(map(summary, modules()))
 
