@@ -1,4 +1,17 @@
-"""Yücel 2024: Tables 1 to 3, a test of its two conclusions, and the multivariate K-S tests that it proposed."""
+"""Yücel 2024: Tables 1 to 3, a test of its two conclusions, and the multivariate K-S tests that it proposed.
+
+How the experiments differ from the poster:
+
+- There are 100 factuals, because its 5 are too few to tell the generators apart.
+- The networks have 10 hidden units. All columns, category codes too, are z-scores, so Gower distance has no categories
+  to see. Adult and California housing are balanced subsamples. The poster does not say, and we found no code, so these
+  are the defaults of CounterfactualExplanations.jl, which it seems to use.
+- The target is the favourable class, and DiCE gives 3 answers. The poster states neither. With one answer, the weight
+  on diversity would do nothing.
+- A search that fails in 100 steps goes on with more weight on the target, as all our gradient methods do.
+- LOF is raw, with 5 neighbours. The published values lie between 0 and 1, by a rescaling that is not stated, so do not
+  compare their size with ours.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

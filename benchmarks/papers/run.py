@@ -60,7 +60,7 @@ class Run:
 
 def command(description: str | None, parts: Sequence[Callable[[Run], None]], argv: Sequence[str] | None) -> Run:
     """Reads the command line and runs the parts, on one thread so that times can be compared."""
-    parser = argparse.ArgumentParser(description=description)
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder of data sets that docs/data.md describes")
     parser.add_argument("--out", type=Path, required=True, help="the folder for tables and figures")
     parser.add_argument("--quick", action="store_true", help="a few rows and methods: a check, not a measurement")

@@ -1,4 +1,15 @@
-"""Samples of the model's own idea of a target: its energy, the region that is sampled, and two samplers."""
+"""Samples of the model's own idea of a target: its energy, the region that is sampled, and two samplers.
+
+400 chains start uniformly within 3 standard deviations of the mean and within the data's range, and take 500 steps. The
+200 that end lowest are kept, except any that the model cannot score.
+
+The energy is minus the target's logit or score, where a single logit f counts as (-f/2, f/2). With probabilities alone
+it is minus the target's log-probability, centred over the classes. For labels or a regression it is flat where the
+target is met and high elsewhere, and only chains that meet the target are kept.
+
+Langevin dynamics has the rate of 2 and the noise of 0.01 that ECCCo uses. If the chains do not settle, the rate is
+divided by 10, up to three times.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
