@@ -17,7 +17,7 @@ from elsewise.cli import main
 def run(capsys, monkeypatch, tmp_path, request):
     """Runs a command line in this process, in an empty folder."""
     if "refits" not in request.fixturenames:
-        monkeypatch.setattr("elsewise.cli.survival.is_cheap", lambda *_: False)
+        monkeypatch.setattr("elsewise.cli.explain.is_cheap", lambda *_: False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ELSEWISE_DEBUG", "1")
 

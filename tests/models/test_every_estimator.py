@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import all_estimators, get_tags
 
 import elsewise as ew
-from elsewise.cli import main, survival
+from elsewise.cli import explain, main
 from elsewise.cli.model_files.loading import save_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -264,7 +264,7 @@ def converted(model, data):
 def test_the_fitted_model_accepts_every_answer(case, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(ew.Result, "to_html", lambda *_, **__: None)
-    monkeypatch.setattr(survival, "is_cheap", lambda *_: False)
+    monkeypatch.setattr(explain, "is_cheap", lambda *_: False)
     model, data = fitted(case)
     now = np.ravel(model.predict(data))
     if case.task in ("value", "share"):

@@ -74,6 +74,24 @@ def test_turning_points_move_every_clock():
     assert turns(client, {"age": 30, "months": 10}, ["age"]) == {"age": [[33, 69]]}
 
 
+def test_an_edit_has_the_consequences_that_the_search_gives_it():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.integers(20, 70, 300), "months": rng.integers(0, 120, 300)})
+    data = data.assign(debt=rng.integers(1, 50, 300), double=lambda rows: (2 * rows.debt).mask(rows.index < 30, -9))
+    stated = ew.Constraints(
+        clocks={"age": 1, "months": 12},
+        steps={"months": 6},
+        derived={"double": "2 * debt"},
+        special_codes={"double": [-9]},
+    )
+    made = ew.Explainer(lambda rows: rows["months"].to_numpy(float), data, constraints=stated)
+    client, row = TestClient(ew.serve.app(made, ew.Range(19, None))), {"age": 30, "months": 7, "debt": 5, "double": -9}
+    reply = post(client, "what-if", row=row, edited=row | {"age": 31, "debt": 8})
+    assert (reply["row"], reply["broken"]) == ({"age": 31, "months": 18, "debt": 8, "double": -9}, [])
+    assert turns(client, row, ["age"])["age"][0][0] == 32  # a year gives 18 months, and not 19
+    assert post(client, "what-if", row=row, edited=row | {"age": 29})["broken"]
+
+
 @pytest.mark.parametrize(
     ("moves", "sentence"),
     [

@@ -17,7 +17,6 @@ except ImportError as error:
     raise InputError("A cluster needs Dask.", "Install it with: pip install 'elsewise[dask]'") from error
 
 _RECOUNT_SECONDS = 2  # between looks for new workers while no task ends
-_UNPACKING = threading.Lock()
 
 
 class _WorkPlugin(WorkerPlugin):
@@ -27,13 +26,16 @@ class _WorkPlugin(WorkerPlugin):
         self.content = content
         self.work: Work | None = None
 
+    def setup(self, worker: Any) -> None:
+        self._unpacking = threading.Lock()  # made on the worker, since a lock cannot be pickled
+
     def run(self, content: bytes, *more: Any) -> Any:
         task, item = pickle.loads(content)
         return task(self._opened(), item, *more)
 
     def _opened(self) -> Work:
         # In a task rather than in `setup`, where it would stall the worker's heartbeat and its errors would be lost.
-        with _UNPACKING:
+        with self._unpacking:
             if self.work is None:
                 try:
                     self.work, self.content = pickle.loads(self.content), b""

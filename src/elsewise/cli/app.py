@@ -1,16 +1,18 @@
-"""The commands' signatures, and how they end. Each imports its code when it runs, so that `--help` is quick."""
+"""The commands, their flags, and how they end. Each imports its code when it runs, so that `--help` is quick."""
 
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import fields
 from importlib import import_module
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from elsewise.cli import flags, terminal
-from elsewise.cli.options import DEFAULT_HOST, DEFAULT_PORT, Options
+from elsewise.cli import terminal
+from elsewise.cli.options import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_SAMPLE, Host, Options, Port, flag
 from elsewise.cli.process import BAD_INPUT, FAILED, running
 from elsewise.core.errors import InputError
 from elsewise.core.version import VERSION
@@ -42,8 +44,8 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("elsewise-demo"),
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results of another run.")] = False,
     serve: Annotated[bool, typer.Option("--serve", help="Start the what-if page on these patients.")] = False,
-    host: flags.Host = DEFAULT_HOST,
-    port: flags.Port = DEFAULT_PORT,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
 ) -> None:
     """Explain a model of real diabetes patients. Needs no files."""
     with running(None if serve else out):
@@ -54,208 +56,69 @@ def demo(
             module.run(out, overwrite)
 
 
-@app.command()
-def init(
-    data: flags.Data,
-    label: flags.Label,
-    out: flags.Out,
-    model: flags.Model = None,
-    rows: flags.Rows = None,
-    limit: flags.Sample = None,
-    id: flags.Id = None,
-    target: flags.Target = None,
-    at_least: flags.AtLeast = None,
-    range: flags.Range = None,
-    change: flags.Change = None,
-    seed: flags.Seed = 0,
-    categorical: flags.Categorical = None,
-    text: flags.Text = None,
-    ignore: flags.Ignore = None,
-    classes: flags.Classes = None,
-    trust_model: flags.TrustModel = False,
-    encoding: flags.Encoding = None,
-    decimal: flags.Decimal = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the two files, even if edited.")] = False,
-) -> None:
-    """Draft limits.toml and words.toml, for you to edit.
+def _add_command(command: str, text: str, required: str, optional: str, **reworded: Any) -> None:
+    """Its flags are the named fields of `Options`, and its code is `run` in the module of its name."""
 
-    The model and the rows are chosen as by `explain`.
-    """
-    _run(Options(command="init", **locals()))
+    def run(**given: Any) -> None:
+        options = Options(command=command, **given)
+        with running(given.get("out")):
+            import_module(f"elsewise.cli.{command.replace('-', '_')}").run(options)
+
+    declared = {item.name: item for item in fields(Options)}
+    defaults = dict.fromkeys(required.split(), Parameter.empty)
+    defaults |= {name: declared[name].default for name in optional.split()}
+    run.__annotations__ = {name: reworded.get(name, declared[name].type) for name in defaults}
+    run.__signature__ = Signature(  # type: ignore[attr-defined]
+        [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=run.__annotations__[name])
+            for name, default in defaults.items()
+        ]
+    )
+    app.command(command, help=text)(run)
 
 
-@app.command()
-def explain(
-    data: flags.Data,
-    label: flags.Label,
-    out: flags.Out,
-    model: flags.Model = None,
-    rows: flags.Rows = None,
-    limit: flags.Limit = None,
-    id: flags.Id = None,
-    target: flags.Target = None,
-    at_least: flags.AtLeast = None,
-    range: flags.Range = None,
-    change: flags.Change = None,
-    immutable: flags.Immutable = None,
-    mutable: flags.Mutable = None,
-    move: flags.Move = None,
-    step: flags.Step = None,
-    special_codes: flags.SpecialCodes = None,
-    clock: flags.Clock = None,
-    constraints: flags.Constraints = None,
-    method: flags.Method = "codice",
-    survive: flags.Survive = None,
-    graph: flags.Graph = None,
-    n: flags.N = 1,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = 1,
-    time_limit: flags.TimeLimit = None,
-    scheduler: flags.Scheduler = None,
-    group: flags.Group = None,
-    actions: flags.Actions = None,
-    letters: flags.Letters = False,
-    glossary: flags.Glossary = None,
-    categorical: flags.Categorical = None,
-    text: flags.Text = None,
-    ignore: flags.Ignore = None,
-    classes: flags.Classes = None,
-    trust_model: flags.TrustModel = False,
-    encoding: flags.Encoding = None,
-    decimal: flags.Decimal = None,
-    overwrite: flags.Overwrite = False,
-) -> None:
-    """Find counterfactuals, and write tables and a report.
+_TARGET = "target at_least range change"
+_CONSTRAINTS = "immutable mutable move step special_codes clock constraints"
+_READING = "categorical text ignore classes trust_model encoding decimal"
 
-    Without --model, a gradient-boosted model is trained and saved in DIR. Without --rows, the first rows of DATA that
-    miss the target are explained.
-    """
-    _run(Options(command="explain", **locals()))
-
-
-@app.command()
-def evaluate(
-    data: flags.Data,
-    label: flags.Label,
-    out: flags.Out,
-    model: flags.Model,
-    rows: flags.Rows,
-    counterfactuals: flags.Counterfactuals,
-    id: flags.Id = None,
-    target: flags.Target = None,
-    at_least: flags.AtLeast = None,
-    range: flags.Range = None,
-    change: flags.Change = None,
-    immutable: flags.Immutable = None,
-    mutable: flags.Mutable = None,
-    move: flags.Move = None,
-    step: flags.Step = None,
-    special_codes: flags.SpecialCodes = None,
-    clock: flags.Clock = None,
-    constraints: flags.Constraints = None,
-    metrics: flags.Metrics = None,
-    seed: flags.Seed = 0,
-    categorical: flags.Categorical = None,
-    text: flags.Text = None,
-    ignore: flags.Ignore = None,
-    classes: flags.Classes = None,
-    trust_model: flags.TrustModel = False,
-    encoding: flags.Encoding = None,
-    decimal: flags.Decimal = None,
-    overwrite: flags.Overwrite = False,
-) -> None:
-    """Score counterfactuals, whoever made them."""
-    _run(Options(command="evaluate", **locals()))
-
-
-@app.command()
-def compare(
-    data: flags.Data,
-    label: flags.Label,
-    out: flags.Out,
-    model: flags.Model = None,
-    rows: flags.Rows = None,
-    limit: flags.Limit = None,
-    id: flags.Id = None,
-    target: flags.Target = None,
-    at_least: flags.AtLeast = None,
-    range: flags.Range = None,
-    change: flags.Change = None,
-    immutable: flags.Immutable = None,
-    mutable: flags.Mutable = None,
-    move: flags.Move = None,
-    step: flags.Step = None,
-    special_codes: flags.SpecialCodes = None,
-    clock: flags.Clock = None,
-    constraints: flags.Constraints = None,
-    methods: flags.Methods = None,
-    survive: flags.Survive = None,
-    graph: flags.Graph = None,
-    metrics: flags.Metrics = None,
-    n: flags.N = 1,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = 1,
-    time_limit: flags.TimeLimit = None,
-    categorical: flags.Categorical = None,
-    text: flags.Text = None,
-    ignore: flags.Ignore = None,
-    classes: flags.Classes = None,
-    trust_model: flags.TrustModel = False,
-    encoding: flags.Encoding = None,
-    decimal: flags.Decimal = None,
-    overwrite: flags.Overwrite = False,
-) -> None:
-    """Run several methods on the same rows, and score them.
-
-    The model and the rows are chosen as by `explain`.
-    """
-    _run(Options(command="compare", **locals()))
-
-
-@app.command()
-def serve(
-    data: flags.Data,
-    label: flags.Label,
-    model: flags.Model = None,
-    rows: flags.Rows = None,
-    id: flags.Id = None,
-    target: flags.Target = None,
-    at_least: flags.AtLeast = None,
-    range: flags.Range = None,
-    change: flags.Change = None,
-    immutable: flags.Immutable = None,
-    mutable: flags.Mutable = None,
-    move: flags.Move = None,
-    step: flags.Step = None,
-    special_codes: flags.SpecialCodes = None,
-    clock: flags.Clock = None,
-    constraints: flags.Constraints = None,
-    method: flags.Method = "codice",
-    survive: flags.Survive = None,
-    graph: flags.Graph = None,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = 1,
-    glossary: flags.Glossary = None,
-    categorical: flags.Categorical = None,
-    text: flags.Text = None,
-    ignore: flags.Ignore = None,
-    classes: flags.Classes = None,
-    trust_model: flags.TrustModel = False,
-    encoding: flags.Encoding = None,
-    decimal: flags.Decimal = None,
-    host: flags.Host = DEFAULT_HOST,
-    port: flags.Port = DEFAULT_PORT,
-) -> None:
-    """Start a what-if page and a JSON API.
-
-    The model is chosen as by `explain`. The page can look up the rows of --rows, or else those of DATA.
-    """
-    _run(Options(command="serve", **locals()))
-
-
-def _run(options: Options) -> None:
-    with running(None if options.command == "serve" else options.out):
-        import_module(f"elsewise.cli.{options.command}").run(options)
+_add_command(
+    "init",
+    "Draft limits.toml and words.toml, for you to edit.\n\nThe model and the rows are chosen as by `explain`.",
+    "data label out",
+    f"model rows limit id {_TARGET} seed {_READING} overwrite",
+    limit=Annotated[
+        int | None, flag("--limit", "N", f"Try the advice on the first N rows. Default: {DEFAULT_SAMPLE}.", min=1)
+    ],
+    overwrite=Annotated[bool, flag("--overwrite", None, "Replace the two files, even if edited.")],
+)
+_add_command(
+    "explain",
+    "Find counterfactuals, and write tables and a report.\n\nWithout --model, a gradient-boosted model is trained and "
+    "saved in DIR. Without --rows, the first rows of DATA that miss the target are explained.",
+    "data label out",
+    f"model rows limit id {_TARGET} {_CONSTRAINTS} method survive graph n seed jobs time_limit scheduler "
+    f"group actions letters glossary {_READING} overwrite",
+)
+_add_command(
+    "evaluate",
+    "Score counterfactuals, whoever made them.",
+    "data label out model rows counterfactuals",
+    f"id {_TARGET} {_CONSTRAINTS} metrics seed {_READING} overwrite",
+)
+_add_command(
+    "compare",
+    "Run several methods on the same rows, and score them.\n\nThe model and the rows are chosen as by `explain`.",
+    "data label out",
+    f"model rows limit id {_TARGET} {_CONSTRAINTS} methods survive graph metrics n seed jobs time_limit {_READING} "
+    "overwrite",
+)
+_add_command(
+    "serve",
+    "Start a what-if page and a JSON API.\n\nThe model is chosen as by `explain`. The page can look up the rows of "
+    "--rows, or else those of DATA.",
+    "data label",
+    f"model rows id {_TARGET} {_CONSTRAINTS} method survive graph seed jobs glossary {_READING} host port",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -10,17 +10,15 @@ from elsewise import batch
 from elsewise.batch.folder import Folder
 from elsewise.cli import display, output, terminal
 from elsewise.cli.inputs import column
-from elsewise.cli.job import prepare
-from elsewise.cli.options import Options
+from elsewise.cli.options import Options, flag_of
+from elsewise.cli.preparation import prepare
 from elsewise.cli.process import STOPPED
 from elsewise.core.errors import InputError, ModelError
 from elsewise.core.signals import SIGNALLED, stop_kind
 from elsewise.explaining.explainer import engine_of
 
 PARTS = "batch"
-_UNSERVED = {
-    name: "--" + name.replace("_", "-") for name in ("limit", "group", "time_limit", "jobs", "actions", "letters")
-}
+_UNSERVED = ("limit", "group", "time_limit", "jobs", "actions", "letters")
 
 
 def run(options: Options) -> None:
@@ -28,7 +26,7 @@ def run(options: Options) -> None:
         raise InputError(
             "--scheduler explains the rows of a Parquet file, or of a folder of them.", "Give it as --rows."
         )
-    if given := [flag for name, flag in _UNSERVED.items() if name in options.stated()]:
+    if given := [flag_of(name) for name in _UNSERVED if name in options.stated()]:
         raise InputError(f"{given[0]} does not go with --scheduler, which explains every row and writes no report.")
     source, identifier = options.rows, _id_in(options.rows, options.id) if options.id else None
     parts, earlier = options.out / PARTS, output.read_record(options.out / output.RUN)
@@ -38,19 +36,19 @@ def run(options: Options) -> None:
     again = resuming or (ours and not begun)
     out = output.Output(replace(options, overwrite=True) if again else options, output.RUN, [])
     out.expect([] if options.model or resuming else [output.MODEL])
-    job = prepare(options, options.out / output.MODEL if resuming and "held_out" in earlier else None)
-    explainer = job.explainer()
+    setup = prepare(options, options.out / output.MODEL if resuming and "held_out" in earlier else None)
+    explainer = setup.explainer()
     out.record = earlier
     if not resuming:
         if begun and options.overwrite:
             Folder(parts).clear()
-        stated = engine_of(explainer).record(job.target, options.n)
-        with out.replacing(job):
-            out.record = stated | job.words | output.provenance(job) | {"finished": False}
+        stated = engine_of(explainer).record(setup.target, options.n)
+        with out.replacing(setup):
+            out.record = stated | setup.words | output.provenance(setup) | {"finished": False}
     terminal.say(f"{'Resuming' if resuming else 'Starting'} the job on {options.scheduler}")
     try:
         done = batch.explain(
-            explainer, source, parts, job.target, n=options.n, client=options.scheduler, id_column=identifier
+            explainer, source, parts, setup.target, n=options.n, client=options.scheduler, id_column=identifier
         )
     except (*SIGNALLED, ModelError) as error:
         if Folder(parts).manifest() is None:

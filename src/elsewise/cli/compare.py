@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from elsewise.cli import output, terminal
-from elsewise.cli.job import Job, prepare
 from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
+from elsewise.cli.preparation import Setup, prepare
 from elsewise.cli.process import exit_if_stopped
 from elsewise.cli.query_rows import query_rows
 from elsewise.cli.settings import method_names
@@ -31,17 +31,17 @@ def run(options: Options) -> None:
     names = method_names(options)
     metrics = list(chosen(["validity", *map(fold_header, options.metrics or _METRICS)]))
     out = output.Output(options, output.COMPARISON)
-    job = prepare(options)
-    rows = query_rows(job).frame
+    setup = prepare(options)
+    rows = query_rows(setup).frame
     if rows.empty:
         raise InputError("There is no row to compare the methods on.", "Give another target, or --rows.")
     lines: dict[str, dict[str, Any]] = {}
     real: dict[str, float] = {}
     runs, stopped = {}, None
-    for name in names or (_FOR_REGRESSIONS if isinstance(job.target, Range | Change) else _FOR_CLASSES):
+    for name in names or (_FOR_REGRESSIONS if isinstance(setup.target, Range | Change) else _FOR_CLASSES):
         terminal.say(f"Explaining {counted(len(rows), 'row')} with {name}")
         try:
-            lines[name], baseline, runs[name] = _measure(job, name, rows, metrics)
+            lines[name], baseline, runs[name] = _measure(setup, name, rows, metrics)
             real |= baseline
         except (*SIGNALLED, Exception) as error:  # One method's failure must not lose the others' results.
             if stop_kind(error) != "error":
@@ -51,23 +51,23 @@ def run(options: Options) -> None:
             lines[name] = {"remark": cause}
     if runs:
         with signals_deferred():
-            out.record = output.stated(job) | {"runs": runs, "stopped": stopped} | output.provenance(job)
-            _report(job, lines | ({REAL_ROWS: real} if real else {}), out, metrics, len(rows))
+            out.record = output.stated(setup) | {"runs": runs, "stopped": stopped} | output.provenance(setup)
+            _report(setup, lines | ({REAL_ROWS: real} if real else {}), out, metrics, len(rows))
     exit_if_stopped(stopped)
     if not runs:
         raise InputError("No method ran. " + " ".join(f"{name}: {line['remark']}" for name, line in lines.items()))
 
 
-def _measure(job: Job, name: str, rows: pd.DataFrame, metrics: list[str]) -> tuple[dict[str, Any], ...]:
+def _measure(setup: Setup, name: str, rows: pd.DataFrame, metrics: list[str]) -> tuple[dict[str, Any], ...]:
     """The method's line of the table, that of real rows, and the record of its run."""
     start = perf_counter()
-    explainer = job.explainer(name)
+    explainer = setup.explainer(name)
     # A first row loads compiled code and fits what waits for a target, which belongs to the set-up.
     for asked in (rows.head(1), rows):
-        setup = perf_counter() - start
-        result = job.explain(explainer, asked)
+        setup_seconds = perf_counter() - start
+        result = setup.explain(explainer, asked)
         raise_if_stopped(result.run["stopped"], result.run["error"])
-    line: dict[str, Any] = dict(zip(TIMES, (result.run["cost"]["seconds"] / len(rows), setup), strict=True))
+    line: dict[str, Any] = dict(zip(TIMES, (result.run["cost"]["seconds"] / len(rows), setup_seconds), strict=True))
     if result.run["stopped"]:
         line["remark"] = "Stopped by the time limit. The rows not reached count as unanswered, and shorten its time."
     summary = explainer.evaluate(result, metrics, permutations=0).summary()
@@ -83,7 +83,7 @@ def _cells(estimates: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _report(job: Job, lines: dict[str, dict[str, Any]], out: output.Output, metrics: list[str], count: int) -> None:
+def _report(setup: Setup, lines: dict[str, dict[str, Any]], out: output.Output, metrics: list[str], count: int) -> None:
     table = pd.DataFrame(list(lines.values()), index=pd.Index(list(lines), name="method"))
     metrics = [metric for metric in metrics if metric in table]
     scores = [metric + ending for metric in metrics for ending in ("", "_low", "_high")]
@@ -100,7 +100,7 @@ def _report(job: Job, lines: dict[str, dict[str, Any]], out: output.Output, metr
     terminal.show("Validity counts every row that needs an answer. The other scores count only the answers.")
     for method, remark in table["remark"].dropna().items():
         terminal.show(f"{method}: {remark}")
-    with out.replacing(job) as folder:
+    with out.replacing(setup) as folder:
         write_csv(table.reset_index(), folder / _TABLE)
         figure = draw_comparison(scored, {metric: METRICS[metric].better for metric in metrics}, count)
         figure.savefig(folder / _PLOT, dpi=150)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from elsewise.cli import output, terminal
 from elsewise.cli.inputs import id_column, read_like
-from elsewise.cli.job import Job, prepare
 from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
+from elsewise.cli.preparation import Setup, prepare
 from elsewise.cli.query_rows import QueryRows, query_rows
 from elsewise.cli.tables.reading import read_table
 from elsewise.core.arrays import Array, rank_within
@@ -30,33 +30,33 @@ def run(options: Options) -> None:
     metrics = [fold_header(name) for name in options.metrics] if options.metrics else None
     chosen(metrics)
     out = output.Output(options, output.EVALUATION)
-    job = prepare(options)
-    asked, given = query_rows(job), read_like(options.counterfactuals, job.data, job.features, options, gaps=True)
-    owner, answers = Pairing(job, asked, options.counterfactuals).pair(given.frame)
+    setup = prepare(options)
+    asked, given = query_rows(setup), read_like(options.counterfactuals, setup.data, setup.features, options, gaps=True)
+    owner, answers = Pairing(setup, asked, options.counterfactuals).pair(given.frame)
     if not len(owner):
         raise InputError(f"{options.counterfactuals} holds no counterfactual, and no row needs one.")
     terminal.say(f"Scoring {counted(len(owner), 'line')}")
-    rows = asked.frame[job.features].iloc[owner]
-    evaluation = evaluate(job.model, job.table, rows, answers, job.target, metrics=metrics, **job.settings)
+    rows = asked.frame[setup.features].iloc[owner]
+    evaluation = evaluate(setup.model, setup.table, rows, answers, setup.target, metrics=metrics, **setup.settings)
     shown = evaluation._shown()
     terminal.show()
     terminal.show_table(["Metric", *map(str.capitalize, shown)], list(shown.itertuples()))
     for line in (*evaluation._remarks(), evaluation._headline()):
         terminal.show(line)
     lines = evaluation.answers.assign(row=owner, rank=rank_within(owner) + 1)
-    with out.replacing(job) as folder:
+    with out.replacing(setup) as folder:
         write_csv(evaluation.summary().reset_index(), folder / "metrics.csv")
         write_csv(output.keyed(pd.concat([lines, evaluation.scores], axis=1), asked, ()), folder / "scores.csv")
         write_csv(evaluation.baseline.reset_index(), folder / "baseline.csv")
         write_csv(evaluation.tests, folder / "tests.csv")
         found = {name: getattr(evaluation, name) for name in ("counts", "skipped", "notes")}
-        out.record = output.stated(job) | found | output.provenance(job)
+        out.record = output.stated(setup) | found | output.provenance(setup)
     out.show()
 
 
 @dataclass(frozen=True)
 class Pairing:
-    job: Job
+    setup: Setup
     asked: QueryRows
     path: Path  # of the counterfactuals
 
@@ -68,7 +68,7 @@ class Pairing:
         by_id = ids is not None and ids.notna().all() and rows[self.asked.id].nunique() == len(rows)
         if by_id:
             owner = self._by_id(ids)
-        elif key and not _lined_up(owner := _numbers(filled[key], self.path), rows[self.job.features]):
+        elif key and not _lined_up(owner := _numbers(filled[key], self.path), rows[self.setup.features]):
             self._check_source(owner)
             self._check_ids(ids, owner)
         else:
@@ -76,7 +76,7 @@ class Pairing:
         terminal.show(f"Paired the counterfactuals with the rows by the column {self.asked.id if by_id else key!r}.")
         owner = np.concatenate([owner, np.setdiff1d(self._owed_an_answer(by_id), owner)])
         order = np.argsort(owner, kind="stable")
-        return owner[order], filled[self.job.features].astype(object).reset_index(drop=True).reindex(order)
+        return owner[order], filled[self.setup.features].astype(object).reset_index(drop=True).reindex(order)
 
     def _by_id(self, ids: pd.Series) -> Array:
         owner = pd.Index(self.asked.frame[self.asked.id]).get_indexer(ids)
@@ -98,17 +98,17 @@ class Pairing:
             )
         self._check_ids(self._ids(answers), owner)
         terminal.show("Paired the counterfactuals with the rows by position.")
-        return owner, answers[self.job.features]
+        return owner, answers[self.setup.features]
 
     def _own_column(self, name: str, table: pd.DataFrame) -> str | None:
         """See `output.own_name`."""
-        users = [*self.job.data.frame, self.asked.id]
+        users = [*self.setup.data.frame, self.asked.id]
         return max(
             (ours for ours in table if re.fullmatch(f"_*{name}", ours) and ours not in users), key=len, default=None
         )
 
     def _ids(self, table: pd.DataFrame) -> pd.Series | None:
-        name = id_column(self.job.options, table)
+        name = id_column(self.setup.options, table)
         return None if name is None else table[name]
 
     def _check_ids(self, ids: pd.Series | None, owner: Array) -> None:
@@ -121,7 +121,7 @@ class Pairing:
 
     def _check_source(self, owner: Array) -> None:
         cure = "Give the file that `explain` had as --rows, or DATA if it had none."
-        rows, count = Path(str(self.job.options.rows)), len(self.asked.frame)
+        rows, count = Path(str(self.setup.options.rows)), len(self.asked.frame)
         if owner.max(initial=0) >= count:
             raise InputError(f"{self.path} answers row {owner.max():,}, and {rows} has {count:,} rows.", cure)
         files = output.read_record(self.path.with_name(output.RUN)).get("files", {}) if self._is_in_run_folder else {}
@@ -135,19 +135,19 @@ class Pairing:
 
     def _owed_an_answer(self, by_id: bool) -> Array:
         """Rows that count as missing if they have no counterfactual: not those that were never asked, or need none."""
-        job, rows, path = self.job, self.asked.frame, self.path.with_name("status.csv")
+        setup, rows, path = self.setup, self.asked.frame, self.path.with_name("status.csv")
         if self._is_in_run_folder:
-            status = read_table(path, identifier=job.options.id, gaps=True).frame
+            status = read_table(path, identifier=setup.options.id, gaps=True).frame
             if key := self._own_column("row", status):
                 status = status[status.iloc[:, status.columns.get_loc(key) + 1] == NOT_FOUND]
                 if by_id and (ids := self._ids(status)) is not None:
                     return np.flatnonzero(rows[self.asked.id].isin(ids))
                 return np.intersect1d(_numbers(status[key], path), rows.index)
-        if job.options.data.samefile(str(job.options.rows)):
+        if setup.options.data.samefile(str(setup.options.rows)):
             terminal.show("Nothing says which rows of the data were asked about, so none counts as missing.")
             return np.zeros(0, np.intp)
-        schema, codes = job.reference.schema.encode(rows, "rows")
-        return np.flatnonzero(~job.reference.goal(job.target, codes, schema).met)
+        schema, codes = setup.reference.schema.encode(rows, "rows")
+        return np.flatnonzero(~setup.reference.goal(setup.target, codes, schema).met)
 
 
 def _numbers(values: pd.Series, path: Path) -> Array:

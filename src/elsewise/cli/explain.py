@@ -7,11 +7,11 @@ from tempfile import mkdtemp
 from typing import Any
 from warnings import warn
 
-from elsewise.cli import display, output, result_files, survival, terminal
+from elsewise.cli import display, output, result_files, terminal
 from elsewise.cli.inputs import column
-from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import Options
 from elsewise.cli.output import Output
+from elsewise.cli.preparation import Setup, prepare
 from elsewise.cli.process import exit_if_stopped
 from elsewise.cli.query_rows import QueryRows, query_rows
 from elsewise.cli.settings import method_names
@@ -20,10 +20,12 @@ from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.signals import SIGNALLED, even_if_terminated, signals_deferred, stop_kind
 from elsewise.core.text import counted
 from elsewise.core.writing import write_csv
-from elsewise.explaining.explainer import Explainer
+from elsewise.explaining.explainer import Explainer, engine_of
 from elsewise.explaining.result import Result
+from elsewise.methods.durable.refits import METRIC_REFITS, is_cheap
 from elsewise.results import storage
 
+_SECONDS_TO_REFIT = 10  # for all the refits together
 _STORED = [f"{storage.SUBFOLDER}/{name}" for name in storage.FILES]
 
 
@@ -34,27 +36,27 @@ def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
 
         return cluster.run(options)
     out = checked_output(options)
-    job = prepare(options)
-    asked = query_rows(job)
+    setup = prepare(options)
+    asked = query_rows(setup)
     if options.letters:
         out.expect(f"{output.LETTERS}/{name}" for name in result_files.letter_names(asked))
     terminal.say(f"Explaining {counted(len(asked.frame), 'row')} with {method}")
-    explainer, added = job.explainer(), asked.record | job.words | output.provenance(job) | (remarks or {})
-    result, is_stored = even_if_terminated(job.explain, explainer, asked.named), False
+    explainer, added = setup.explainer(), asked.record | setup.words | output.provenance(setup) | (remarks or {})
+    result, is_stored = even_if_terminated(setup.explain, explainer, asked.named), False
     try:
         # The answers took long to find, so they are on disk before anything else can fail or be stopped.
         with signals_deferred():
             out.record = result.run | added
             result = replace(result, run=out.record)  # one record, so that run.json and the stored result agree
             try:
-                _write_answers(result, job, asked, out)
+                _write_answers(result, setup, asked, out)
                 is_stored = True
             except InputError as error:
-                raise InputError(error.cause, _rescue(result, job, asked)) from error
+                raise InputError(error.cause, _rescue(result, setup, asked)) from error
             finally:
                 display.show_answers(result)
         with out.adding() as folder:
-            _write_pages(result, job, asked, explainer, folder)
+            _write_pages(result, setup, asked, explainer, folder)
             _store(result, folder)
     except SIGNALLED as stop:
         if is_stored:
@@ -78,23 +80,23 @@ def _store(result: Result, folder: Path) -> None:
     storage.write(result._shareable(), folder / storage.SUBFOLDER)
 
 
-def _write_answers(result: Result, job: Job, asked: QueryRows, out: Output) -> None:
-    with out.replacing(job) as folder:
-        tables = result_files.tables(result, job, asked)
+def _write_answers(result: Result, setup: Setup, asked: QueryRows, out: Output) -> None:
+    with out.replacing(setup) as folder:
+        tables = result_files.tables(result, setup, asked)
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
         result_files.write_exact(tables["counterfactuals"], folder / output.EXACT)
         _store(result, folder)
 
 
-def _rescue(result: Result, job: Job, asked: QueryRows) -> str:
+def _rescue(result: Result, setup: Setup, asked: QueryRows) -> str:
     """If --out fails after the search, as when its disk has filled, the system's temporary folder may still serve."""
     folder = None
     try:
         folder = Path(mkdtemp(prefix="elsewise-"))
-        out = checked_output(replace(job.options, out=folder))
+        out = checked_output(replace(setup.options, out=folder))
         out.record = result.run
-        _write_answers(result, job, asked, out)
+        _write_answers(result, setup, asked, out)
     except (OSError, InputError):
         if folder is not None:
             shutil.rmtree(folder, ignore_errors=True)
@@ -102,9 +104,9 @@ def _rescue(result: Result, job: Job, asked: QueryRows) -> str:
     return f"The tables were written to {folder} instead. Move them somewhere safe."
 
 
-def _write_pages(result: Result, job: Job, asked: QueryRows, explainer: Explainer, folder: Path) -> None:
+def _write_pages(result: Result, setup: Setup, asked: QueryRows, explainer: Explainer, folder: Path) -> None:
     """All that follows from the answers, as far as a signal permits. `result.run` receives what is learnt meanwhile."""
-    options, record, group = job.options, result.run, None
+    options, record, group = setup.options, result.run, None
     try:
         if options.group:
             group = asked.frame[column("--group", options.group, asked.frame)].reset_index(drop=True)
@@ -112,7 +114,7 @@ def _write_pages(result: Result, job: Job, asked: QueryRows, explainer: Explaine
         # After SIGTERM there is little time, and a model that has failed is asked no more.
         if record["stopped"] not in ("terminate", "error"):
             try:
-                _ask_the_model(result, job, asked, explainer, folder)
+                _ask_the_model(result, setup, asked, explainer, folder)
                 result.to_html(folder / output.REPORT, group=group)
             except ModelError as error:
                 warn(f"The model failed after the search, so the report lacks what needs it. {error}", stacklevel=1)
@@ -127,27 +129,39 @@ def _write_pages(result: Result, job: Job, asked: QueryRows, explainer: Explaine
         record["stopped"] = stop_kind(error)
 
 
-def _ask_the_model(result: Result, job: Job, asked: QueryRows, explainer: Explainer, folder: Path) -> None:
+def _ask_the_model(result: Result, setup: Setup, asked: QueryRows, explainer: Explainer, folder: Path) -> None:
     """What the command adds to the search. It goes into `result.run`."""
-    _check_read_back(result, job)
+    _check_read_back(result, setup)
     if not result.run["stopped"]:
-        result.run.update(survival.measured(result, explainer))
+        result.run.update(_survival(result, explainer))
     display.show_assurances(result)
-    if job.options.actions and result.run["stopped"]:
+    if setup.options.actions and result.run["stopped"]:
         warn("The search was stopped, so no shared actions were sought.", stacklevel=1)
-    elif job.options.actions:
-        terminal.say(f"Looking for {counted(job.options.actions, 'shared action')}")
-        shared = explainer.shared_actions(asked.named, job.target, k=job.options.actions)
+    elif setup.options.actions:
+        terminal.say(f"Looking for {counted(setup.options.actions, 'shared action')}")
+        shared = explainer.shared_actions(asked.named, setup.target, k=setup.options.actions)
         write_csv(shared.actions, folder / output.ACTIONS)
-        write_csv(result_files.under_actions(shared.result, job, asked), folder / output.ACTION_ANSWERS)
+        write_csv(result_files.under_actions(shared.result, setup, asked), folder / output.ACTION_ANSWERS)
         for line in shared.describe().splitlines():
             terminal.show(line)
         result.run["shared_actions"] = shared.result.run["shared_actions"]
 
 
-def _check_read_back(result: Result, job: Job) -> None:
-    answers, path = result.counterfactuals.reset_index(drop=True), job.options.out / output.ANSWERS
-    if len(answers) and (columns := misread_columns(path, answers, job.reference.predictor)):
+def _survival(result: Result, explainer: Explainer) -> dict[str, Any]:
+    """The share of answers that a retrained model would accept, if that costs little and the method has not said."""
+    is_wanted = not result.summary.empty and "survival" not in result.details
+    if not is_wanted or not is_cheap(engine_of(explainer).reference, _SECONDS_TO_REFIT):
+        return {}
+    terminal.say(f"Retraining the model {METRIC_REFITS} times, to see how many answers would last")
+    scores = explainer.evaluate(result, ["survival"], permutations=0).scores
+    if "survival" not in scores:
+        return {}
+    return {"survival": {"share": float(scores["survival"].mean()), "answers": len(scores), "models": METRIC_REFITS}}
+
+
+def _check_read_back(result: Result, setup: Setup) -> None:
+    answers, path = result.counterfactuals.reset_index(drop=True), setup.options.out / output.ANSWERS
+    if len(answers) and (columns := misread_columns(path, answers, setup.reference.predictor)):
         warn(
             f"pandas.read_csv alters the column {listing(columns)} of {path.name}, and the model then answers "
             f"differently. Give the model {output.EXACT}, which holds the exact values.",

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from elsewise.cli import terminal
-from elsewise.cli.job import Job, prepare
 from elsewise.cli.options import DEFAULT_SAMPLE, Options
+from elsewise.cli.preparation import Setup, prepare
 from elsewise.cli.query_rows import query_rows
 from elsewise.constraints.assumptions import as_entries
 from elsewise.constraints.compilation import CompiledConstraints
@@ -40,16 +40,16 @@ _WIDTH = 110
 def run(options: Options) -> None:
     out = options.out
     check_free(out, FILES, FILES, overwrite=options.overwrite)
-    job = prepare(replace(options, limit=options.limit or DEFAULT_SAMPLE))
-    asked = query_rows(job)
+    setup = prepare(replace(options, limit=options.limit or DEFAULT_SAMPLE))
+    asked = query_rows(setup)
     terminal.say(f"Explaining {counted(len(asked.frame), 'row')}, to see what the advice does now")
-    explainer = job.explainer()
-    result = job.explain(explainer, asked.named)
+    explainer = setup.explainer()
+    result = setup.explain(explainer, asked.named)
     raise_if_stopped(result.run["stopped"], result.run["error"])
     constraints = engine_of(explainer).constraints
     drafts = {
-        LIMITS: _Limits(constraints, result, _leanings(job, constraints)).lines(),
-        WORDS: _words(job, constraints),
+        LIMITS: _Limits(constraints, result, _leanings(setup, constraints)).lines(),
+        WORDS: _words(setup, constraints),
     }
     with atomic_files(out, LIMITS) as folder:
         for name, lines in drafts.items():
@@ -57,17 +57,17 @@ def run(options: Options) -> None:
         check_free(out, FILES, FILES, overwrite=options.overwrite)  # one may have appeared meanwhile
     then = replace(options, command="explain", constraints=out / LIMITS, limit=None, overwrite=False)
     # A column of codes that a constraint names would otherwise be taken for amounts.
-    then = replace(then, categorical=job.categorical)
+    then = replace(then, categorical=setup.categorical)
     terminal.show(f"Wrote {LIMITS} and {WORDS} in {out}. Uncomment what is true of your data in {LIMITS}, and run:")
     terminal.show(f"elsewise {shlex.join(then.arguments())}")
     terminal.show(f"Once {WORDS} has your readers' words, add {shlex.join(['--glossary', str(out / WORDS)])}.")
 
 
-def _leanings(job: Job, constraints: CompiledConstraints) -> dict[Any, float]:
+def _leanings(setup: Setup, constraints: CompiledConstraints) -> dict[Any, float]:
     """By column, how much higher it is in the rows that meet the target than in the others. NaN if that is unknown."""
-    sample = job.reference.sample(_SAMPLE_ROWS)
+    sample = setup.reference.sample(_SAMPLE_ROWS)
     amounts = pd.DataFrame(constraints.schema.amounts(sample), columns=constraints.schema.names)
-    met = job.reference.goal(job.target, sample).met
+    met = setup.reference.goal(setup.target, sample).met
     return dict(amounts[met].mean() - amounts[~met].mean())
 
 
@@ -192,8 +192,8 @@ class _Limits:
         return _remark(f"The advice {use}. {more}")
 
 
-def _words(job: Job, constraints: CompiledConstraints) -> Iterator[str]:
-    columns, classes = constraints.schema.columns, job.reference.predictor.classes
+def _words(setup: Setup, constraints: CompiledConstraints) -> Iterator[str]:
+    columns, classes = constraints.schema.columns, setup.reference.predictor.classes
     names = {column.name: str(column.name).replace("_", " ") for column in columns}
     units = {
         column.name: unit
@@ -209,7 +209,7 @@ def _words(job: Job, constraints: CompiledConstraints) -> Iterator[str]:
         )
         if column.kind == "number" or len(_levels(column)) <= _MOST_LEVELS
     }
-    names |= {} if classes else {PREDICTION: job.data.label.replace("_", " ")}
+    names |= {} if classes else {PREDICTION: setup.data.label.replace("_", " ")}
 
     def suggested(field: str, entries: dict[Any, str]) -> Iterator[str]:
         for key, words in entries.items():

@@ -1,62 +1,115 @@
-"""What a command was given, in one value that its parts pass round. `flags.py` says what each option means."""
+"""What a command was given, in one value that its parts pass round. Each flag is declared here, with its help."""
 
 import os
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Argument, Option
 
 DEFAULT_LIMIT = 100
 DEFAULT_SAMPLE = 40  # the rows that `init` explains
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
 _FLAGS = {"n": "-n", "methods": "--method", "metrics": "--metric", "classes": "--class"}  # the others follow the name
+_MOST_ACTIONS = 50  # what `Explainer.shared_actions` takes, which should not show only after the search
+_LARGEST_SEED = 2**32 - 1  # what scikit-learn takes
+
+
+def flag(name: str, metavar: str | None, text: str, **more: Any) -> Any:
+    return Option(name, metavar=metavar, help=text, show_default=False, **more)
+
+
+Host = Annotated[str, flag("--host", "ADDRESS", f"Default: {DEFAULT_HOST}. Any other needs ELSEWISE_TOKEN.")]
+Port = Annotated[int, flag("--port", "N", f"Default: {DEFAULT_PORT}. 0 takes a free one.", min=0, max=65_535)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     command: str
-    data: Path
-    label: str
-    out: Path = Path(os.devnull)  # `serve` writes nothing
-    model: str | None = None
-    rows: Path | None = None
-    counterfactuals: Path | None = None
-    limit: int | None = None
-    id: str | None = None
-    target: list[str] | None = None
-    at_least: float | None = None
-    range: tuple[str, str] | None = None
-    change: tuple[str, str] | None = None
-    immutable: list[str] | None = None
-    mutable: list[str] | None = None
-    move: list[str] | None = None
-    step: list[str] | None = None
-    special_codes: list[str] | None = None
-    clock: list[str] | None = None
-    constraints: Path | None = None
-    method: str = "codice"
-    methods: list[str] | None = None
-    survive: float | None = None
-    graph: Path | None = None
-    metrics: list[str] | None = None
-    n: int = 1
-    seed: int = 0
-    jobs: int = 1
-    time_limit: float | None = None
-    scheduler: str | None = None
-    group: str | None = None
-    actions: int | None = None
-    letters: bool = False
-    glossary: Path | None = None
-    categorical: list[str] | None = None
-    text: list[str] | None = None
-    ignore: list[str] | None = None
-    classes: list[str] | None = None
-    trust_model: bool = False
-    encoding: str | None = None
-    decimal: str | None = None
-    host: str = DEFAULT_HOST
-    port: int = DEFAULT_PORT
-    overwrite: bool = False
+    data: Annotated[Path, Argument(metavar="DATA", help="Reference rows: CSV, TSV, Parquet, xlsx or JSON Lines.")]
+    label: Annotated[str, flag("--label", "COLUMN", "The column of DATA that holds the outcome.")]
+    out: Annotated[Path, flag("--out", "DIR", "The folder for the results.")] = Path(os.devnull)
+    model: Annotated[
+        str | None, flag("--model", "FILE", "A skops, LightGBM, XGBoost, CatBoost or ONNX file, or module:object.")
+    ] = None
+    rows: Annotated[Path | None, flag("--rows", "FILE", "The rows that are explained.")] = None
+    counterfactuals: Annotated[
+        Path | None, flag("--counterfactuals", "FILE", "Our counterfactuals.csv, or one line per line of --rows.")
+    ] = None
+    limit: Annotated[
+        int | None, flag("--limit", "N", f"Only the first N rows. Default: {DEFAULT_LIMIT}, or all of --rows.", min=1)
+    ] = None
+    id: Annotated[str | None, flag("--id", "COLUMN", "The column that names each row. It is no feature.")] = None
+    target: Annotated[
+        list[str] | None,
+        flag("--target", "LABEL", "The class wanted. Repeat it if any will do. Default: the other of two."),
+    ] = None
+    at_least: Annotated[float | None, flag("--at-least", "P", "The least probability of --target, as 0.7.")] = None
+    range: Annotated[
+        tuple[str, str] | None, flag("--range", "LOW HIGH", "The prediction wanted. Write none for an open end.")
+    ] = None
+    change: Annotated[
+        tuple[str, str] | None, flag("--change", "LOW HIGH", "The relative change wanted, as -0.10 -0.05.")
+    ] = None
+    immutable: Annotated[list[str] | None, flag("--immutable", "COLUMN", "Never change it. Repeatable.")] = None
+    mutable: Annotated[
+        list[str] | None, flag("--mutable", "COLUMN", "Change only these, even a protected trait. Repeatable.")
+    ] = None
+    move: Annotated[
+        list[str] | None, flag("--move", "COLUMN=LOW:HIGH", "How far it may move, as loan=-20%:0. Repeatable.")
+    ] = None
+    step: Annotated[list[str] | None, flag("--step", "COLUMN=SIZE", "It moves to multiples of SIZE. Repeatable.")] = (
+        None
+    )
+    special_codes: Annotated[
+        list[str] | None, flag("--special-codes", "COLUMN=CODES", "Codes, not amounts, as late=-7,-8. Repeatable.")
+    ] = None
+    clock: Annotated[
+        list[str] | None, flag("--clock", "COLUMN=RATE", "Only time moves it, by RATE a year. Repeatable.")
+    ] = None
+    constraints: Annotated[Path | None, flag("--constraints", "FILE", "Constraints in TOML or JSON.")] = None
+    method: Annotated[
+        str, flag("--method", "NAME", "The method, such as nearest, exact or durable. Default: codice.")
+    ] = "codice"
+    methods: Annotated[list[str] | None, flag("--method", "NAME", "A method to compare. Repeatable.")] = None
+    survive: Annotated[
+        float | None, flag("--survive", "P", "Answers that a retrained model accepts with this probability, as 0.9.")
+    ] = None
+    graph: Annotated[
+        Path | None, flag("--graph", "FILE", "Each column's causes, in TOML or JSON, for the causal methods.")
+    ] = None
+    metrics: Annotated[list[str] | None, flag("--metric", "NAME", "A metric to compute. Repeatable.")] = None
+    n: Annotated[int, flag("-n", "N", "Up to this many answers per row. Default: 1.", min=1)] = 1
+    seed: Annotated[int, flag("--seed", "N", "The random seed. Default: 0.", min=0, max=_LARGEST_SEED)] = 0
+    jobs: Annotated[int, flag("--jobs", "N", "Processes to use; -1 for every core. Default: 1.")] = 1
+    time_limit: Annotated[
+        float | None, flag("--time-limit", "SECONDS", "Stop the search then, and keep what is finished.", min=0)
+    ] = None
+    scheduler: Annotated[
+        str | None, flag("--scheduler", "ADDRESS", "Explain the Parquet at --rows on this Dask cluster.")
+    ] = None
+    group: Annotated[str | None, flag("--group", "COLUMN", "Compare its groups, in the report and groups.csv.")] = None
+    actions: Annotated[
+        int | None, flag("--actions", "K", "Also find K actions that serve the most rows.", min=1, max=_MOST_ACTIONS)
+    ] = None
+    letters: Annotated[bool, flag("--letters", None, "Also write one page for each row, in DIR/letters.")] = False
+    glossary: Annotated[Path | None, flag("--glossary", "FILE", "Names, units and words, in TOML or JSON.")] = None
+    categorical: Annotated[
+        list[str] | None, flag("--categorical", "COLUMN", "Its numbers are codes of categories. Repeatable.")
+    ] = None
+    text: Annotated[list[str] | None, flag("--text", "COLUMN", "Read it as text, whatever it holds. Repeatable.")] = (
+        None
+    )
+    ignore: Annotated[list[str] | None, flag("--ignore", "COLUMN", "It is no feature. Repeatable.")] = None
+    classes: Annotated[
+        list[str] | None, flag("--class", "LABEL", "Names the model's classes 0, 1, ... Give one each, in order.")
+    ] = None
+    trust_model: Annotated[bool, flag("--trust-model", None, "Load a model file that can run code.")] = False
+    encoding: Annotated[str | None, flag("--encoding", "NAME", "Of the text tables. Default: UTF-8.")] = None
+    decimal: Annotated[str | None, flag("--decimal", "MARK", "The decimal mark, . or , if in doubt.")] = None
+    host: Host = DEFAULT_HOST
+    port: Port = DEFAULT_PORT
+    overwrite: Annotated[bool, flag("--overwrite", None, "Replace the results in DIR.")] = False
 
     def stated(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -67,7 +120,12 @@ class Options:
         """What to type after `elsewise` to run this again."""
         words = [self.command, str(self.data)]
         for name, value in self.stated().items():
-            flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
             for item in [] if name == "data" else value if isinstance(value, list) else [value]:
-                words += [flag] if item is True else [flag, *item] if isinstance(item, tuple) else [flag, str(item)]
+                values = [] if item is True else item if isinstance(item, tuple) else [str(item)]
+                words += [flag_of(name), *values]
         return words
+
+
+def flag_of(name: str) -> str:
+    """How one of the options is typed."""
+    return _FLAGS.get(name, "--" + name.replace("_", "-"))

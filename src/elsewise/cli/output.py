@@ -12,10 +12,10 @@ from warnings import warn
 import pandas as pd
 
 from elsewise.cli import terminal
-from elsewise.cli.job import Job
 from elsewise.cli.model_files.loading import save_model
 from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
+from elsewise.cli.preparation import Setup
 from elsewise.cli.query_rows import QueryRows
 from elsewise.core.errors import InputError, listing
 from elsewise.core.text import joined
@@ -77,14 +77,14 @@ class Output:
         return [name for name in self._written if name != MODEL]
 
     @contextmanager
-    def replacing(self, job: Job | None = None) -> Iterator[Path]:
-        """As `adding`, but the files take the place of the earlier run's. The job's model is saved if it is new."""
+    def replacing(self, setup: Setup | None = None) -> Iterator[Path]:
+        """As `adding`, but the files take the place of the earlier run's. The model is saved if it is new."""
         out, stale = self._options.out, self._stale
         terminal.say(f"Writing to {out}")
         with self.adding(stale) as scratch:
             yield scratch
-            if job is not None and job.held_out:
-                save_model(job.model, scratch / MODEL)
+            if setup is not None and setup.held_out:
+                save_model(setup.model, scratch / MODEL)
         if kept := [name for name in self._earlier if name not in self._written and (out / name).exists()]:
             warn(f"{listing(kept)} in {out} is from an earlier run, and stays because it was changed.", stacklevel=1)
 
@@ -153,17 +153,17 @@ def read_record(path: Path) -> dict[str, Any]:
     return record if is_ours else {}
 
 
-def stated(job: Job) -> dict[str, Any]:
+def stated(setup: Setup) -> dict[str, Any]:
     """The start of a record that is not one result's."""
-    asked = {"target": plain(job.target), "constraints": plain(job.constraints._stated())}
-    return {"version": VERSION, "seed": job.options.seed} | asked
+    asked = {"target": plain(setup.target), "constraints": plain(setup.constraints._stated())}
+    return {"version": VERSION, "seed": setup.options.seed} | asked
 
 
-def provenance(job: Job) -> dict[str, Any]:
+def provenance(setup: Setup) -> dict[str, Any]:
     """What the command adds to the library's record."""
-    files = {flag: {"path": str(path), "sha256": digest(path)} for flag, path in _inputs(job.options).items()}
-    read = {"files": files, "columns_read": [asdict(read) for read in job.data.table.columns]}
-    return {"command": job.options.arguments()} | read | ({"held_out": job.held_out} if job.held_out else {})
+    files = {flag: {"path": str(path), "sha256": digest(path)} for flag, path in _inputs(setup.options).items()}
+    read = {"files": files, "columns_read": [asdict(read) for read in setup.data.table.columns]}
+    return {"command": setup.options.arguments()} | read | ({"held_out": setup.held_out} if setup.held_out else {})
 
 
 def own_name(name: str, taken: Collection[str]) -> str:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from elsewise.cli import terminal
 from elsewise.cli.inputs import id_column
-from elsewise.cli.job import Job
 from elsewise.cli.options import DEFAULT_LIMIT
+from elsewise.cli.preparation import Setup
 from elsewise.core.arrays import Array, blocks
 from elsewise.core.text import counted
 
@@ -32,22 +32,22 @@ class QueryRows:
         return self.frame.set_axis(self.labels)
 
 
-def query_rows(job: Job) -> QueryRows:
-    if job.rows is None:
-        return _taken(job, *_missing_the_target(job, job.options.limit or DEFAULT_LIMIT))
-    count = len(job.rows.frame)
-    taken = np.arange(count)[: job.options.limit]
-    return _taken(job, taken, {"unasked": count - len(taken)})
+def query_rows(setup: Setup) -> QueryRows:
+    if setup.rows is None:
+        return _taken(setup, *_missing_the_target(setup, setup.options.limit or DEFAULT_LIMIT))
+    count = len(setup.rows.frame)
+    taken = np.arange(count)[: setup.options.limit]
+    return _taken(setup, taken, {"unasked": count - len(taken)})
 
 
-def all_rows(job: Job) -> QueryRows:
+def all_rows(setup: Setup) -> QueryRows:
     """Every row of --rows, or else of DATA."""
-    return _taken(job, np.arange(len((job.rows or job.data.table).frame)), {})
+    return _taken(setup, np.arange(len((setup.rows or setup.data.table).frame)), {})
 
 
-def _taken(job: Job, positions: Array, left_out: dict[str, int]) -> QueryRows:
-    table, path = job.rows or job.data.table, job.options.rows or job.options.data
-    frame, identifier = table.frame.iloc[positions], id_column(job.options, table.frame)
+def _taken(setup: Setup, positions: Array, left_out: dict[str, int]) -> QueryRows:
+    table, path = setup.rows or setup.data.table, setup.options.rows or setup.options.data
+    frame, identifier = table.frame.iloc[positions], id_column(setup.options, table.frame)
     record: dict[str, Any] = {"left_out": {why: count for why, count in left_out.items() if count}}
     if identifier is not None:
         labels = pd.Index(frame[identifier].astype(object).fillna(""), name=identifier)
@@ -58,9 +58,9 @@ def _taken(job: Job, positions: Array, left_out: dict[str, int]) -> QueryRows:
     return QueryRows(frame, identifier, labels, record)
 
 
-def _missing_the_target(job: Job, limit: int) -> tuple[Array, dict[str, int]]:
+def _missing_the_target(setup: Setup, limit: int) -> tuple[Array, dict[str, int]]:
     """The first such rows, and how many others are left out for each reason."""
-    reference, missing = job.reference, np.zeros(0, np.intp)
+    reference, missing = setup.reference, np.zeros(0, np.intp)
     usable, asked = np.sort(reference.shuffled), 0
     if refused := len(reference.codes) - len(usable):
         terminal.show(f"Passing over {counted(refused, 'row')} that the model cannot score, such as those with blanks.")
@@ -68,13 +68,13 @@ def _missing_the_target(job: Job, limit: int) -> tuple[Array, dict[str, int]]:
     for block in blocks(len(usable), _ROWS_AT_ONCE):
         rows = usable[block]
         missing, asked = (
-            np.append(missing, rows[~reference.goal(job.target, reference.codes[rows]).met]),
+            np.append(missing, rows[~reference.goal(setup.target, reference.codes[rows]).met]),
             asked + len(rows),
         )
         if is_slow and len(missing) > limit:
             break
     if len(missing) > limit:
-        which = "rows of the data" if job.target is None else "rows that miss the target"
+        which = "rows of the data" if setup.target is None else "rows that miss the target"
         count = f"{len(missing):,}{' or more' * (asked < len(usable))}"
         terminal.show(f"Taking the first {limit:,} of {count} {which}. --limit takes another number.")
     elif not len(missing):

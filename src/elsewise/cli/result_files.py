@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from elsewise.cli import output
-from elsewise.cli.job import Job
+from elsewise.cli.preparation import Setup
 from elsewise.cli.query_rows import QueryRows
 from elsewise.core.signals import signals_deferred
 from elsewise.core.writing import write_csv, write_text
@@ -23,17 +23,17 @@ _UNSAFE = re.compile(r"[^\w.-]|^[.-]")
 _WINDOWS_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)
 
 
-def tables(result: Result, job: Job, asked: QueryRows) -> dict[str, pd.DataFrame]:
+def tables(result: Result, setup: Setup, asked: QueryRows) -> dict[str, pd.DataFrame]:
     status = result.status.assign(row=np.arange(len(result.status)))[["row", *result.status]]
     details = result.details.map(_as_json)
     own = {"changes": result.changes, "summary": result.summary, "status": status, "details": details}
-    keyed = {name: output.keyed(table, asked, job.data.frame.columns) for name, table in own.items()}
-    return {"counterfactuals": _records(result.summary[["row", "rank"]], result, job, asked)} | keyed
+    keyed = {name: output.keyed(table, asked, setup.data.frame.columns) for name, table in own.items()}
+    return {"counterfactuals": _records(result.summary[["row", "rank"]], result, setup, asked)} | keyed
 
 
-def under_actions(result: Result, job: Job, asked: QueryRows) -> pd.DataFrame:
+def under_actions(result: Result, setup: Setup, asked: QueryRows) -> pd.DataFrame:
     """Each row that a shared action serves, as it is after that action."""
-    return _records(result.details.reindex(columns=["row", "action"]), result, job, asked)
+    return _records(result.details.reindex(columns=["row", "action"]), result, setup, asked)
 
 
 def by_group(result: Result, group: pd.Series) -> pd.DataFrame:
@@ -81,12 +81,12 @@ def write_letters(result: Result, asked: QueryRows, folder: Path) -> None:
             write_csv(output.keyed(listed, asked, ()), folder / output.LETTER_LIST)
 
 
-def _records(keys: pd.DataFrame, result: Result, job: Job, asked: QueryRows) -> pd.DataFrame:
+def _records(keys: pd.DataFrame, result: Result, setup: Setup, asked: QueryRows) -> pd.DataFrame:
     """What the model does not take is copied from the asked row, so that each line is a whole record."""
-    whole = asked.frame.iloc[result.summary["row"]][[name for name in job.data.candidates if name in asked.frame]]
+    whole = asked.frame.iloc[result.summary["row"]][[name for name in setup.data.candidates if name in asked.frame]]
     answers = result.counterfactuals.reset_index(drop=True)
-    whole = pd.concat([whole.drop(columns=job.features).reset_index(drop=True), answers], axis=1)[whole.columns]
-    return pd.concat([output.keyed(keys, asked, job.data.frame.columns), whole], axis=1)
+    whole = pd.concat([whole.drop(columns=setup.features).reset_index(drop=True), answers], axis=1)[whole.columns]
+    return pd.concat([output.keyed(keys, asked, setup.data.frame.columns), whole], axis=1)
 
 
 def _as_json(value: Any) -> Any:

@@ -6,8 +6,8 @@ import warnings
 
 from elsewise import serve
 from elsewise.cli import terminal
-from elsewise.cli.job import prepare
 from elsewise.cli.options import Options
+from elsewise.cli.preparation import prepare
 from elsewise.cli.query_rows import all_rows
 from elsewise.core.errors import InputError
 from elsewise.serve.limits import check_installed, check_token, is_loopback
@@ -28,8 +28,8 @@ def run(options: Options) -> None:
 
     # Bound first, so that a port in use is refused before a model is trained. It listens only once it can answer.
     with _bound(options.host, options.port) as listener:
-        job = prepare(options)
-        app = serve.app(job.explainer(), job.target, rows=all_rows(job).named, token=token)
+        setup = prepare(options)
+        app = serve.app(setup.explainer(), setup.target, rows=all_rows(setup).named, token=token)
         listener.listen()
         host, port = listener.getsockname()[:2]
         terminal.show(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl-C.")

@@ -50,6 +50,12 @@ def follow_on(bounds: RowBounds, owner: Array, codes: Array) -> Array:
     return _compute_derived(bounds, owner, codes)
 
 
+def after_edit(bounds: RowBounds, owner: Array, codes: Array) -> Array:
+    """Rows that were edited by hand, with what follows. An edited clock keeps its value, even if no wait gives it."""
+    edited = differs(bounds.rows[owner], codes)
+    return _compute_derived(bounds, owner, np.where(edited, codes, follow_on(bounds, owner, codes)))
+
+
 def trim(bounds: RowBounds, owner: Array, codes: Array, priority: Array | None = None) -> Array:
     """Undoes the changes past `max_changes`, keeping those of highest `priority` (by default, the largest)."""
     constraints, rows = bounds.constraints, bounds.rows[owner]

@@ -10,7 +10,7 @@ from elsewise.constraints.declaration import Declaration
 from elsewise.constraints.spec import DECLARATIONS
 from elsewise.core.errors import suggestion
 from elsewise.serve import limits
-from elsewise.serve.cells import Cells
+from elsewise.serve.cells import JsonColumns
 
 _STRICT = ConfigDict(strict=True, extra="forbid")
 _LONGEST_TEXT = 200  # characters of an ID
@@ -24,7 +24,7 @@ _ENTRIES: dict[str, Any] = {
 }
 
 
-def request_types(cells: Cells, other_columns: Iterable[str]) -> dict[str, type[BaseModel]]:
+def request_types(cells: JsonColumns, other_columns: Iterable[str]) -> dict[str, type[BaseModel]]:
     """By route. A row may also hold the `other_columns`, such as an ID, which are ignored."""
     columns = {
         cell.key: Annotated[Any, PlainValidator(cell.read), WithJsonSchema(cell.json_schema)] for cell in cells.each

@@ -28,7 +28,7 @@ def as_json(value: Any) -> Any:
     return None if value is pd.NA or value is pd.NaT else plain(value)
 
 
-class Cell:
+class JsonColumn:
     """One column. A level that JSON lacks, such as a date, travels as its text.
 
     `public` holds the codes that may be shown to anyone, in order. Any other is read, and shown only in its own row.
@@ -81,13 +81,14 @@ class Cell:
         return str(value) if isinstance(written, list | dict) else written
 
 
-class Cells:
+class JsonColumns:
     """Every column. A row's keys are the columns' names as text."""
 
     def __init__(self, schema: Schema, data: Array, spec: Constraints) -> None:
         self._names = schema.names
         self.each = [
-            Cell(column, _public(column, codes, spec)) for column, codes in zip(schema.columns, data.T, strict=True)
+            JsonColumn(column, _public(column, codes, spec))
+            for column, codes in zip(schema.columns, data.T, strict=True)
         ]
         self.by_key = {cell.key: cell for cell in self.each}
         if len(self.by_key) < len(self.each):

@@ -10,7 +10,7 @@ from elsewise.core.text import capitalised
 from elsewise.data.disclosure import rounded_limit
 from elsewise.results.record import plain
 from elsewise.serve import limits, replies, words
-from elsewise.serve.cells import Cell
+from elsewise.serve.cells import JsonColumn
 from elsewise.serve.service import Service
 
 
@@ -31,7 +31,7 @@ def describe(service: Service) -> replies.Description:
     }
 
 
-def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.Feature:
+def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.FeatureEntry:
     phrasing, stated = service.phrasing, words.constraints_on(service.constraints, name)
     notes = (
         words.limit(phrasing, name, field, entry) for field, entry in stated.items() if (field, entry) != ("steps", 1)
@@ -45,7 +45,7 @@ def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.Fea
     }
 
 
-def _column(service: Service, cell: Cell, codes: Array) -> replies.Column:
+def _column(service: Service, cell: JsonColumn, codes: Array) -> replies.ColumnEntry:
     column, spec, unit = (
         service.constraints.schema.columns[service.schema.positions[cell.column.name]],
         service.constraints.spec,
@@ -72,7 +72,7 @@ def _column(service: Service, cell: Cell, codes: Array) -> replies.Column:
     }
 
 
-def _typical(cell: Cell, codes: Array) -> Any:
+def _typical(cell: JsonColumn, codes: Array) -> Any:
     """A number's median, rounded if few rows hold it, or else the commonest level. It is nobody's own."""
     column = cell.column
     common = codes[np.isin(codes, cell.public)]

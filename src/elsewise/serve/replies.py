@@ -20,11 +20,11 @@ class Prediction(TypedDict):
     meets_target: bool
 
 
-class Predictions(TypedDict):
+class PredictionList(TypedDict):
     rows: list[Prediction]
 
 
-class Change(TypedDict):
+class ChangeEntry(TypedDict):
     """A line of `Result.changes`. A blank or an infinite number is null."""
 
     feature: str
@@ -40,11 +40,11 @@ class Change(TypedDict):
     open_ended: bool
 
 
-class Answer(TypedDict):
+class AnswerEntry(TypedDict):
     """`summary` and `details` are its lines in the tables of those names."""
 
     row: Row
-    changes: list[Change]
+    changes: list[ChangeEntry]
     text: str
     summary: Row
     details: dict[str, Any]
@@ -54,7 +54,7 @@ class Explanation(TypedDict):
     status: Literal["found", "already_met", "not_found"]
     cause: str
     reason: str
-    answers: list[Answer]
+    answers: list[AnswerEntry]
 
 
 class Explanations(TypedDict):
@@ -83,7 +83,7 @@ class Standing(Prediction):
 
 
 class WhatIf(TypedDict):
-    """`row` is the edited row with its derived columns computed. `unlikely` words the laws that it breaks."""
+    """`row` is the edited row, whose clocks and derived columns follow. `unlikely` words the laws that it breaks."""
 
     goal: str
     scale: list[float] | None
@@ -127,7 +127,7 @@ class Found(TypedDict):
     ids: list[str]
 
 
-class Unit(TypedDict):
+class UnitEntry(TypedDict):
     """A value is shown times `factor`, between two texts."""
 
     before: str
@@ -135,7 +135,7 @@ class Unit(TypedDict):
     factor: float
 
 
-class Feature(TypedDict):
+class FeatureEntry(TypedDict):
     """`constraints` holds the server's that name it, stated or assumed, and `notes` words them."""
 
     name: str
@@ -145,7 +145,7 @@ class Feature(TypedDict):
     level_names: list[str]
 
 
-class Column(Feature):
+class ColumnEntry(FeatureEntry):
     """`low` and `high` are a number's range in the data, `values` its few values and `levels` its special codes.
 
     What few rows hold is left out or rounded.
@@ -160,10 +160,10 @@ class Column(Feature):
     levels: list[Value]
     has_blanks: bool
     typical: Value
-    unit: Unit
+    unit: UnitEntry
 
 
-class OneHotGroup(Feature):
+class OneHotGroup(FeatureEntry):
     columns: list[str]
     may_be_empty: bool
 
@@ -171,7 +171,7 @@ class OneHotGroup(Feature):
 class Description(TypedDict):
     """`constraints` are those that were stated. `rows` counts the cases that can be found by their ID."""
 
-    columns: list[Column]
+    columns: list[ColumnEntry]
     one_hot: list[OneHotGroup]
     constraints: dict[str, Any]
     assumed: list[dict[str, Any]]

@@ -84,7 +84,7 @@ def _api(service: Service, searches: WorkQueue, predictions: WorkQueue) -> APIRo
 
         router.post(f"/{route}", name=route, summary=summary, response_model=reply)(endpoint)
 
-    add("predict", "The model's decisions", predictions, service.predict, replies.Predictions)
+    add("predict", "The model's decisions", predictions, service.predict, replies.PredictionList)
     for route, summary, queue, work, reply in (
         ("explain", "What would have to change", searches, answers.explain, replies.Explanations),
         ("diagnose", "What stands in the way of an answer", searches, answers.diagnose, replies.Obstacles),

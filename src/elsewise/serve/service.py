@@ -17,7 +17,7 @@ from elsewise.models.budget import EvaluationBudget
 from elsewise.models.goal import Goal
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.serve import replies
-from elsewise.serve.cells import Cells, Row, as_json
+from elsewise.serve.cells import JsonColumns, Row, as_json
 
 _SAMPLE_ROWS = 500
 _WARM_UP_SECONDS = 5.0
@@ -32,7 +32,7 @@ class Service:
         self.cases = reference.schema.matched(rows_to_pandas(rows, "rows"), "rows") if rows is not None else None
         # The cases may hold categories that the data lacks.
         self.schema = reference.schema if self.cases is None else reference.schema.encode(self.cases, "rows")[0]
-        self.cells = Cells(self.schema, reference.codes, engine.spec)
+        self.cells = JsonColumns(self.schema, reference.codes, engine.spec)
         self.constraints = engine.constraints
         sample = reference.sample(_SAMPLE_ROWS)
         self.sample_goal = reference.goal(target, sample)
@@ -71,7 +71,7 @@ class Service:
         """The server's constraints, with those of a request."""
         return self.engine.with_added(self.requested(stated))
 
-    def predict(self, deadline: float, rows: list[Row]) -> replies.Predictions:
+    def predict(self, deadline: float, rows: list[Row]) -> replies.PredictionList:
         schema, codes = self.reference.schema.encode(self.cells.frame(rows), "rows")
         goal = self.reference.goal(self.target, codes, schema, EvaluationBudget(deadline))
         self.check_scored(goal.failed, codes)

@@ -1,18 +1,18 @@
 """For each feature of an edited row, the values at which the target is met while the other features stay."""
 
 from dataclasses import dataclass
-from itertools import permutations
 from typing import Any
 
 import numpy as np
 
+from elsewise.constraints.repair import after_edit
 from elsewise.core.arrays import Array, memory_blocks
 from elsewise.core.errors import InputError, suggestion
 from elsewise.methods.problem import Problem
 from elsewise.serve import replies
 from elsewise.serve.cells import Row, as_json
 from elsewise.serve.service import Service
-from elsewise.serve.what_if import edited_problem, with_derived
+from elsewise.serve.what_if import edited_problem
 
 GRID_POINTS = 65  # along a number's range; a zone that fits between two of them can be missed
 _SPLITS = 16  # each round cuts the interval round a turning point into this many
@@ -80,32 +80,20 @@ class _Probe:
     def meets(self, candidates: Array) -> Array:
         owner = np.zeros(len(candidates), np.intp)
         return self.problem.goal.predictions(
-            owner, *self.problem.scorer.ask(with_derived(self.problem, candidates), owner)
+            owner, *self.problem.scorer.ask(after_edit(self.problem.bounds, owner, candidates), owner)
         ).valid
 
     def meets_along(self, tried: dict[int, Array]) -> dict[int, Array]:
         """For each column, which of its values meet the target. All columns share the model's calls."""
         sizes = [len(values) for values in tried.values()]
         column, values = np.repeat(np.array(list(tried), np.intp), sizes), np.concatenate([[], *tried.values()])
-        met = np.zeros(len(values), bool)
+        met, is_clock = np.zeros(len(values), bool), self.problem.constraints.is_clock
         for block in memory_blocks(len(values), len(self.codes)):
-            candidates = np.tile(self.codes, (len(values[block]), 1))
+            # A clock that is varied sets the wait, so the others start again from the row's own values.
+            candidates = np.where(is_clock[column[block], None] & is_clock, self.problem.rows, self.codes)
             candidates[np.arange(len(candidates)), column[block]] = values[block]
-            self._move_clocks(candidates, column[block])
             met[block] = self.meets(candidates)
         return dict(zip(tried, np.split(met, np.cumsum(sizes, dtype=int))[:-1], strict=True))
-
-    def _move_clocks(self, candidates: Array, column: Array) -> None:
-        """Where the varied `column` is a clock, the other clocks move with it, as they do on the page."""
-        schema, own = self.problem.schema, self.problem.rows[0]
-        clocks = self.problem.constraints.clocks
-        rates, ends = (dict(zip(clocks.positions, each, strict=True)) for each in (clocks.rates, clocks.maxima))
-        for varied, other in permutations(rates, 2):
-            lines = (column == varied) & ~np.isnan(own[varied])
-            rise = (candidates[lines, varied] - own[varied]) / rates[varied] * rates[other]
-            step = 10.0 ** -schema.columns[other].decimals
-            risen = own[other] + np.floor(np.round(rise / step, 9)) * step
-            candidates[lines, other] = np.minimum(risen, max(own[other], ends[other]))
 
 
 def _meeting_choices(probe: _Probe, dummies: list[int]) -> list[replies.Value]:

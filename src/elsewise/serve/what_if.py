@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from elsewise.constraints.repair import after_edit
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
@@ -31,18 +32,8 @@ def edited_problem(
     # Both are read together, so that one schema holds the blanks and IDs of both.
     frame = service.cells.frame([row] if edited is None else [row, edited])
     both = service.engine.problem(frame, service.target, constraints, deadline=deadline)
-    problem, codes = both.take(slice(1)), both.rows[-1:].copy()
-    return problem, (codes if edited is None else with_derived(problem, codes))[0]
-
-
-def with_derived(problem: Problem, codes: Array) -> Array:
-    """`codes`, in which each derived column is set to what its formula gives."""
-    owner = np.zeros(len(codes), np.intp)
-    for item in problem.constraints.derived:
-        own, computed = problem.rows[owner, item.position], item.compute(codes, problem.rows[owner])
-        keep = np.isnan(own) | np.isnan(computed) | item.agrees(own, computed)
-        codes[:, item.position] = np.where(keep, own, computed)
-    return codes
+    problem = both.take(slice(1))
+    return problem, (both.rows if edited is None else after_edit(problem.bounds, ONLY_ROW, both.rows[1:]))[0]
 
 
 def what_if(service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any) -> replies.WhatIf:

@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED
 import joblib
 import pandas as pd
 
-from elsewise.cli.model_files.xgboost_file import XGBoost
+from elsewise.cli.model_files.xgboost_file import XGBoostFile
 from elsewise.cli.tables import limits
 from elsewise.core.errors import InputError, listing, suggestion
 from elsewise.core.writing import atomic_path
@@ -166,7 +166,7 @@ def _catboost(path: Path, data: pd.DataFrame) -> Adapter:
 
 _READERS: dict[str, Callable[[Path, pd.DataFrame], Adapter]] = {
     "LightGBM": _lightgbm,
-    "XGBoost": XGBoost,
+    "XGBoost": XGBoostFile,
     "CatBoost": _catboost,
     "ONNX": Onnx,
 }

@@ -17,7 +17,7 @@ from elsewise.models.features import match_features
 _AS_OBJECT = "give the fitted model as module:object"
 
 
-class XGBoost(xgboost.XGBoost):
+class XGBoostFile(xgboost.XGBoost):
     """XGBoost's scikit-learn interface and its `Booster` can decide differently with the same trees.
 
     The first stops at the best round of early stopping, and draws the line at 0.5 even for a raw score. A file that it

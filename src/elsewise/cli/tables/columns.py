@@ -25,7 +25,7 @@ _TRUTH = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnReading:
     """How a column was read."""
 
     name: str

@@ -15,7 +15,7 @@ from python_calamine import CalamineError, PasswordError
 from elsewise.cli.names import Spellings, find_column, fold_header
 from elsewise.cli.tables import columns, dates
 from elsewise.cli.tables.cells import Cells, Sheet, matches, spelt
-from elsewise.cli.tables.columns import Column, Kind, kind_of
+from elsewise.cli.tables.columns import ColumnReading, Kind, kind_of
 from elsewise.cli.tables.formats import HeaderCheck, named_twice, open_sheet
 from elsewise.cli.tables.numerals import Numerals, find_numerals
 from elsewise.core.errors import InputError, listing
@@ -36,7 +36,7 @@ class Table:
     """A file's rows, how each column was read, and sentences on anything that was decided about the whole file."""
 
     frame: pd.DataFrame
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnReading, ...]
     notes: tuple[str, ...] = ()
     sheet_rows: np.ndarray | None = None  # where a spreadsheet shows each row, counting from 1, if one opens the file
     written: Mapping[str, Cells] = field(default_factory=dict)  # the columns that could be read in another way
@@ -148,7 +148,7 @@ class _Reading:
                 refusals[name] = error
             if name in refusals:
                 values[name], kind, remark = columns.read_text(cells)[0], "text", refusals[name].cause
-            readings.append(Column(name, kind or kind_of(values[name]), int(values[name].isna().sum()), remark))
+            readings.append(ColumnReading(name, kind or kind_of(values[name]), int(values[name].isna().sum()), remark))
         written = {name: cells for name, cells in self.found.items() if cells.written is not None}
         rows = lines.to_numpy() if self.sheet.opens_in_a_spreadsheet else None
         return Table(pd.DataFrame(values), tuple(readings), tuple(self.sheet.notes), rows, written, notation, refusals)

@@ -21,7 +21,7 @@ _TRAINING_ROWS = 10_000
 _MOST_AXES = 2_000
 
 
-class Autoencoder:
+class Reconstructor:
     """Layers of d, 20, 10 and `bottleneck` units and back, trained by Adam on the squared error.
 
     Hidden layers are ReLU. The bottleneck is linear, because a narrow ReLU layer dies too easily.
@@ -127,7 +127,7 @@ def _of_target(group: TargetGroup) -> Reconstruct:
     return _trained(group, ("real rows", group.key), group.real_rows.codes[group.held_out :], fewest=1)
 
 
-def _trained(group: TargetGroup, key: Hashable, codes: Array, fewest: int = FEWEST_ROWS) -> Autoencoder:
+def _trained(group: TargetGroup, key: Hashable, codes: Array, fewest: int = FEWEST_ROWS) -> Reconstructor:
     inputs, space = group.inputs, _space(group)
     if len(codes) < fewest:
         raise DoesNotApply(
@@ -135,8 +135,8 @@ def _trained(group: TargetGroup, key: Hashable, codes: Array, fewest: int = FEWE
         )
     bottleneck = min(_BOTTLENECK, len(inputs.space.categorical) - 1)
     return inputs.problem.reference.fitted(
-        (Autoencoder, key, inputs.space.key),
-        lambda: Autoencoder(space.encode(codes[:_TRAINING_ROWS]), bottleneck, inputs.rng(4)),
+        (Reconstructor, key, inputs.space.key),
+        lambda: Reconstructor(space.encode(codes[:_TRAINING_ROWS]), bottleneck, inputs.rng(4)),
     )
 
 

@@ -18,7 +18,7 @@ _DIGITS = 4  # of an amount; finer ones would serve nobody better, and be harder
 _FINEST_SHARE = 0.003  # of an action's size: the least that a variation moves it
 
 
-class Outcomes(NamedTuple):
+class ActionOutcomes(NamedTuple):
     """Each array is (actions, rows)."""
 
     cost: Array  # infinite where the action does not serve the row
@@ -73,7 +73,7 @@ def cost_of(problem: Problem, owner: Array, codes: Array) -> Array:
     return step_sizes(constraints, problem.rows[owner], codes) @ constraints.domain.weights[constraints.lead]
 
 
-def try_actions(problem: Problem, actions: Array, rows: Array | None = None) -> Outcomes:
+def try_actions(problem: Problem, actions: Array, rows: Array | None = None) -> ActionOutcomes:
     """Every action on every row, or each on its own line of `rows`."""
     if rows is None:
         rows = np.broadcast_to(np.arange(len(problem.rows)), (len(actions), len(problem.rows)))
@@ -86,7 +86,7 @@ def try_actions(problem: Problem, actions: Array, rows: Array | None = None) -> 
             predictions = problem.assess(everyone[lines], codes)
             margin[lines], valid = predictions.score, predictions.valid
             cost[lines[valid]] = cost_of(problem, everyone[lines[valid]], codes[valid])
-    return Outcomes(cost.reshape(rows.shape), margin.reshape(rows.shape))
+    return ActionOutcomes(cost.reshape(rows.shape), margin.reshape(rows.shape))
 
 
 class Variation:

@@ -39,7 +39,7 @@ def feature_weights(constraints: CompiledConstraints) -> Array:
 
 
 @dataclass(frozen=True)
-class Options:
+class RowOptions:
     """What one row's columns may become, with the cost and the raw scores of each segment."""
 
     space: Space
@@ -100,7 +100,12 @@ class Formulation:
     """
 
     def __init__(
-        self, options: Options, target: Conditions, deadline: float, ceiling: float = math.inf, cautious: bool = False
+        self,
+        options: RowOptions,
+        target: Conditions,
+        deadline: float,
+        ceiling: float = math.inf,
+        cautious: bool = False,
     ) -> None:
         self.options, self.program, self._cautious = options, Program(deadline), cautious
         self._constraints = constraints = options.space.bounds.constraints

@@ -7,13 +7,13 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
-from elsewise.methods.exact.formulation import Options
+from elsewise.methods.exact.formulation import RowOptions
 
 _MOST_NODES = 100_000  # a few milliseconds, after which the general solver takes over
 _COST, _GAIN, _STEP_COST, _STEP_GAIN, _COUNT = range(5)
 
 
-def cheapest_sum(options: Options, way: float, least: float, gap: float) -> Array | None:
+def cheapest_sum(options: RowOptions, way: float, least: float, gap: float) -> Array | None:
     """The cheapest candidate whose `way * score` reaches `least`, to within the share `gap` of its cost.
 
     None if there is none, or if the search grew too long.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.methods.exact.formulation import Exclusion, Formulation, Options, feature_weights
+from elsewise.methods.exact.formulation import Exclusion, Formulation, RowOptions, feature_weights
 from elsewise.methods.exact.program import ZERO, OutOfTime, Solution, total
 from elsewise.methods.exact.space import stated_space
 from elsewise.methods.exact.target import Conditions, nearness_to
@@ -53,7 +53,7 @@ def judged(problem: Problem, owner: Array, codes: Array) -> list[Candidate]:
     return [Candidate(*line) for line in zip(codes, *(fact.tolist() for fact in facts), strict=True)]
 
 
-class Answer(NamedTuple):
+class BoundedAnswer(NamedTuple):
     candidate: Candidate | None
     bound: float  # no answer costs less; infinite if it is proved that there is none
 
@@ -68,7 +68,7 @@ class CopyIsWrong(Exception):
 @dataclass
 class Prover:
     problem: Problem
-    options: Options
+    options: RowOptions
     target: Conditions
     gap: float
     deadline: float
@@ -76,7 +76,7 @@ class Prover:
     _exclusions: list[Exclusion] = field(default_factory=list)
     _refused_cells: list[Exclusion] = field(default_factory=list)  # those of them that hold at any precision
 
-    def cheapest(self, earlier: Sequence[Array] = (), bound: float = 0.0) -> Answer:
+    def cheapest(self, earlier: Sequence[Array] = (), bound: float = 0.0) -> BoundedAnswer:
         """The cheapest answer that leaves out a feature of each of the `earlier` sets. None costs less than `bound`."""
         refusals, ceilings = 0, self._ceilings(bound)
         with suppress(OutOfTime):
@@ -141,13 +141,13 @@ class Prover:
         space = stated_space(self.problem.bounds.of_row(self.options.row), self.options.space.model)
         with suppress(OutOfTime):
             if space is not None:
-                formulation = Formulation(Options(space, 0), self.target, self.deadline)
+                formulation = Formulation(RowOptions(space, 0), self.target, self.deadline)
                 formulation.meet_target()
                 formulation.exclude(self._refused_cells)
                 return formulation.program.minimise(ZERO).bound == math.inf
         return False
 
-    def _best(self, earlier: Sequence[Array], bound: float) -> Answer:
+    def _best(self, earlier: Sequence[Array], bound: float) -> BoundedAnswer:
         changed, own = self.problem.constraints.changed, self.problem.rows[[self.options.row]]
         fitting = [
             candidate
@@ -155,7 +155,7 @@ class Prover:
             if not any(changed(own, candidate.codes[None])[0, features].all() for features in earlier)
         ]
         best = min(fitting, key=lambda candidate: candidate.cost, default=None)
-        return Answer(best, bound if best is None else min(bound, best.cost))
+        return BoundedAnswer(best, bound if best is None else min(bound, best.cost))
 
     def _ceilings(self, bound: float) -> list[float]:
         """A low ceiling leaves little of the trees, and so makes a quick program."""

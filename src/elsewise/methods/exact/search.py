@@ -11,9 +11,9 @@ import numpy as np
 from elsewise.constraints.limits import limits_sentence
 from elsewise.core import causes
 from elsewise.core.arrays import Array
-from elsewise.methods.exact.formulation import Options, feature_weights
+from elsewise.methods.exact.formulation import RowOptions, feature_weights
 from elsewise.methods.exact.knapsack import cheapest_sum
-from elsewise.methods.exact.proving import LEAST_GAP, Answer, Candidate, CopyIsWrong, Prover, judged
+from elsewise.methods.exact.proving import LEAST_GAP, BoundedAnswer, Candidate, CopyIsWrong, Prover, judged
 from elsewise.methods.exact.space import answer_space
 from elsewise.methods.exact.target import conditions_of
 from elsewise.methods.problem import Problem, Proposals
@@ -24,7 +24,7 @@ _UNPROVED = "The search found no change that meets the target, and"
 
 @dataclass
 class _Findings:
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[BoundedAnswer] = field(default_factory=list)
     misses: list[Candidate] = field(default_factory=list)  # permitted candidates that show how close a row comes
     closest: float | None = None  # if that is proved
     cause: str = causes.SEARCH
@@ -43,7 +43,7 @@ class ExactSearch:
 
     def proposals(self, n: int) -> Proposals:
         problem, rows = self.problem, np.arange(len(self.problem.rows))
-        options = [Options(self._space, row) for row in rows.tolist()]
+        options = [RowOptions(self._space, row) for row in rows.tolist()]
         if problem.constraints.has_dependencies:
             _ = [own.formulas for own in options]  # a rule that is not linear is refused before any work
         copied = np.array([own.copied for own in judged(problem, rows, problem.rows)])
@@ -57,23 +57,23 @@ class ExactSearch:
                 copied[row] = False
         for row, found in self._starts(rows[~copied], n, False).items():
             answers = self._unnested(row, [candidate for candidate in found if candidate.valid])
-            findings[row] = _Findings([Answer(candidate, 0.0) for candidate in answers], found)
+            findings[row] = _Findings([BoundedAnswer(candidate, 0.0) for candidate in answers], found)
             findings[row].reason = f"{_UNPROVED} nothing is proved, since the model's copy does not hold for this row."
         return self._as_proposals(dict(sorted(findings.items())))
 
-    def _prover(self, options: Options, known: list[Candidate]) -> Prover:
+    def _prover(self, options: RowOptions, known: list[Candidate]) -> Prover:
         _ = options.segments  # whose kernel may have to be compiled, which is no part of the row's time
         deadline = min(time.time() + self._seconds, self.problem.budget.deadline)
         return Prover(self.problem, options, self._targets[options.row], self._gap, deadline, known)
 
-    def cheapest_within(self, row: int, column: int, low: float, high: float) -> Answer:
+    def cheapest_within(self, row: int, column: int, low: float, high: float) -> BoundedAnswer:
         """The row's cheapest answer among those that keep one number from `low` to `high`."""
         try:
-            return self._prover(Options(self._space.narrowed(column, low, high), row), []).cheapest()
+            return self._prover(RowOptions(self._space.narrowed(column, low, high), row), []).cheapest()
         except CopyIsWrong:
-            return Answer(None, 0.0)
+            return BoundedAnswer(None, 0.0)
 
-    def _by_knapsack(self, options: list[Options]) -> dict[int, Answer]:
+    def _by_knapsack(self, options: list[RowOptions]) -> dict[int, BoundedAnswer]:
         """It heeds only the nearer end of the target and each column's own limits. An answer that is cheapest so, and
         happens to meet all the rest, is cheapest of all.
         """
@@ -87,7 +87,7 @@ class ExactSearch:
                 rows.append(own.row)
                 codes.append(found)
         found_by_row = zip(rows, judged(self.problem, np.array(rows), np.array(codes)), strict=True)
-        return {row: Answer(own, own.cost * (1 - gap)) for row, own in found_by_row if own.valid and own.copied}
+        return {row: BoundedAnswer(own, own.cost * (1 - gap)) for row, own in found_by_row if own.valid and own.copied}
 
     def _starts(self, rows: Array, n: int, on_copy: bool) -> dict[int, list[Candidate]]:
         """The heuristic's answers for each of the rows, or else its nearest miss."""
@@ -100,10 +100,10 @@ class ExactSearch:
                 starts[row] += [candidate] if candidate.permitted else []
         return starts
 
-    def _prove(self, options: Options, known: list[Candidate], first: Answer | None, n: int) -> _Findings:
+    def _prove(self, options: RowOptions, known: list[Candidate], first: BoundedAnswer | None, n: int) -> _Findings:
         if not all(candidate.copied for candidate in known):
             raise CopyIsWrong
-        row, answers = options.row, list[Answer]()
+        row, answers = options.row, list[BoundedAnswer]()
         prover = self._prover(options, [candidate for candidate in known if candidate.valid])
         answer, earlier = first or prover.cheapest(), []
         while answer.candidate is not None:

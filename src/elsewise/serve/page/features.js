@@ -56,15 +56,8 @@ function ofGroup(group, columns) {
 
 export const changed = (from, to) => features.filter((feature) => feature.get(from) !== feature.get(to));
 
-// The cells that an edit sets. Time moves every clock, so moving one moves the others, each to the end of its range at most.
-export function edit(row, feature, value) {
-  const cells = feature.cells(value), rate = feature.constraints.clocks;
-  if (!rate || value === null || feature.get(row) === null) return cells;
-  const years = (value - feature.get(row)) / rate;
-  for (const clock of features.filter((other) => other.constraints.clocks && other !== feature)) {
-    const steps = Math.floor(tidy((clock.constraints.clocks * years) / clock.step));
-    const own = clock.get(row), end = clock.constraints.ranges?.[1] == null ? Math.max(clock.high, own) : Infinity;
-    if (own !== null) Object.assign(cells, clock.cells(Math.min(tidy(own + steps * clock.step), end)));
-  }
-  return cells;
-}
+// The cells of every clock, as a row has them.
+export const clocksOf = (row) => Object.fromEntries(features.filter((feature) => feature.constraints.clocks).map(({ name }) => [name, row[name]]));
+
+// The cells that an edit sets. An edited clock sets the wait, so the others go back until the server says where they stand.
+export const edit = (row, feature, value) => ({ ...(feature.constraints.clocks && clocksOf(row)), ...feature.cells(value) });

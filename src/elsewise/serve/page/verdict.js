@@ -2,8 +2,9 @@
 
 import { call, repeated, report } from "./api.js";
 import { element, enable, fill, stretch, the } from "./dom.js";
+import { changed, clocksOf } from "./features.js";
 import { showComputed } from "./list.js";
-import { change, constraints, isEdited, listen, state, undo } from "./state.js";
+import { change, constraints, isEdited, listen, set, state, undo } from "./state.js";
 
 let obstacle = null; // why the plan cannot be printed
 
@@ -18,7 +19,8 @@ const decision = repeated(() => call("what-if", question()), (reply, error, curr
   report("decision", error?.message);
   the("verdict").setAttribute("aria-busy", !current);
   if (error) return showNothing("The model gave no decision for these values.");
-  const { before, after } = reply;
+  const { before, after } = reply, plan = { ...state.plan, ...clocksOf(reply.row) };
+  if (current && changed(state.plan, plan).length) return set({ plan });
   the("goal").textContent = `Target: ${reply.goal}`;
   fill(the("today"), [element("small", {}, "Today"), badge(before)]);
   fill(the("planned"), after && [element("small", {}, "With the changes"), badge(after)]);

@@ -32,7 +32,7 @@ from elsewise.presentation.glossary import PREDICTION, Glossary
 
 
 @dataclass(frozen=True)
-class Job:
+class Setup:
     options: Options
     data: Data
     features: list[str]
@@ -79,7 +79,7 @@ class Job:
         return shared | {"random_state": self.options.seed}
 
 
-def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
+def prepare(options: Options, trained_earlier: Path | None = None) -> Setup:
     """Whatever can be refused without a model is refused before one is trained."""
     target = stated_target(options)
     if options.model == "":
@@ -131,7 +131,7 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Job:
             f"{listing(classes) or 'numbers'}, so its predictions stand in for the true outcomes.{hint}",
             stacklevel=1,
         )
-    return Job(
+    return Setup(
         options=options,
         data=data,
         features=features,
