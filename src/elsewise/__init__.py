@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from elsewise.explaining.explainer import Explainer
     from elsewise.explaining.result import Result, load
     from elsewise.models.model import Model
+    from elsewise.models.policy import Policy
     from elsewise.presentation.glossary import Glossary
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "InputError",
     "Model",
     "ModelError",
+    "Policy",
     "Probability",
     "Range",
     "Result",
@@ -53,6 +55,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Model": "models.model",
     "ModelError": "core.errors",
+    "Policy": "models.policy",
     "Probability": "core.targets",
     "Range": "core.targets",
     "Result": "explaining.result",

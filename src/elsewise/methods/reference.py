@@ -1,7 +1,7 @@
 """The model and the data together, with everything that is fitted once and then reused."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -16,7 +16,7 @@ from elsewise.constraints.compilation import infer_schema
 from elsewise.constraints.laws import Laws, learn_laws
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.errors import InputError, ModelError, listing
+from elsewise.core.errors import InputError, ModelError, listing, suggestion
 from elsewise.core.memo import Memo, once
 from elsewise.core.targets import Change, Range, Target, named_classes
 from elsewise.core.text import counted
@@ -28,6 +28,7 @@ from elsewise.models.calls import blank_hint, no_answer
 from elsewise.models.compiled import CompiledModel, NotCompiled, check_every_leaf, compile_model
 from elsewise.models.goal import AS_CLASSIFIER, Goal, OutputProfile
 from elsewise.models.model import Model
+from elsewise.models.policy import Policy, policy_predictor
 from elsewise.models.predictor import NO_LABEL, Predictor
 from elsewise.models.profiling import observe, whole_columns
 from elsewise.models.recognition import recognise
@@ -60,9 +61,12 @@ class Reference(Memo):
         named = (
             [] if categorical is None else [categorical] if isinstance(categorical, str | int) else list(categorical)
         )
-        self.categorical = named
+        self.categorical, self._constraints = named, constraints
         self.schema, self.codes = infer_schema(data, constraints, named)
         self._attach(model)
+        self.labelled_parts: dict[str, Reference] = {}  # of a policy
+        if self.predictor.is_policy and labels is not None:
+            self.labelled_parts, labels = self._with_labels_of_parts(labels), None
         outcomes = set() if labels is None else _numbers_among(labels)
         if self.predictor.could_be_regressor and len(outcomes) > 2:
             self._attach(replace(self.stated, output="value"))
@@ -75,7 +79,7 @@ class Reference(Memo):
         """The same data under another model, with no labels."""
         other = copy(self)
         other._attach(model)
-        other._labels = None
+        other._labels, other.labelled_parts = None, {}
         vars(other).pop("labels", None)
         return other
 
@@ -112,6 +116,8 @@ class Reference(Memo):
         """What a model does on the data."""
         seen = self.sample(_OBSERVED_ROWS)
         outputs, decisions = ModelScorer(predictor, self.schema, budget).ask(seen, exact=False)
+        if predictor.is_policy:  # each of its models has been observed
+            return OutputProfile()
         scored = ~np.isnan(outputs[:, 0])
         return observe(predictor, self.schema, seen[scored], outputs[scored], decisions[scored])
 
@@ -156,6 +162,11 @@ class Reference(Memo):
 
     def recognise(self, model: Any, *, check: bool = True) -> Predictor:
         """How to call a model that takes this data. With `check`, one that could verify no answer is refused."""
+        stated = model if isinstance(model, Model) else Model(model)
+        if isinstance(stated.model, Policy):
+            sample = self.sample(_OBSERVED_ROWS)
+            predictor = policy_predictor(stated.model, self._constraints, self.schema, sample, self._goal_of_part)
+            return replace(predictor, compile=stated.compile)
         blank = np.isnan(self.codes)[self.shuffled]
         rows = np.union1d(np.arange(min(_PROBE_ROWS, len(blank))), blank.argmax(axis=0))
         predictor = recognise(model, self.schema, self.codes[self.shuffled[rows]], check=check)
@@ -163,6 +174,21 @@ class Reference(Memo):
             # Its classes are known only from its answers, and one may be rare.
             return recognise(model, self.schema, self.sample(self._affordable_rows), check=check)
         return predictor
+
+    def _goal_of_part(self, model: Any, target: Target) -> Goal:
+        part = self.with_model(model).for_target(target)
+        return part.goal(target, part.sample(1))
+
+    def _with_labels_of_parts(self, labels: Any) -> dict[str, "Reference"]:
+        """Labels that name no part are those of the policy's first model."""
+        models = {name: part for name, part in self.predictor.model.parts.items() if not isinstance(part, str)}
+        found = {}
+        for name, own in (labels if isinstance(labels, Mapping) else dict.fromkeys(list(models)[:1], labels)).items():
+            if name not in models:
+                raise InputError(f"`labels` names {name!r}, which is no model of the policy.", suggestion(name, models))
+            found[name] = part = self.with_model(models[name][0]).for_target(models[name][1])
+            part._labels = part._read_labels(own)
+        return found
 
     def scorer(self, schema: Schema | None = None, budget: EvaluationBudget | None = None) -> ModelScorer:
         """The user's own model, for codes in `schema`, which is the data's by default."""

@@ -17,6 +17,7 @@ AS_CLASSIFIER = (
     'classes=[first, second]). For its log odds write output="logits", and for labels output="label".'
 )
 _SINGLE_MARGIN, _NOISES = 2e-5, 16  # a margin is at least so wide, and so many times the rounding error
+POLICY_MARGIN = 1e-9  # a policy that is passed only in the last bits of one of its models scores less
 FAILED_MISS = 1e12  # of a candidate that the model cannot score: finite, and worse than any other
 
 
@@ -88,6 +89,8 @@ class Goal:
     @property
     def margin(self) -> float:
         """How far inside the target, on the score's scale, the model's rounding can no longer change its verdict."""
+        if self.predictor.is_policy:
+            return POLICY_MARGIN
         if not self.profile.noise:
             return 0.0
         # The output itself is rounded too, which counts for more near a probability of 1.
@@ -167,6 +170,11 @@ class Goal:
         return np.log(np.maximum(chance, self.profile.floor) / np.maximum(against, self.profile.floor))
 
 
+def safety_margin(goal: Goal) -> float:
+    """How far a search keeps from the edge, so that a model's last bits do not steer it."""
+    return max(goal.margin, 2e-5 if goal.predictor.single_precision else 1e-8)
+
+
 def _standing(wanted: Array, outputs: Array) -> tuple[Array, Array, Array]:
     """The wanted classes' outputs together, the greatest of them, and the greatest of the others."""
     if outputs.shape[1] == 2:  # the usual case, and several times as fast
@@ -179,6 +187,8 @@ def _standing(wanted: Array, outputs: Array) -> tuple[Array, Array, Array]:
 
 def spelt_target(target: Target, predictor: Predictor) -> Target:
     """The target with any collection of classes as a list of the model's own labels, in the model's order."""
+    if predictor.is_policy:
+        return True
     labels: Any = target.label if isinstance(target, Probability) else target
     if not is_list_like(labels) or predictor.find_class(labels) is not None:
         return target
@@ -192,6 +202,8 @@ def spelt_target(target: Target, predictor: Predictor) -> Target:
 
 
 def check_target(target: Target, predictor: Predictor) -> None:
+    if predictor.is_policy and target is not None and predictor.find_class(target) != 1:
+        raise InputError(f"A policy's target is True, not {target!r}.", "Leave it out: each part has its own.")
     wants_number = isinstance(target, Range | Change)
     if predictor.is_regressor and not wants_number:
         raise InputError(

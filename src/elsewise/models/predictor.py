@@ -38,6 +38,7 @@ class Predictor:
     numbered: bool = False  # the classes are named by a frame's header, and may also be given by position
     could_be_regressor: bool = False  # it gives one number, and nothing but a guess makes that a class's
     output_as_classifier: Literal["proba", "label"] | None = None  # the reverse: if a regression is the wrong guess
+    is_policy: bool = False
     call_size: CallSize = field(default_factory=CallSize)
 
     @property
@@ -59,7 +60,9 @@ class Predictor:
 
     @property
     def measure(self) -> str:
-        """What `outputs` holds, in a word."""
+        """What `outputs` holds, in a word. A policy's margin mixes units, so people are told only its decision."""
+        if self.is_policy:
+            return "decision"
         return {"value": "prediction", "score": "score", "label": "decision"}.get(self.output, "probability")
 
     def outputs(self, rows: Table) -> Array:

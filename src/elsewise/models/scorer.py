@@ -15,7 +15,7 @@ from elsewise.models.budget import EvaluationBudget
 from elsewise.models.calls import NO_ANSWER, no_answer
 from elsewise.models.compiled import CompiledModel
 from elsewise.models.failures import passing_rows
-from elsewise.models.goal import Goal, Predictions
+from elsewise.models.goal import Goal, Predictions, safety_margin
 from elsewise.models.predictor import NO_LABEL, Predictor
 
 _ROWS_PER_CALL = 65_536
@@ -65,11 +65,6 @@ def scorer_for(
 ) -> Scorer:
     """A scorer for changes to `rows`, on the copy if one is given."""
     return ModelScorer(predictor, schema, budget, remembers=True) if copy is None else CopyScorer(copy, rows, budget)
-
-
-def safety_margin(goal: Goal) -> float:
-    """How far a search keeps from the edge, so that a model's last bits do not steer it."""
-    return max(goal.margin, 2e-5 if goal.predictor.single_precision else 1e-8)
 
 
 class CopyScorer(Scorer):

@@ -2,9 +2,10 @@
 
 import time
 import warnings
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from elsewise.models.calls import OnColumns
 from elsewise.models.compiled import CompiledModel, NotCompiled, compile_model
 from elsewise.models.goal import OutputProfile
 from elsewise.models.model import Model
+from elsewise.models.policy import Policy
 from elsewise.models.predictor import Predictor
 from elsewise.models.scorer import ModelScorer
 
@@ -53,11 +55,11 @@ def fit_refits(reference: Reference, refit: Any, count: int, stream: int) -> lis
     """The listed models, or else `count` new ones. Different `stream` numbers give different seeds."""
     if isinstance(refit, list | tuple):
         return _read_all(reference, refit, len(refit))
-    fit = Bootstrap.of(reference) if refit is None else refit
+    fit = _bootstrap(reference) if refit is None else refit
     seeds = np.random.default_rng([reference.seed, stream]).integers(2**31 - 1, size=count).tolist()
     tasks = (delayed(_fitted)(fit, seed) for seed in seeds)
     refits = _read_all(reference, Parallel(reference.n_jobs, return_as="generator")(tasks), count)
-    if refit is None and _stands_apart(reference, refits):
+    if refit is None and not reference.predictor.is_policy and _stands_apart(reference, refits):
         warnings.warn(
             "The retrained models differ from the model far more than from each other, so their rate may mislead. It "
             "was probably fitted on other rows, or with arguments such as `sample_weight`. Give `refit`: a function "
@@ -65,6 +67,21 @@ def fit_refits(reference: Reference, refit: Any, count: int, stream: int) -> lis
             stacklevel=2,
         )
     return refits
+
+
+def _bootstrap(reference: Reference) -> Callable[[int], Any]:
+    """Of a policy, the models whose labels were given are retrained, and its other parts stay as they are."""
+    if not reference.labelled_parts:
+        return Bootstrap.of(reference)
+    bootstraps = {name: (Bootstrap.of(part), part.stated) for name, part in reference.labelled_parts.items()}
+    return partial(_retrained_policy, reference.predictor.model, bootstraps)
+
+
+def _retrained_policy(policy: Policy, bootstraps: Mapping[str, tuple["Bootstrap", Model]], seed: int) -> Policy:
+    retrained = {
+        name: (replace(stated, model=fit(seed)), policy.parts[name][1]) for name, (fit, stated) in bootstraps.items()
+    }
+    return Policy({**policy.parts, **retrained})
 
 
 def is_cheap(reference: Reference, seconds: float) -> bool:
@@ -156,7 +173,7 @@ class Bootstrap:
     @classmethod
     def of(cls, reference: Reference) -> "Bootstrap":
         predictor = reference.predictor
-        estimator = _unfitted(predictor.model)
+        estimator = None if predictor.is_policy else _unfitted(predictor.model)
         if not reference.has_labels:
             raise InputError(
                 "Retraining the model needs the true outcomes of the data's rows.",

@@ -1,8 +1,9 @@
 """The cheapest answer with a proof, or a proof that there is none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.core.errors import InputError
 from elsewise.methods.base import EVERYTHING, Method, check_numbers
 from elsewise.methods.exact.search import ExactSearch
@@ -10,6 +11,7 @@ from elsewise.methods.exact.target import check_model
 from elsewise.methods.genetic.codice import Nearest
 from elsewise.methods.problem import Problem, Proposals
 from elsewise.methods.reference import Reference
+from elsewise.models.policy import parts_of
 
 _TREE_ROWS_AT_ONCE = 8  # each may take seconds, and an interrupt loses those that are under way
 
@@ -73,4 +75,8 @@ class Exact(Method):
 
     def _search(self, problem: Problem) -> ExactSearch:
         check_model(problem.reference)
+        if (parts := parts_of(problem.reference.predictor)) is not None and parts.formulas:
+            spec = problem.constraints.spec
+            spec = replace(spec, rules=[*spec.rules, *(formula.text for formula in parts.formulas)])
+            problem = replace(problem, constraints=CompiledConstraints(spec, problem.schema, problem.reference.codes))
         return ExactSearch(problem, Nearest().propose, self.seconds, self.gap)

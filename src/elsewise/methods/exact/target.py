@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from elsewise.core.errors import InputError
 from elsewise.core.targets import Probability
 from elsewise.methods.reference import Reference
 from elsewise.models.compiled import CompiledModel
+from elsewise.models.compiled.policy import CompiledPolicy
 from elsewise.models.compiled.structure import LIKELIEST, Operation, Stage, Structure
 from elsewise.models.goal import Goal
 
@@ -67,7 +69,13 @@ def check_model(reference: Reference) -> None:
     if (model := reference.compiled) is None:
         note = reference.compiled_note
         raise InputError(f"The method 'exact' needs a model whose structure it can read. {note}", CURE)
-    structure = model.structure
+    for copy in model.copies if isinstance(model, CompiledPolicy) else [model]:
+        _check_structure(copy.structure)
+    if note := reference.proof_note:
+        raise InputError(f"The method 'exact' can prove nothing about this model. {note}", CURE)
+
+
+def _check_structure(structure: Structure) -> None:
     if structure.has_hidden_layers:
         raise InputError("The method 'exact' serves linear models and trees, and this one is a neural network.", CURE)
     if len(structure.heads) > 1:
@@ -77,12 +85,12 @@ def check_model(reference: Reference) -> None:
         )
     if len(structure.intercept) > 1 and not all(map(_keeps_order, structure.heads[0].stages)):
         raise InputError("The method 'exact' cannot serve a model whose classes are calibrated one by one.", CURE)
-    if note := reference.proof_note:
-        raise InputError(f"The method 'exact' can prove nothing about this model. {note}", CURE)
 
 
 def conditions_of(goal: Goal, model: CompiledModel) -> list[Conditions]:
     """For each row. Every candidate that meets the goal meets them, but for rounding in the scores."""
+    if isinstance(model, CompiledPolicy):
+        return [_of_policy(model)] * len(goal.wanted)
     structure = model.structure
     votes = goal.by_decision and structure.decision.position == LIKELIEST and _counts_votes(structure)
     if len(structure.intercept) == 1:
@@ -104,11 +112,29 @@ def conditions_of(goal: Goal, model: CompiledModel) -> list[Conditions]:
 
 def nearness_to(goal: Goal, row: int, structure: Structure, target: Conditions) -> Conditions | None:
     """Conditions whose least margin is greatest where the reported value is closest to the target, if there are any."""
+    if goal.predictor.is_policy:  # its parts have no common scale
+        return None
     if len(structure.intercept) > 1 and goal.predictor.gives_probabilities:
         return _probability(structure, goal.wanted[row], 0.5)
     if np.isinf(target.least).any():  # no score at all would do
         return Conditions(target.weights[np.isinf(target.least)], np.zeros(np.isinf(target.least).sum()))
     return target._replace(exact_votes=False) if target.alternatives == 1 else None
+
+
+def _of_policy(policy: CompiledPolicy) -> Conditions:
+    """The conditions of all its models. Its formulas join the program as rules."""
+    width = len(policy.structure.intercept)
+    runs = [[(np.zeros((1, width)), np.array([-1.0]))]]  # always met, so that formulas alone make a program too
+    for part, copy, start in zip(policy.parts.models, policy.copies, policy.first_scores, strict=True):
+        (own,) = conditions_of(part.goal, copy)
+        if own.softmax_of is not None:
+            cause = f"The method 'exact' cannot serve the part {part.name!r}: a Probability among several classes."
+            raise InputError(cause, f"Give the class alone as its target. {CURE}")
+        weights = np.pad(own.weights, ((0, 0), (start, width - start - own.weights.shape[1])))
+        runs.append(list(zip(np.split(weights, own.alternatives), np.split(own.least, own.alternatives), strict=True)))
+    choices = list(product(*runs))
+    weights, least = map(np.concatenate, zip(*chain(*choices), strict=True))
+    return Conditions(weights, least, alternatives=len(choices))
 
 
 def _counts_votes(structure: Structure) -> bool:

@@ -12,8 +12,7 @@ from elsewise.methods.genetic.fitness import Fitness
 from elsewise.methods.genetic.ice import CATEGORY, IceCurves
 from elsewise.methods.genetic.moves import BY_CHANCE, DISTANCE_ONLY, FIRST_GENERATION, ON_DATA, RESCUE, cycled
 from elsewise.methods.genetic.population import Population, PreviousAnswers
-from elsewise.models.goal import FAILED_MISS
-from elsewise.models.scorer import safety_margin
+from elsewise.models.goal import FAILED_MISS, safety_margin
 
 _DIFFUSION_PER_DEVIATION = 0.1  # a rough rate, which only guides breeding
 _WORTHWHILE = 0.01  # a generation must cut the cost by this share to count as progress

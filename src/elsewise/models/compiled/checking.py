@@ -9,9 +9,11 @@ from elsewise.core.errors import InputError
 from elsewise.data.frames import Table
 from elsewise.data.schema import Schema
 from elsewise.models.compiled.model import CompiledModel
+from elsewise.models.compiled.policy import CompiledPolicy
 from elsewise.models.compiled.reading.estimators import read_structure
 from elsewise.models.compiled.structure import LIKELIEST, NotCompiled, cell_of
 from elsewise.models.compiled.witnesses import beside, witnesses
+from elsewise.models.policy import ModelPart, parts_of
 from elsewise.models.predictor import Predictor
 
 ROWS_OF_EACH_KIND = 128  # real rows, mixed rows, and rows at split points
@@ -25,6 +27,8 @@ def compile_model(predictor: Predictor, schema: Schema, codes: Array, rows: int 
     """
     if not predictor.compile:
         raise NotCompiled("It was turned off with ew.Model(compile=False).")
+    if (parts := parts_of(predictor)) is not None:
+        return CompiledPolicy(parts, [_compile_part(part, schema, codes, rows) for part in parts.models])
     blank = np.isnan(codes)
     try:
         structure = read_structure(predictor, schema, np.asarray(blank.any(axis=0)))
@@ -39,6 +43,11 @@ def compile_model(predictor: Predictor, schema: Schema, codes: Array, rows: int 
 
 def check_every_leaf(compiled: CompiledModel, predictor: Predictor, schema: Schema, codes: Array) -> str:
     """Why the copy is not good for proofs. Empty if the model agrees with it in every leaf and cell."""
+    if isinstance(compiled, CompiledPolicy):
+        for part, copy in zip(compiled.parts.models, compiled.copies, strict=True):
+            if note := check_every_leaf(copy, part.goal.predictor, schema, codes):
+                return f"The policy's part {part.name!r}: {note}"
+        return ""
     codes = codes[compiled.covers(codes)]
     spread = float(np.ptp(compiled.outputs(codes), axis=0).max())
     try:
@@ -47,6 +56,13 @@ def check_every_leaf(compiled: CompiledModel, predictor: Predictor, schema: Sche
     except NotCompiled as refusal:
         return str(refusal)
     return ""
+
+
+def _compile_part(part: ModelPart, schema: Schema, codes: Array, rows: int) -> CompiledModel:
+    try:
+        return compile_model(part.goal.predictor, schema, codes, rows)
+    except NotCompiled as refusal:
+        raise NotCompiled(f"The policy's part {part.name!r}: {refusal}") from refusal
 
 
 def _test_rows(compiled: CompiledModel, schema: Schema, codes: Array, blank: Array, count: int) -> Array:
