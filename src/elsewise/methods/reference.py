@@ -172,7 +172,7 @@ class Reference(Memo):
         predictor = recognise(model, self.schema, self.codes[self.shuffled[rows]], check=check)
         if predictor.output == "label" and len(rows) < len(blank):
             # Its classes are known only from its answers, and one may be rare.
-            return recognise(model, self.schema, self.sample(self._affordable_rows), check=check)
+            return recognise(model, self.schema, self.sample(self.affordable_rows), check=check)
         return predictor
 
     def _goal_of_part(self, model: Any, target: Target) -> Goal:
@@ -211,7 +211,7 @@ class Reference(Memo):
 
     @cached_property
     def geometry(self) -> Geometry:
-        return Geometry(self.schema, self.sample(self._affordable_rows))
+        return Geometry(self.schema, self.sample(self.affordable_rows))
 
     @cached_property
     def laws(self) -> Laws:
@@ -238,12 +238,12 @@ class Reference(Memo):
     @once
     def _compilation(self) -> tuple[CompiledModel | None, str]:
         try:
-            return compile_model(self.predictor, self.schema, self.sample(self._affordable_rows)), ""
+            return compile_model(self.predictor, self.schema, self.sample(self.affordable_rows)), ""
         except NotCompiled as refusal:
             return None, str(refusal)
 
     @property
-    def _affordable_rows(self) -> int:
+    def affordable_rows(self) -> int:
         return max(min(_MOST_ROWS, _MOST_CELLS // self.codes.shape[1]), _OBSERVED_ROWS)
 
     @property
