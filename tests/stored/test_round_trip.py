@@ -171,7 +171,7 @@ def test_replacing_needs_overwrite_and_a_failure_keeps_the_old_result(tmp_path):
         ("result.json", "{", "damaged"),
         ("result.json", "[]", "damaged"),
         ("result.json", json.dumps({"format": 1}), "damaged"),
-        ("result.json", json.dumps({"format": 2}), "format 2.*Upgrade"),
+        ("result.json", json.dumps({"format": 3}), "format 3.*Upgrade"),
         ("rows.parquet", None, "damaged.*rows.parquet"),
         ("rows.parquet", "PAR1", "rows.parquet is not the file that was saved"),
     ],

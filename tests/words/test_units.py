@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import elsewise as ew
-from elsewise.presentation.glossary import Unit
+from elsewise.presentation.units import Unit
 
 QUICK = settings(max_examples=200, deadline=None, derandomize=True, database=None)
 

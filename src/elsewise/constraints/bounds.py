@@ -41,12 +41,12 @@ class RowBounds:
     def of_row(self, row: int) -> "RowBounds":
         return RowBounds(self.constraints, self.rows[[row]])
 
-    def stated_limits(self, row: int) -> list[str]:
-        """What the user's constraints ask of one row, as short clauses."""
+    def stated_limits(self, row: int) -> list[limits.Limit]:
+        """What the user's constraints ask of one row."""
         return limits.stated_limits(self.constraints, self.rows[row])
 
-    def inferred_limits(self, row: int, columns: Iterable[int] | None = None) -> list[str]:
-        """The limits on one row that come from the data, as short clauses. A proof is the user's only without any."""
+    def inferred_limits(self, row: int, columns: Iterable[int] | None = None) -> list[limits.Limit]:
+        """The limits on one row that are assumed or come from the data. A proof is the user's only without any."""
         stated, searched = ((low[row], high[row]) for low, high in (self.stated_bounds, self.searched_range))
         is_permitted = self.holds(np.array([row]), self.rows[[row]])[0]
         own = limits.RowLimits(self.constraints, self.rows[row], self.free[row], stated, searched, is_permitted)
@@ -119,15 +119,22 @@ class RowBounds:
         return constraints.changed(self.rows[owner], codes).sum(axis=1) <= constraints.max_changes
 
     def broken(self, owner: Array, codes: Array, *, stated_only: bool = False) -> dict[str, Array]:
-        """For each constraint, by a readable name, the candidates that break it."""
+        """For each constraint, by its name, the candidates that break it."""
         names, named = self.constraints.schema.names, dict[str, Array]()
-        for field, subjects, breaks in self._violations(owner, codes, stated_only):
-            for subject, line in zip(subjects, breaks.T, strict=True):
-                name = (
-                    field if subject is None else f"{field}: {subject if isinstance(subject, str) else names[subject]}"
-                )
-                named[name] = line | named.get(name, False)
+        for found in self._violations(owner, codes, stated_only):
+            for subject, line in zip(found.subjects, found.breaks.T, strict=True):
+                limit = subject if isinstance(subject, limits.Limit) else limits.Limit(found.kind, names[subject])
+                named[limit.name] = line | named.get(limit.name, False)
         return named
+
+    def broken_limits(self, owner: Array, codes: Array) -> list[list[limits.Limit]]:
+        """For each candidate, the limits that it breaks. One that is stated is not given again as assumed."""
+        broken: list[dict[str, limits.Limit]] = [{} for _ in codes]
+        for found in self._violations(owner, codes):
+            for line, place in np.argwhere(found.breaks).tolist():
+                limit = found.limit(self.constraints, place)
+                broken[line].setdefault(limit.name, limit)
+        return [list(own.values()) for own in broken]
 
     def _violations(self, owner: Array, codes: Array, stated_only: bool = False) -> Iterator[violations.Violations]:
         rows = self.rows[owner]

@@ -31,8 +31,8 @@ class Declaration:
     stricter: Callable[[Any, Any], Any] | None = None  # two entries for one key as one; without it they must be equal
     defines: bool = False  # it says what columns mean, so adding it could change what another constraint means
     exhaustive: bool = False  # it lists all that may change, so None is not the same as an empty list
-    limit: Callable[[Any, Any], str] | None = None  # an entry as a clause of a reason, from its key and itself
-    relaxation: str = ""  # how `diagnose` words dropping an entry, with {key} and {entry}; without it, it never does
+    limits: bool = False  # each entry bars some changes, and so is named to a row that has no answer
+    relaxable: bool = False  # `diagnose` tries dropping each entry
 
     def normalised(self, field: str, given: Any) -> Any:
         """A checked copy, so that the caller's later edits cannot change an explainer."""

@@ -139,3 +139,8 @@ def _pair(entry: Any, what: str) -> tuple[Any, ...]:
     if len(pair) != 2:
         raise InputError(f"{what} must be a pair (low, high), not {entry!r}.")
     return pair
+
+
+def name_of(formula: Any) -> str:
+    """A formula's text, or the name of the function that stands for one."""
+    return formula if isinstance(formula, str) else getattr(formula, "__name__", type(formula).__name__)

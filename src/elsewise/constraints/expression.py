@@ -16,7 +16,7 @@ from elsewise.data.schema import Schema
 MAX_LENGTH = 2_000
 _MAX_DEPTH = 200
 _MAX_OPERATIONS = 10_000  # the middle of a < b < c is read twice, so nesting can double the work at each level
-_ARITHMETIC: dict[type, np.ufunc] = {
+ARITHMETIC: dict[type, np.ufunc] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -34,7 +34,7 @@ _COMPARISONS: dict[type, np.ufunc] = {
     ast.GtE: np.greater_equal,
 }
 KEYWORDS = {"and", "or", "not", "True", "False"}
-_PART = re.compile(
+TOKEN = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\.?\d[\w.]*|(?P<old>old\.)?(?:`(?P<quoted>[^`]*)`|(?P<word>[^\W\d]\w*))"""
 )
 Cells = tuple[Array, Array]  # the codes of candidates, and of the rows that they change
@@ -51,7 +51,7 @@ class Expression:
         self._names: dict[str, tuple[str, bool]] = {}
         self._operations = 0
         try:
-            self.tree = ast.parse(_PART.sub(self._placeholder, " ".join(text.splitlines())).strip(), mode="eval").body
+            self.tree = ast.parse(TOKEN.sub(self._placeholder, " ".join(text.splitlines())).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise self._refusal("is not a formula") from error
 
@@ -72,9 +72,9 @@ class Expression:
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as op):
                 operand, sign = self.number(node.operand, depth + 1), -1.0 if isinstance(op, ast.USub) else 1.0
                 return lambda cells: sign * operand(cells)
-            case ast.BinOp() if type(node.op) in _ARITHMETIC:
+            case ast.BinOp() if type(node.op) in ARITHMETIC:
                 left, right = self.number(node.left, depth + 1), self.number(node.right, depth + 1)
-                operation = _ARITHMETIC[type(node.op)]
+                operation = ARITHMETIC[type(node.op)]
                 return lambda cells: operation(left(cells), right(cells))
             case ast.BoolOp() | ast.Compare() | ast.UnaryOp(op=ast.Not()):
                 truth = self.truth(node, depth + 1)
@@ -200,7 +200,7 @@ class Expression:
                 self._size(node.left, depth + 1),
                 (self.number if divides else self._size)(node.right, depth + 1),
             )
-            operation = np.add if isinstance(node.op, ast.Sub) else _ARITHMETIC[type(node.op)]
+            operation = np.add if isinstance(node.op, ast.Sub) else ARITHMETIC[type(node.op)]
             return lambda cells: operation(left(cells), np.abs(right(cells)))
         value = self.number(node, depth)
         return lambda cells: np.abs(value(cells))
@@ -255,4 +255,4 @@ def renamed(text: str, find: Callable[[str], str | None]) -> str:
         found = None if typed is None or match[0] in KEYWORDS else find(typed)
         return match[0] if found in (None, typed) else f"{match['old'] or ''}`{found}`"
 
-    return _PART.sub(word, text)
+    return TOKEN.sub(word, text)

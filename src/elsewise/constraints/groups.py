@@ -1,6 +1,7 @@
 """Columns that change as one: `together` and `one_hot`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from elsewise.core.kernels import kernel
 
 @dataclass(frozen=True)
 class Group:
-    name: str
+    field: str  # "one_hot" or "together"
+    key: Any  # of its entry there
     columns: Array
     combinations: Array  # (combinations, columns) of codes
 
@@ -33,10 +35,10 @@ def compile_groups(domain: Domain, data: Array) -> list[Group]:
             raise InputError(
                 f"The columns of the `one_hot` group {name!r} must hold 0 or 1, with at most one 1 in a row."
             )
-        groups.append(Group(f"one_hot: {name}", columns, seen))
+        groups.append(Group("one_hot", name, columns, seen))
     for names in domain.spec.together:
         columns = np.array(domain.positions(names, "`together`"))
-        groups.append(Group(f"together: {', '.join(map(str, names))}", columns, _distinct(data[:, columns])))
+        groups.append(Group("together", names, columns, _distinct(data[:, columns])))
     return groups
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from elsewise.constraints import clauses, entries, merging
+from elsewise.constraints import entries, merging
 from elsewise.constraints.declaration import Declaration
 from elsewise.core.errors import InputError, listing
 from elsewise.core.settings_file import read_settings
@@ -84,25 +84,15 @@ class Constraints:
     """
 
     immutable: Sequence[Hashable] = _declare(
-        "list",
-        "column",
-        contradicts=("increase", "decrease", "derived", "mutable"),
-        relaxation="let {key} change",
+        "list", "column", contradicts=("increase", "decrease", "derived", "mutable"), limits=True, relaxable=True
     )
     mutable: Sequence[Hashable] | None = _declare("list", "column", implies="movable", exhaustive=True)
     increase: Sequence[Hashable] = _declare(
-        "list",
-        "column",
-        implies="movable",
-        contradicts=("decrease",),
-        limit="{!r} can only rise".format,
-        relaxation="let {key} fall",
+        "list", "column", implies="movable", contradicts=("decrease",), limits=True, relaxable=True
     )
-    decrease: Sequence[Hashable] = _declare(
-        "list", "column", implies="movable", limit="{!r} can only fall".format, relaxation="let {key} rise"
-    )
+    decrease: Sequence[Hashable] = _declare("list", "column", implies="movable", limits=True, relaxable=True)
     ranges: Mapping[Any, tuple[float | None, float | None]] = _declare(
-        "by column", "setting", entries.bounds, implies="movable", stricter=merging.ranges, limit=clauses.range_of
+        "by column", "setting", entries.bounds, implies="movable", stricter=merging.ranges, limits=True
     )
     allowed: Mapping[Any, Sequence[Any]] = _declare(
         "by column",
@@ -110,71 +100,36 @@ class Constraints:
         entries.values,
         implies="movable",
         stricter=merging.common_values,
-        limit=clauses.values_of,
-        relaxation="let {key} take another value",
+        limits=True,
+        relaxable=True,
     )
     order: Mapping[Any, Sequence[Any]] = _declare(
         "by column", "levels", entries.distinct, implies="category", defines=True
     )
-    max_changes: int | None = _declare("single", "setting", entries.count, stricter=min, limit=clauses.most_changes)
+    max_changes: int | None = _declare("single", "setting", entries.count, stricter=min, limits=True)
     weights: Mapping[Any, float] = _declare("by column", "setting", entries.weight, optional=True, stricter=max)
     directions: Mapping[Any, str] = _declare("by column", "setting", entries.direction)
     together: Sequence[Sequence[Hashable]] = _declare(
-        "list",
-        "columns",
-        entries.group,
-        optional=True,
-        limit=clauses.combination_of,
-        relaxation="allow a new combination of {entry}",
+        "list", "columns", entries.group, optional=True, limits=True, relaxable=True
     )
     one_hot: Mapping[Any, Sequence[Hashable]] = _declare(
         "by group", "columns", entries.distinct, optional=True, implies="category", defines=True
     )
     follows: Mapping[Any, Hashable] = _declare(
-        "by column",
-        "column",
-        entries.other_column,
-        optional=True,
-        limit="{!r} must rise if {!r} does".format,
-        relaxation="let {entry} rise without {key}",
+        "by column", "column", entries.other_column, optional=True, limits=True, relaxable=True
     )
     derived: Mapping[Any, Formula] = _declare(
-        "by column",
-        "formula",
-        entries.formula,
-        optional=True,
-        implies="movable",
-        defines=True,
-        limit="{!r} is computed from other columns".format,
+        "by column", "formula", entries.formula, optional=True, implies="movable", defines=True, limits=True
     )
-    rules: Sequence[Formula] = _declare(
-        "list", "formula", entries.formula, optional=True, limit=clauses.rule, relaxation="drop the rule {entry}"
-    )
+    rules: Sequence[Formula] = _declare("list", "formula", entries.formula, optional=True, limits=True, relaxable=True)
     moves: Mapping[Any, tuple[Any, Any]] = _declare(
-        "by column",
-        "setting",
-        entries.move,
-        implies="movable",
-        stricter=merging.moves,
-        limit=clauses.move_of,
-        relaxation="let {key} move further",
+        "by column", "setting", entries.move, implies="movable", stricter=merging.moves, limits=True, relaxable=True
     )
     steps: Mapping[Any, float] = _declare(
-        "by column",
-        "setting",
-        entries.positive,
-        implies="movable",
-        stricter=merging.steps,
-        limit="{!r} can only change to a multiple of {}".format,
-        relaxation="let {key} change to a value that is no multiple of {entry}",
+        "by column", "setting", entries.positive, implies="movable", stricter=merging.steps, limits=True, relaxable=True
     )
     special_codes: Mapping[Any, Sequence[Any]] = _declare(
-        "by column",
-        "levels",
-        entries.codes,
-        implies="movable",
-        defines=True,
-        relaxation="let {key} change to or from a special code",
+        "by column", "levels", entries.codes, implies="movable", defines=True, relaxable=True
     )
     clocks: Mapping[Any, float] = _declare(
         "by column",
@@ -184,8 +139,8 @@ class Constraints:
         implies="movable",
         contradicts=("immutable", "decrease", "allowed", "derived", "together"),
         defines=True,
-        limit="{!r} rises only with time".format,
-        relaxation="let {key} change without waiting",
+        limits=True,
+        relaxable=True,
     )
 
     def __post_init__(self) -> None:

@@ -8,22 +8,37 @@ from numpy.typing import ArrayLike
 
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.formulas import Derived
+from elsewise.constraints.limits import BLANK, DATA_RANGE, DATE_OR_ID, Limit, stated_limit
 from elsewise.core.arrays import Array, differs
 
 
 class Violations(NamedTuple):
-    """`breaks` is (candidates, subjects). A subject is a column's position, a text, or None for the whole field."""
+    """`breaks` is (candidates, subjects). A subject is a column's position, or a `Limit` on several columns."""
 
-    field: str
-    subjects: Sequence[Any]
+    kind: str  # of limit
+    subjects: Sequence[int | Limit]
     breaks: Array
+    assumed: bool = False
+
+    def limit(self, constraints: CompiledConstraints, place: int) -> Limit:
+        """The one that the subject at this place stands for."""
+        if isinstance(subject := self.subjects[place], Limit):
+            return subject
+        name, entries = constraints.schema.names[subject], getattr(constraints.spec, self.kind, ())
+        if not self.assumed and name in entries:
+            return stated_limit(constraints, self.kind, name)
+        if constraints.is_dummy[subject]:
+            name = constraints.feature_names[constraints.feature[subject]]
+        return Limit(self.kind, name, entries.get(name) if self.kind == "allowed" else None, self.assumed)
 
 
 def stated(constraints: CompiledConstraints, rows: Array, codes: Array) -> Iterator[Violations]:
     changed = differs(rows, codes)
     yield from _of_columns(constraints, rows, codes, changed)
     if constraints.spec.max_changes is not None:
-        yield _one("max_changes", None, constraints.per_feature(changed).sum(axis=1) > constraints.max_changes)
+        yield _of_several(
+            constraints, "max_changes", None, constraints.per_feature(changed).sum(axis=1) > constraints.max_changes
+        )
     if constraints.has_dependencies:
         yield from _of_dependencies(constraints, rows, codes, changed)
 
@@ -32,22 +47,26 @@ def unstated(constraints: CompiledConstraints, rows: Array, codes: Array) -> Ite
     """The limits that hold although the user did not state them."""
     schema, (low, high) = constraints.schema, constraints.domain.data_range
     own, new = schema.amounts(rows), schema.amounts(codes)
-    yield _one("the data's range", None, ((new < np.fmin(low, own)) | (new > np.fmax(high, own))).any(axis=1))
-    yield _one("blanks", None, (np.isnan(rows) != np.isnan(codes)).any(axis=1))
+    every = range(rows.shape[1])
+    yield Violations(DATA_RANGE, every, (new < np.fmin(low, own)) | (new > np.fmax(high, own)))
+    yield Violations(BLANK, every, np.isnan(rows) != np.isnan(codes))
     if len(fixed := constraints.dates_and_ids):
-        yield _one("dates and IDs", None, differs(rows[:, fixed], codes[:, fixed]).any(axis=1))
+        yield Violations(DATE_OR_ID, list(fixed), differs(rows[:, fixed], codes[:, fixed]))
     if constraints.assumed:
-        yield _one("assumed limits", None, _against_assumptions(constraints, rows, codes).any(axis=1))
+        yield from _of_assumptions(constraints, rows, codes)
 
 
-def _against_assumptions(constraints: CompiledConstraints, rows: Array, codes: Array) -> Array:
-    domain, is_special = constraints.domain, constraints.schema.is_special
-    barred = domain.fixed | is_special(rows) | is_special(codes)
+def _of_assumptions(constraints: CompiledConstraints, rows: Array, codes: Array) -> Iterator[Violations]:
+    domain, is_special, changed = constraints.domain, constraints.schema.is_special, differs(rows, codes)
+    barred = {"immutable": domain.fixed, "special_codes": is_special(rows) | is_special(codes)}
     if domain.way.any():
-        barred |= (domain.way != 0) & ~((domain.heights(codes) - domain.heights(rows)) * domain.way > 0)
+        against = ~((domain.heights(codes) - domain.heights(rows)) * domain.way > 0)
+        barred |= {"increase": against & (domain.way > 0), "decrease": against & (domain.way < 0)}
+    for kind, cells in barred.items():
+        yield Violations(kind, range(rows.shape[1]), changed & cells, assumed=True)
     for position, levels in domain.barred.items():
-        barred[:, position] |= np.isin(codes[:, position], levels)
-    return differs(rows, codes) & barred
+        breaks = changed[:, position] & np.isin(codes[:, position], levels)
+        yield Violations("allowed", [position], breaks[:, None], assumed=True)
 
 
 def rises(constraints: CompiledConstraints, position: int, rows: Array, codes: Array) -> Array:
@@ -55,8 +74,12 @@ def rises(constraints: CompiledConstraints, position: int, rows: Array, codes: A
     return height(position, codes[:, position]) > height(position, rows[:, position])
 
 
-def _one(field: str, subject: Any, breaks: ArrayLike) -> Violations:
-    return Violations(field, [subject], np.asarray(breaks)[:, None])
+def _one(kind: str, subject: int | Limit, breaks: ArrayLike) -> Violations:
+    return Violations(kind, [subject], np.asarray(breaks)[:, None])
+
+
+def _of_several(constraints: CompiledConstraints, field: str, key: Any, breaks: ArrayLike) -> Violations:
+    return _one(field, stated_limit(constraints, field, key), breaks)
 
 
 def _of_columns(constraints: CompiledConstraints, rows: Array, codes: Array, changed: Array) -> Iterator[Violations]:
@@ -87,7 +110,9 @@ def _of_dependencies(
     constraints: CompiledConstraints, rows: Array, codes: Array, changed: Array
 ) -> Iterator[Violations]:
     for group in constraints.groups:
-        yield _one(group.name, None, changed[:, group.columns].any(axis=1) & ~group.known(codes))
+        yield _of_several(
+            constraints, group.field, group.key, changed[:, group.columns].any(axis=1) & ~group.known(codes)
+        )
     for follower, leader in constraints.follows:
         known = ~np.isnan(constraints.schema.amounts(rows)[:, follower])
         lags = rises(constraints, leader, rows, codes) & ~rises(constraints, follower, rows, codes)
@@ -95,7 +120,7 @@ def _of_dependencies(
     for item in constraints.derived:
         yield _one("derived", item.position, _departs(constraints, item, rows, codes))
     for rule in constraints.rules:
-        yield _one("rules", rule.name, rule.gap(codes, rows) != 0)
+        yield _of_several(constraints, "rules", rule.name, rule.gap(codes, rows) != 0)
     if clocks := constraints.clocks:
         due, given = clocks.after(rows, clocks.wait(rows, codes)), codes[:, clocks.positions]
         on_time = np.abs(due - given) <= 1e-6 * constraints.domain.step[clocks.positions]

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Collection
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,8 +13,11 @@ MAX_FILE_BYTES = 10_000_000
 Settings = TypeVar("Settings")
 
 
-def read_settings(kind: type[Settings], path: str | Path, noun: str) -> Settings:
-    """The file's keys are the fields of `kind`, or any if it is `dict`. `noun` is the word in "a glossary file"."""
+def read_settings(kind: type[Settings], path: str | Path, noun: str, paths: Collection[str] = ()) -> Settings:
+    """The file's keys are the fields of `kind`, or any if it is `dict`. `noun` is the word in "a glossary file".
+
+    The keys in `paths` name other files, from this one's folder.
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix not in (".toml", ".json"):
@@ -29,7 +33,7 @@ def read_settings(kind: type[Settings], path: str | Path, noun: str) -> Settings
         for key in stated:
             if key not in known:
                 raise InputError(f"There is no key {key!r} in a {noun} file.", suggestion(key, known))
-        return kind(**stated)
+        return kind(**stated | {key: path.parent / stated[key] for key in paths if stated.get(key) is not None})
     except InputError as error:
         raise error._within(path) from error
     except (OSError, ValueError, TypeError, RecursionError) as error:

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from elsewise.constraints import violations
-from elsewise.constraints.clauses import name_of
 from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.constraints.limits import Limit, stated_limit
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core.arrays import Array
-from elsewise.core.text import joined
-from elsewise.data.column import Column
+from elsewise.presentation import loosening
 
 DATA_RANGE = "ranges: the data's own"
 Need = tuple[float, str]  # how far an answer goes past a constraint, in standard deviations or changes; and in words
@@ -43,23 +42,23 @@ def relaxations(constraints: CompiledConstraints) -> list[Relaxation]:
 
 def _dropped_entries(constraints: CompiledConstraints) -> Iterator[Relaxation]:
     for field, declaration in DECLARATIONS.items():
-        if not declaration.relaxation:
+        if not declaration.relaxable:
             continue
-        for key, entry in dict(declaration.entries(getattr(constraints.spec, field))).items():
-            wording = declaration.relaxation.format(key=key, entry=joined(_names(entry)))
-            name, lift = f"{field}: {', '.join(_names(key))}", partial(_without, field, key)
+        for key in dict(declaration.entries(getattr(constraints.spec, field))):
+            limit, lift = stated_limit(constraints, field, key), partial(_without, field, key)
             if field == "special_codes":
-                yield from _leaving_a_code(constraints, name, key)
+                yield from _leaving_a_code(constraints, limit)
             elif declaration.optional and field != "clocks":  # no one column measures it
-                yield Relaxation(name, lift, partial(_once, wording), field, key)
+                yield Relaxation(limit.name, lift, partial(_once, limit), field, key)
             else:
-                need = partial(_to_move, constraints, field, key, wording)
-                yield Relaxation(name, lift, need, field, key, key, _allowance(constraints, field, key))
+                need = partial(_to_move, constraints, limit)
+                yield Relaxation(limit.name, lift, need, field, key, key, _allowance(constraints, field, key))
 
 
-def _leaving_a_code(constraints: CompiledConstraints, name: str, key: Hashable) -> Iterator[Relaxation]:
+def _leaving_a_code(constraints: CompiledConstraints, limit: Limit) -> Iterator[Relaxation]:
     """A special code may become one of the data's amounts. Advice to turn an amount into a code would mean nothing."""
-    spec, schema, position = constraints.spec, constraints.schema, constraints.schema.position(key, "")
+    key, spec, schema = limit.column, constraints.spec, constraints.schema
+    position = schema.position(key, "")
     column = schema.columns[position]
     if constraints.is_clock[position] or constraints.is_derived[position]:
         return
@@ -76,11 +75,11 @@ def _leaving_a_code(constraints: CompiledConstraints, name: str, key: Hashable) 
 
     def need(row: Array, answer: Array) -> Need:
         leaves = row[position] in column.special and answer[position] != row[position]
-        return 1.0 * leaves, f"let {key} leave its special code {_from_and_to(column, row[position], answer[position])}"
+        return 1.0 * leaves, loosening.dropped(limit, column.text(row[position]), column.text(answer[position]))
 
     if spec.special_codes[key]:
         yield Relaxation(
-            name,
+            limit.name,
             lift,
             need,
             "special_codes",
@@ -108,10 +107,6 @@ def _allowance(constraints: CompiledConstraints, field: str, name: Hashable) -> 
     return of_row if constraints.numeric[position] else None
 
 
-def _names(entry: Any) -> list[str]:
-    return [name_of(item) if callable(item) else str(item) for item in (entry if isinstance(entry, tuple) else [entry])]
-
-
 def _without(field: str, entry: Any, spec: Constraints) -> Constraints:
     stated = getattr(spec, field)
     if isinstance(stated, dict):
@@ -121,8 +116,8 @@ def _without(field: str, entry: Any, spec: Constraints) -> Constraints:
     return replace(spec, **{field: rest})
 
 
-def _once(wording: str, row: Array, answer: Array) -> Need:
-    return 1.0, wording
+def _once(limit: Limit, row: Array, answer: Array) -> Need:
+    return 1.0, loosening.dropped(limit)
 
 
 def _widened_ranges(constraints: CompiledConstraints) -> Iterator[Relaxation]:
@@ -137,7 +132,7 @@ def _of_the_rest(constraints: CompiledConstraints) -> Iterator[Relaxation]:
 
     def more_changes(row: Array, answer: Array) -> Need:
         count = int(constraints.changed(row[None], answer[None]).sum())
-        return count - constraints.max_changes, f"raise max_changes from {constraints.max_changes} to {count}"
+        return count - constraints.max_changes, loosening.more_changes(int(constraints.max_changes), count)
 
     if spec.max_changes is not None:
         yield Relaxation("max_changes", partial(replace, max_changes=None), more_changes, "max_changes")
@@ -168,9 +163,8 @@ def _widened(constraints: CompiledConstraints, name: Hashable, spec: Constraints
     return replace(spec, ranges={**spec.ranges, name: wider})
 
 
-def _to_move(
-    constraints: CompiledConstraints, field: str, name: Hashable, wording: str, row: Array, answer: Array
-) -> Need:
+def _to_move(constraints: CompiledConstraints, limit: Limit, row: Array, answer: Array) -> Need:
+    field, name = limit.kind, limit.column
     positions = constraints.domain.positions([name], "")
     position, column, size = positions[0], constraints.schema.columns[positions[0]], 1.0
     if (allowance := _allowance(constraints, field, name)) is not None:
@@ -181,17 +175,10 @@ def _to_move(
     broken = any(
         found.breaks[0, np.isin(found.subjects, positions)].any()
         for found in violations.stated(constraints, row[None], answer[None])
-        if found.field == field
+        if found.kind == field
     )
-    if field == "clocks" and answer[position] == row[position]:
-        wording = f"let time pass without {name} rising"
-    elif not constraints.is_dummy[position]:
-        wording += f" {_from_and_to(column, row[position], answer[position])}"
-    return size if broken else 0.0, wording
-
-
-def _from_and_to(column: Column, old: float, new: float) -> str:
-    return f"(from {column.text(old)} to {column.text(new)})"
+    move = () if constraints.is_dummy[position] else (column.text(row[position]), column.text(answer[position]))
+    return size if broken else 0.0, loosening.dropped(limit, *move)
 
 
 def _to_widen(constraints: CompiledConstraints, positions: list[int], row: Array, answer: Array) -> Need:
@@ -203,5 +190,5 @@ def _to_widen(constraints: CompiledConstraints, positions: list[int], row: Array
         high = max(column.high, row[position]) if np.isnan(domain.high[position]) else domain.high[position]
         if (past := max(low - value, value - high)) > 0:
             size += past / column.scale
-            parts.append(f"{column.name} {'down' if value < low else 'up'} to {column.text(answer[position])}")
-    return size, f"widen the range of {joined(parts)}"
+            parts.append((column.name, value > high, column.text(answer[position])))
+    return size, loosening.widened(parts)

@@ -1,6 +1,7 @@
 """The record of one call: its settings, what it cost, and how it ended."""
 
 import time
+from datetime import datetime
 from typing import Any
 
 from elsewise.constraints.assumptions import CODES, Assumption, freed_traits
@@ -8,12 +9,12 @@ from elsewise.explaining.running import Search
 from elsewise.methods.base import Method
 from elsewise.methods.problem import Problem
 from elsewise.presentation.glossary import Glossary
-from elsewise.results.record import plain, record
+from elsewise.results.record import Run, plain, record
 
 
 def run_record(
     problem: Problem, method: Method, search: Search, n: int, start: float, glossary: Glossary | None
-) -> dict[str, Any]:
+) -> Run:
     """`result.run`, for a call that began at `start` by `time.time`."""
     reference, spec, budget = problem.reference, problem.constraints.spec, problem.budget
     cost = {"model_calls": budget.calls, "model_evaluations": budget.evaluations, "model_seconds": budget.seconds}
@@ -21,6 +22,7 @@ def run_record(
     if not note and search.parts and not any(part.compiled for part in search.parts):
         note = "The compiled copy did not agree with the model on these rows, or does not cover their values."
     return record(reference, method, problem.goal.target, spec, n) | {
+        "time": datetime.fromtimestamp(start).astimezone().isoformat(timespec="seconds"),
         "stopped": search.stopped,
         "cost": cost | {"seconds": time.time() - start},
         "error": search.error,
@@ -31,7 +33,13 @@ def run_record(
         "freed": [
             {"column": plain(name), "trait": trait} for name, trait in freed_traits(spec, problem.schema).items()
         ],
+        "broken_laws": {text: plain(reference.laws.claims[text]) for text in sorted(_broken_laws(search))},
     }
+
+
+def _broken_laws(search: Search) -> set[str]:
+    found = (part.verified.answers for part in search.parts)
+    return {text for own in found for details in own.details[~own.possible] for text in details["broken_laws"]}
 
 
 def _recorded(assumed: Assumption) -> dict[str, Any]:

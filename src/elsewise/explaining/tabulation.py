@@ -1,5 +1,6 @@
 """Verified answers as the tables of a result. Each table is made when it is first read."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,15 +9,32 @@ import numpy as np
 import pandas as pd
 
 from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.constraints.expression import TOKEN
 from elsewise.core import causes
 from elsewise.core.arrays import Array, differs, rank_within
-from elsewise.explaining import reasons
+from elsewise.core.targets import Change
 from elsewise.explaining.solving import Solved
+from elsewise.explaining.unanswered import limits_in_the_way, model_failures
 from elsewise.explaining.verification import AnswerArrays, Unanswered
+from elsewise.methods import no_answer
+from elsewise.methods.no_answer import Finding, NoAnswer
 from elsewise.methods.objectives import Effects, distance
 from elsewise.methods.problem import Problem
-from elsewise.presentation.goals import outcome_phrases
-from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, Lazy
+from elsewise.presentation.phrasing import Phrasing
+from elsewise.presentation.unanswered import MEETS_THE_TARGET, USE_A_POLICY, breaks_a_rule, reason
+from elsewise.results.record import plain, question
+from elsewise.results.schema import ALREADY_MET, FOUND, NOT_FOUND, table_of
+from elsewise.results.tables import Lazy
+
+# With these, a change that meets the target was found or never looked for, so no limit need be in the way.
+_NOT_OF_LIMITS = (
+    no_answer.UNLIKELY_ROW,
+    no_answer.NONE_LIKELY,
+    no_answer.FRAGILE,
+    no_answer.UNSURE_ACTIONS,
+    no_answer.UNSERVED,
+    no_answer.OUT_OF_BOUNDS,
+)
 
 
 def tabulate(problem: Problem, parts: list[Solved], index: pd.Index, stopped: str | None) -> dict[str, Any]:
@@ -28,11 +46,32 @@ def tabulate(problem: Problem, parts: list[Solved], index: pd.Index, stopped: st
         joined = AnswerArrays(*map(np.concatenate, zip(*found, strict=True)))
         found = [joined.take(np.argsort(joined.owner, kind="stable"))]
     unanswered = {int(part.rows[row]): why for part in parts for row, why in part.verified.unanswered.items()}
-    for row, reason in reasons.model_failures(problem).items():  # now, since a table must not call the model later
-        unanswered[row] = Unanswered(causes.MODEL, reason, np.nan)
-    tables = _Tables(problem.take(slice(None)), found[0], unanswered, index, stopped)
+    for row in found[0].owner.tolist():
+        unanswered.pop(row, None)
+    # The model is asked now, since a table must not call it later.
+    if blocked := [
+        row for row, why in unanswered.items() if why.reason.finding.kind not in _NOT_OF_LIMITS and not stopped
+    ]:
+        for place, limits in limits_in_the_way(problem.take(np.array(blocked))).items():
+            why = unanswered[blocked[place]]
+            unanswered[blocked[place]] = why._replace(reason=why.reason._replace(in_the_way=limits))
+    for row, failure in model_failures(problem).items():
+        unanswered[row] = Unanswered(causes.MODEL, failure, np.nan)
+    tables = _Tables(problem.take(slice(None)), found[0], unanswered, _broken_rules(problem), index, stopped)
     names = ("counterfactuals", "summary", "changes", "status", "details", "rows", "outcomes")
     return {name: Lazy(getattr(tables, name)) for name in names}
+
+
+def _broken_rules(problem: Problem) -> dict[int, str]:
+    """For each row that meets the target, a rule that it breaks. Its author probably meant that as a knock-out."""
+    met, found = np.flatnonzero(problem.goal.met), dict[int, str]()
+    for rule in problem.constraints.rules if len(met) else ():
+        if not any(token["old"] for token in TOKEN.finditer(rule.name)):  # or else it is about the change itself
+            found = dict.fromkeys(met[rule.gap(problem.rows[met], problem.rows[met]) != 0].tolist(), rule.name) | found
+    if found:
+        rule = next(iter(found.values()))
+        warnings.warn(f"Some rows that already meet the target break the rule {rule}. {USE_A_POLICY}", stacklevel=6)
+    return found
 
 
 @dataclass(frozen=True)
@@ -40,6 +79,7 @@ class _Tables:
     problem: Problem
     answers: AnswerArrays
     unanswered: dict[int, Unanswered]
+    broken_rules: dict[int, str]
     index: pd.Index
     stopped: str | None
 
@@ -60,8 +100,9 @@ class _Tables:
             "coherence": Effects(answers.effect, answers.sign).coherence,
             "on_data": answers.support <= problem.reference.geometry.on_data_limit,
             "possible": answers.possible,
+            "ranges_proved": getattr(answers, "ranges_proved", np.ones(len(answers.owner), bool)),
         }
-        return pd.DataFrame(self._keys | columns)
+        return table_of("summary", self._keys | columns)
 
     def changes(self) -> pd.DataFrame:
         """A `one_hot` group has one line. A wait has one for each clock that it moves."""
@@ -89,18 +130,18 @@ class _Tables:
             (high == schema.high[column]) & ~constraints.is_clock[column], np.fmax(rounded.high[column], new), high
         )
         table["open_ended"] = answers.open_ended[line, column]
-        return pd.DataFrame(table)
+        return table_of("changes", table)
 
     def status(self) -> pd.DataFrame:
-        goal = self.problem.goal
         lines = np.empty((len(self.index), 3), object)
-        lines[:] = NOT_FOUND, reasons.STOPPED[self.stopped], causes.STOPPED
-        lines[goal.met] = ALREADY_MET, reasons.ALREADY_MET, ""
-        lines[goal.undefined] = NOT_FOUND, reasons.ZERO_PREDICTION, causes.SEARCH
-        for row, why in self.unanswered.items():
-            lines[row] = NOT_FOUND, why.reason, why.cause
+        lines[:] = FOUND, "", ""
+        lines[self.problem.goal.met] = ALREADY_MET, MEETS_THE_TARGET, ""
+        for row, rule in self.broken_rules.items():
+            lines[row, 1] = breaks_a_rule(rule)
+        for row, (cause, why) in self._no_answers.items():
+            lines[row] = NOT_FOUND, reason(self._phrasing, cause, why), cause
         lines[self.answers.owner] = FOUND, "", ""
-        return pd.DataFrame(dict(zip(("status", "reason", "cause"), lines.T, strict=True)), index=self.index)
+        return table_of("status", dict(zip(("status", "reason", "cause"), lines.T, strict=True)), self.index)
 
     def details(self) -> pd.DataFrame:
         details = self.answers.details
@@ -112,7 +153,35 @@ class _Tables:
         closest = np.where(goal.met, np.nan, goal.before)
         closest[list(self.unanswered)] = [why.closest for why in self.unanswered.values()]
         closest[self.answers.owner] = np.nan
-        return pd.DataFrame(outcome_phrases(goal) | {"before": goal.before, "closest": closest}, index=self.index)
+        labels = [None] if goal.predictor.is_regressor else [*plain(goal.predictor.classes), None]
+        decision = np.fromiter(labels, object)[np.where(goal.failed, -1, goal.decision)]
+        # The goal follows from the decision, or for a relative target from the prediction.
+        keys = goal.before if isinstance(goal.target, Change) else goal.decision
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        goals = np.array([self._phrasing.goal(decision[row], goal.before[row]) for row in first], object)[which]
+        why = np.full(len(self.index), None, object)
+        for row, (_, own) in self._no_answers.items():
+            why[row] = plain(own.as_json())
+        labelled = {"decision": pd.Series(decision, self.index, object), "goal": goals, "no_answer": why}
+        return table_of("outcomes", labelled | {"before": goal.before, "closest": closest}, self.index)
+
+    @cached_property
+    def _no_answers(self) -> dict[int, tuple[str, NoAnswer]]:
+        """The cause and the reason for each row that misses the target and has no answer."""
+        goal, found = self.problem.goal, {}
+        for row in np.setdiff1d(np.flatnonzero(~goal.met), self.answers.owner).tolist():
+            if row in self.unanswered:
+                found[row] = self.unanswered[row].cause, self.unanswered[row].reason
+            elif goal.undefined[row]:
+                found[row] = causes.SEARCH, NoAnswer(Finding(no_answer.ZERO_PREDICTION))
+            else:
+                found[row] = causes.STOPPED, NoAnswer(Finding(no_answer.STOPPED, (self.stopped,)))
+        return found
+
+    @cached_property
+    def _phrasing(self) -> Phrasing:
+        """A table is in English and in the data's own names, whatever the glossary."""
+        return Phrasing(question(self.problem.reference, self.problem.goal.target, self.problem.constraints.spec))
 
     @cached_property
     def _origin(self) -> Array:

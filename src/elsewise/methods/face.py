@@ -11,11 +11,12 @@ from scipy.special import logit
 from elsewise.constraints.domain import Domain
 from elsewise.core.arrays import Array, blocks, differs, first_of_each, memory_blocks, rank_within
 from elsewise.core.errors import InputError
-from elsewise.core.text import number
 from elsewise.data.neighbours.euclidean import nearest_by_distance
 from elsewise.data.neighbours.incremental import NeighbourIndex
 from elsewise.data.schema import Schema
+from elsewise.methods import no_answer
 from elsewise.methods.base import EVERYTHING, Method, check_choice, check_counts, check_numbers
+from elsewise.methods.no_answer import Finding
 from elsewise.methods.problem import Problem, Proposals
 from elsewise.methods.reference import Reference
 from elsewise.methods.steps import at_stated_steps
@@ -262,16 +263,15 @@ class Face(Method):
             ]
         return Proposals(np.array(owner, np.int64), np.vstack(codes), details, reasons, repaired=True)
 
-    def _choose(self, problem: Problem, fitted: _Fitted, row: int, nodes: Array, n: int) -> tuple[Array, str]:
+    def _choose(self, problem: Problem, fitted: _Fitted, row: int, nodes: Array, n: int) -> tuple[Array, Finding]:
         """The first `n` of `nodes` that are answers; failing any, the nearest miss and the reason."""
         if not len(nodes):
-            radius = number(fitted.graph.radius)
-            return nodes, f"No real row that the constraints permit is within one step. Raise `radius` from {radius}."
+            return nodes, Finding(no_answer.NO_NEIGHBOUR, (float(fitted.graph.radius),))
         goal, codes = problem.goal, _as_answers(problem, row, fitted.graph.nodes[nodes])
         permitted = problem.bounds.holds(np.full(len(nodes), row), codes)
         nodes, codes = nodes[permitted], codes[permitted]
         if not len(nodes):
-            return nodes, "Every real row that can be reached breaks a constraint, and FACE returns only real rows."
+            return nodes, Finding(no_answer.BARRED_NEIGHBOURS)
         outputs, decisions = fitted.outputs[nodes], fitted.decisions[nodes]
         edited = differs(codes, fitted.graph.nodes[nodes]).any(axis=1)
         outputs[edited], decisions[edited] = problem.model.ask(codes[edited])
@@ -282,14 +282,10 @@ class Face(Method):
         if goal.by_decision and goal.predictor.gives_probabilities:
             fit &= predictions.score >= logit(self.confidence) - 1e-9
         if fit.any():
-            return nodes[fit][first_of_each(np.zeros(fit.sum()), codes[fit])[:n]], ""
+            return nodes[fit][first_of_each(np.zeros(fit.sum()), codes[fit])[:n]], Finding(no_answer.NONE_FOUND)
         misses = np.flatnonzero(~predictions.valid)
-        return nodes[misses[np.argsort(predictions.miss[misses], kind="stable")[:1]]], (
-            "The real rows within reach that meet the target fall short of `confidence`, have another label or are "
-            "isolated. Lower `confidence` or raise `radius`."
-            if predictions.valid.any()
-            else "No real row that can be reached within the constraints meets the target."
-        )
+        finding = Finding(no_answer.DOUBTFUL_NEIGHBOURS if predictions.valid.any() else no_answer.REFUSED_NEIGHBOURS)
+        return nodes[misses[np.argsort(predictions.miss[misses], kind="stable")[:1]]], finding
 
     def _fitted(self, reference: Reference) -> _Fitted:
         key = (RowGraph, self.graph == "kde", self.neighbors, self.radius, self.max_rows)

@@ -10,7 +10,9 @@ import numpy as np
 from elsewise.constraints.repair import trim
 from elsewise.core.arrays import Array, best_per_owner, first_of_each, memory_blocks
 from elsewise.core.errors import InputError
+from elsewise.methods import no_answer
 from elsewise.methods.base import EVERYTHING, Method, check_choice, check_counts, check_numbers
+from elsewise.methods.no_answer import Finding
 from elsewise.methods.objectives import step_sizes
 from elsewise.methods.problem import Problem, Proposals
 
@@ -183,7 +185,7 @@ class GrowingSpheres(Method):
         found = shells.grow(radius, 0.0, np.maximum(_reach(problem), 2 * radius), self.growth)
         codes = _sparsified(problem, found) if self.sparsify else found.codes
         order = np.lexsort((_length(problem, found.owner, codes), found.owner))
-        reason = "No point of any sphere, out to the edge of the permitted values, meets the target."
+        reason = Finding(no_answer.EMPTY_SPHERES)
         return Proposals(found.owner[order], codes[order], reasons=dict.fromkeys(everyone.tolist(), reason))
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from elsewise.core.text import capitalised, counted, number, percent
 from elsewise.presentation.phrasing import Phrasing
-from elsewise.presentation.steps import duration, listed
+from elsewise.presentation.steps import duration, in_a_row
 
 
 def action_sentences(run: dict[str, Any]) -> list[str]:
@@ -29,6 +29,6 @@ def action_phrase(phrasing: Phrasing, action: dict[str, Any]) -> str:
             parts.append(f"change {phrasing.name(feature)} to '{phrasing.level(feature, change['set'])}'")
         else:
             size = float(f"{abs(amount):.13g}")  # rounded up for display, since less may not do
-            text = phrasing.unit(feature).write_move(size, size, 1.01 * size)
+            text = phrasing.unit(feature).write_move(size)
             parts.append(f"{'raise' if amount > 0 else 'lower'} {phrasing.name(feature)} by {text}")
-    return capitalised(listed(parts))
+    return capitalised(in_a_row(phrasing.language, parts))

@@ -103,7 +103,7 @@ def nothing(ax: Axes, message: str = "There are no answers to show.") -> Axes:
 
 
 def draw_changes(ax: Axes, tables: ResultTables, row: int, rank: int) -> Axes:
-    phrasing, options = Phrasing(tables.run), answers(tables, slice(row, row + 1))
+    phrasing, options = Phrasing(tables.run, english=True), answers(tables, slice(row, row + 1))
     answer, every = options[rank - 1]
     changes = sorted(_with_one_wait(phrasing, every), key=lambda change: -abs(change.effect))[:MOST_BARS]
     names = [_change_name(phrasing, change, answer.wait, len(changes) <= _MOST_WRAPPED) for change in changes]
@@ -123,14 +123,14 @@ def draw_changes(ax: Axes, tables: ResultTables, row: int, rank: int) -> Axes:
     low, high = min(effects.min(initial=0), whole), max(effects.max(initial=0), whole)
     room = 0.28 * (high - low) or 1.0  # for the labels at the bars' ends
     ax.set_xlim(low - room * (low < 0), high + room * (high > 0 or not effects.all()))
-    goal = tables.outcomes["goal"].iloc[row]
+    decision = tables.outcomes["decision"].iloc[row]
     if phrasing.has_values:
         ax.locator_params(axis="x", nbins=5)
-        xlabel = f"Own effect on the {shortened(phrasing.measure(goal), 36)}"
+        xlabel = f"Own effect on the {shortened(phrasing.measure(decision), 36)}"
         outcome = "{} {} → {}".format(tables.run["measure"], *phrasing.values(answer.before, answer.after))
     else:
         ax.set_xticks([0, 1], ["no", "yes"])
-        xlabel, outcome = "Enough to reach the target", f"to {shortened(phrasing.outcome(goal), 20)}"
+        xlabel, outcome = "Enough to reach the target", f"to {shortened(phrasing.goal(decision), 20)}"
     if not coherent.all():
         legend(ax)
     option = f", option {rank}" if len(options) > 1 else ""
@@ -148,12 +148,12 @@ def _change_name(phrasing: Phrasing, change: ChangeLine, wait: float, wraps: boo
     if wait and str(change.feature) in phrasing.stated("clocks"):
         return f"wait {duration(wait)}"
     feature = shortened(phrasing.name(change.feature), 36)
-    move = " → ".join(shortened(value, 22) for value in phrasing.shown(change))
+    move = " → ".join(shortened(value, 22) for value in phrasing.shown(change, follows=True))
     return f"{feature}: {move}" if len(feature + move) <= 34 or not wraps else f"{feature}:\n{move}"
 
 
 def draw_importance(ax: Axes, tables: ResultTables) -> Axes:
-    phrasing, counts, total = Phrasing(tables.run), change_counts(tables), len(tables.summary)
+    phrasing, counts, total = Phrasing(tables.run, english=True), change_counts(tables), len(tables.summary)
     shares = counts.head(MOST_BARS) / total
     coherent, places = shares["changed"] - shares["incoherent"], range(len(shares))
     ax.barh(places, coherent, height=0.68, color=BLUE, label="Coherently")
@@ -212,7 +212,9 @@ def draw_tradeoff(ax: Axes, tables: ResultTables, row: int | None, x: str, y: st
     ax.grid(color=LINE)
     legend(ax, 3)
     whose = counted(answers["row"].nunique(), "row")
-    whose = whose if row is None else shortened(Phrasing(tables.run).row_title(tables.status.index, row), 28)
+    whose = (
+        whose if row is None else shortened(Phrasing(tables.run, english=True).row_title(tables.status.index, row), 28)
+    )
     return finish(ax, f"{counted(len(points), 'answer')} for {whose}", AXES[x][0], AXES[y][0])
 
 

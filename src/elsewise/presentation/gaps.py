@@ -72,7 +72,7 @@ class Grouping(NamedTuple):
 
 def grouping(tables: ResultTables, group: Any) -> Grouping:
     """`group` is a column of the data, or one value per asked row."""
-    phrasing, (key, values) = Phrasing(tables.run), _values(tables, group)
+    phrasing, (key, values) = Phrasing(tables.run, english=True), _values(tables, group)
     status, best = tables.status["status"].to_numpy(), tables.summary[tables.summary["rank"] == 1]
     # A row that a stopped run never reached, or that the model cannot score, says nothing about its group.
     searched = (status != ALREADY_MET) & ~np.isin(tables.status.get("cause", ""), [causes.STOPPED, causes.MODEL])

@@ -1,37 +1,29 @@
 """The user's own words for columns, categories and outcomes, and the units of numbers."""
 
-import math
 import re
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from string import Formatter
 from typing import Any
 
 import numpy as np
 
 from elsewise.constraints.spec import Constraints
 from elsewise.core.errors import InputError, listing, suggestion
-from elsewise.core.settings_file import read_settings
+from elsewise.core.settings_file import MAX_FILE_BYTES, read_settings
 from elsewise.data.column import Column
 from elsewise.methods.reference import Reference
+from elsewise.models.policy import parts_of
+from elsewise.presentation.language import ENGLISH, Language, language_of, shipped_languages
+from elsewise.presentation.units import Unit
 
 PREDICTION = "prediction"  # stands for a regression's output in `names` and `units`
 MAX_WORDS_LENGTH = 300
+_WORDS = ("names", "units", "outcomes", "reasons")
 _BY_COLUMN = ("names", "units", "values")
 _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
 _TRUTH = {"True": "1", "true": "1", "False": "0", "false": "0"}
-MAX_TEMPLATE_LENGTH = 100
-MAX_WIDTH = 30
-MAX_PRECISION = 15
-_FORMAT = re.compile(
-    r"(?P<flags>(?:.?[<>^])?[+\- ]?(?P<width>[0-9]*)[,_]?)(?:\.(?P<precision>[0-9]+))?(?P<kind>[dfFeEgG%]?)"
-)
-_CURE = 'Write text round one pair of braces, such as "${:,.0f}", "{:.1%}" or "{} months".'
-_LONGEST_EXACT = 10  # characters; with no stated precision, a longer number is rounded
-_DIGITS = 5  # significant ones, of such a rounded number
-_FLOAT_DIGITS = 17  # enough to write any float exactly
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +40,21 @@ class Glossary:
         regression, the key `"prediction"` names what the model predicts.
     units : mapping, optional
         For a column of numbers, or for `"prediction"`, a template with one number in it, such as `"${:,.0f}"`,
-        `"{:.1%}"` or `"{} months"`. The braces may hold a format for a number, and nothing else.
+        `"{:.1%}"` or `"{} months"`. The braces may hold a format for a number, and nothing else. An irregular singular
+        goes first, as in `"{} child|{} children"`.
     values : mapping, optional
         For each column, the words for its categories or special codes. The key `""` stands for a blank.
     outcomes : mapping, optional
         The words for each of the model's classes. If only "approved" is given, the other class is "not approved".
+    reasons : mapping, optional
+        For a feature, or for a formula of a policy, the sentence that gives it as a principal reason. Features with
+        the same words count as one reason.
+    language : str, default "en"
+        The language of the sentences, numbers and dates, such as "en-US", "es" or "es-MX". English and Spanish are
+        shipped. The Spanish is model-written, so have it checked before you send it.
+    catalogue : str or Path, optional
+        A gettext .po file with your own sentences, for another language or in place of some of ours. It is read at
+        once, and stored with the result.
 
     Examples
     --------
@@ -69,16 +71,27 @@ class Glossary:
     units: Mapping[Any, str] = field(default_factory=dict)
     values: Mapping[Any, Mapping[Any, str]] = field(default_factory=dict)
     outcomes: Mapping[Any, str] = field(default_factory=dict)
+    reasons: Mapping[Any, str] = field(default_factory=dict)
+    language: str = ENGLISH
+    catalogue: str | Path | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         # Copies, so that the caller's later edits cannot change an explainer.
-        for name in ("names", "units", "outcomes"):
+        for name in _WORDS:
             object.__setattr__(self, name, _words(getattr(self, name), f"`{name}`"))
         values = _entries(self.values, "`values`").items()
         object.__setattr__(self, "values", {key: _words(words, f"`values` of {key!r}") for key, words in values})
+        if not isinstance(self.language, str):
+            raise InputError(f'`language` must be a code such as "es", not {self.language!r}.')
+        if self.catalogue is not None and not isinstance(self.catalogue, _CatalogueText):
+            object.__setattr__(self, "catalogue", _read_catalogue(self.catalogue))
+            _warn_of_gaps(self._language)
+        if self.catalogue is None and self._language.locale.language not in shipped_languages():
+            cure = f"Choose from {listing(shipped_languages())}, or give your own sentences as `catalogue`."
+            raise InputError(f"There are no sentences in the language {self.language!r}.", cure)
         for column, template in self.units.items():
             try:
-                Unit.parse(template)
+                Unit.parse(template, self._language)
             except InputError as error:
                 raise InputError(f"The unit of {column!r}: {error.cause}", error.cure, column=column) from error
 
@@ -89,8 +102,8 @@ class Glossary:
         Parameters
         ----------
         path : str or Path
-            A UTF-8 file that ends in `.toml` or `.json`, with any of the tables `names`, `units`, `values` and
-            `outcomes`.
+            A UTF-8 file that ends in `.toml` or `.json`, with any of this class's fields. A `catalogue` is looked
+            for beside it.
 
         Returns
         -------
@@ -105,28 +118,56 @@ class Glossary:
         >>> ew.Glossary.from_file("words.toml").names
         {'dti': 'debt-to-income ratio'}
         """
-        return read_settings(cls, path, "glossary")
+        return read_settings(cls, path, "glossary", paths=["catalogue"])
+
+    @property
+    def _language(self) -> Language:
+        return language_of(self.language, None if self.catalogue is None else str(self.catalogue))
 
     def _as_json(self) -> dict[str, Any]:
         """Each mapping as a list of pairs, because JSON's own keys can only be text."""
-        stated = {name: _pairs(getattr(self, name)) for name in ("names", "units", "outcomes")}
-        return stated | {"values": _pairs({column: _pairs(words) for column, words in self.values.items()})}
+        stated = {name: _pairs(getattr(self, name)) for name in _WORDS}
+        values = _pairs({column: _pairs(words) for column, words in self.values.items()})
+        return stated | {
+            "values": values,
+            "language": self.language,
+            "catalogue": self.catalogue and str(self.catalogue),
+        }
 
     @classmethod
     def _from_json(cls, stored: Mapping[str, Any]) -> "Glossary":
-        stated = {name: _from_pairs(pairs) for name, pairs in stored.items()}
-        stated["values"] = {column: _from_pairs(pairs) for column, pairs in stated["values"].items()}
-        return cls(**stated)
+        stated: dict[str, Any] = {name: _from_pairs(stored.get(name, ())) for name in _WORDS}
+        values = {column: _from_pairs(pairs) for column, pairs in _from_pairs(stored["values"]).items()}
+        catalogue = _CatalogueText(stored["catalogue"]) if stored.get("catalogue") else None
+        return cls(**stated, values=values, language=stored.get("language", ENGLISH), catalogue=catalogue)
 
     def _renamed(self, rename: Callable[[Any], Hashable]) -> "Glossary":
         """The same words under other names for the columns. A column that is renamed to None is left out."""
         renamed: dict[str, Any] = {}
-        for name in _BY_COLUMN:
+        for name in (*_BY_COLUMN, "reasons"):
             pairs = [(new, words) for key, words in getattr(self, name).items() if (new := rename(key)) is not None]
             renamed[name] = dict(pairs)
             if len(renamed[name]) < len(pairs):
                 raise InputError(f"`{name}` names one column twice, in two spellings.", "Keep one entry.")
         return replace(self, **renamed)
+
+
+class _CatalogueText(str):
+    """A catalogue that has been read, as against the path of one."""
+
+
+def _read_catalogue(path: str | Path) -> _CatalogueText:
+    try:
+        if Path(path).stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"The limit for a catalogue is {MAX_FILE_BYTES:,} bytes.")
+        return _CatalogueText(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError, TypeError) as error:
+        raise InputError(f"The catalogue {path} cannot be read as UTF-8 text: {error}") from error
+
+
+def _warn_of_gaps(language: Language) -> None:
+    if missing := language.untranslated():
+        warnings.warn(f"The catalogue lacks {listing(missing, 3)}, which will be in English.", stacklevel=4)
 
 
 def spelling(key: Any) -> str:
@@ -151,6 +192,11 @@ def check_glossary(glossary: Glossary | None, reference: Reference, constraints:
         for key in _unknown(getattr(glossary, name), known):
             cause = f"The glossary's `{name}` has {key!r}, which is not a column of the data."
             raise InputError(cause, suggestion(key, known), column=key)
+    parts = parts_of(predictor)
+    reasons = [*known, *(part.name for part in (parts.formulas if parts else ()))]
+    for key in _unknown(glossary.reasons, reasons):
+        cause = f"The glossary's `reasons` has {key!r}, which is neither a column nor a formula of a policy."
+        raise InputError(cause, suggestion(key, reasons), column=key)
     if glossary.outcomes and predictor.is_regressor:
         cure = f"Word its output under the key {PREDICTION!r}, in `names` and `units`."
         raise InputError("The glossary has `outcomes`, and a regression has no classes.", cure)
@@ -217,69 +263,3 @@ def _from_pairs(pairs: Iterable[Any]) -> dict[Any, Any]:
 
 def _from_json_key(key: Any) -> Any:
     return tuple(map(_from_json_key, key)) if isinstance(key, list) else key
-
-
-@dataclass(frozen=True)
-class Unit:
-    """The parts of a template. The template itself is never formatted, so it can reach nothing but the number."""
-
-    before: str = ""
-    after: str = ""
-    flags: str = ","  # sign, width and separator, as `format` takes them
-    precision: int | None = None
-    kind: str = ""  # one of `format`'s types for floats, or none
-
-    @classmethod
-    def parse(cls, template: str) -> "Unit":
-        if len(template) > MAX_TEMPLATE_LENGTH:
-            raise InputError(f"It is longer than the limit of {MAX_TEMPLATE_LENGTH} characters.", _CURE)
-        try:
-            parts = list(Formatter().parse(template))
-        except ValueError as error:
-            raise InputError(f"{template!r} has an unmatched brace.", _CURE) from error
-        places = [place for place, (_, field, _, _) in enumerate(parts) if field is not None]
-        if len(places) != 1:
-            raise InputError(f"{template!r} has {len(places)} places for a number, and needs one.", _CURE)
-        _, field, spec, conversion = parts[places[0]]
-        stated = _FORMAT.fullmatch(spec or "")
-        if field not in ("", "0") or conversion or not stated:
-            raise InputError(f"The braces of {template!r} may hold nothing but a number's format.", _CURE)
-        if int(stated["width"] or 0) > MAX_WIDTH or int(stated["precision"] or 0) > MAX_PRECISION:
-            raise InputError(f"{template!r} is past the limit of {MAX_WIDTH} for width or {MAX_PRECISION} for digits.")
-        texts, cut = [text for text, *_ in parts], places[0] + 1
-        # Python's own defaults: no decimals for "d", and six for any other type.
-        precision = int(stated["precision"]) if stated["precision"] else {"": None, "d": 0}.get(stated["kind"], 6)
-        kind = {"d": "f", "F": "f", "": "" if precision is None else "g"}.get(stated["kind"], stated["kind"])
-        return cls("".join(texts[:cut]), "".join(texts[cut:]), stated["flags"], precision, kind)
-
-    def write(self, value: float, low: float = -math.inf, high: float = math.inf) -> str:
-        """`value`, rounded to a number from `low` to `high`. Where there is none, it gets more digits."""
-        if not math.isfinite(value):
-            return f"{value:g}"
-        usual = self._decimals(value)
-        for extra in range(_FLOAT_DIGITS):
-            nearest, step = round(value, usual + extra), 10.0 ** -(usual + extra)
-            for rounded in (nearest, round(nearest + math.copysign(step, value - nearest), usual + extra)):
-                if low <= rounded <= high:
-                    return self._text(rounded + 0.0, extra)
-        return self._text(value, _FLOAT_DIGITS)
-
-    def write_move(self, size: float, low: float, high: float) -> str:
-        """As `write`, for a difference: "by 5%" would read as a share of the old value."""
-        return re.sub(r" ?%$", " percentage points", self.write(size, low, high))
-
-    def _decimals(self, value: float) -> int:
-        """The decimal place that the format rounds `value` to."""
-        magnitude = math.floor(math.log10(abs(value))) if value else 0
-        if self.precision is None:
-            return max((_LONGEST_EXACT if len(repr(value)) <= _LONGEST_EXACT else _DIGITS) - 1 - magnitude, 0)
-        return self.precision + {"f": 0, "%": 2, "e": -magnitude, "g": -magnitude - 1}[self.kind.lower()]
-
-    def _text(self, value: float, extra: int) -> str:
-        if self.precision is None:
-            digits = format(int(value) if value.is_integer() and abs(value) < 1e15 else value, self.flags)
-        else:
-            digits = format(value, f"{self.flags}.{self.precision + extra}{self.kind}")
-        if digits.startswith("-") and not self.before.endswith(" "):  # "-$5", not "$-5"
-            return f"-{self.before}{digits[1:]}{self.after}"
-        return f"{self.before}{digits}{self.after}"

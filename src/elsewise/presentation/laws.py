@@ -1,36 +1,64 @@
-"""A law of the data in words. `details.broken_laws` holds it as a formula, which few readers of a letter can follow."""
+"""A law of the data in words. It is known by its formula, which few readers can follow."""
 
-import re
-from ast import literal_eval
-from collections.abc import Hashable
+from collections.abc import Sequence
 
-from elsewise.core.text import some
+import pandas as pd
+
+from elsewise.constraints.laws import Laws, law
+from elsewise.constraints.laws.law import Claim, Law
+from elsewise.core.text import capitalised
+from elsewise.presentation.language import later
 from elsewise.presentation.phrasing import Phrasing
 
-_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|[<>=!]=|[^\s()]+(?<!,)""")
-_VERBS = {"<=": "is at most", ">=": "is at least", "==": "is", "!=": "is never"}
-_MOST_NAMED = 4
+_MOST_NAMED = 5
+_MOST_LAWS = 3  # in one sentence
+_CLAIMS = {
+    law.AT_LEAST: later("where {given} is {level}, {name} is at least {values}"),
+    law.AT_MOST: later("where {given} is {level}, {name} is at most {values}"),
+    law.ONE_OF: later("where {given} is {level}, {name} is {values}"),
+    law.NONE_OF: later("where {given} is {level}, {name} is never {values}"),
+    law.EXACTLY_ONE: later("exactly one of {names} applies"),
+    law.AT_MOST_ONE: later("at most one of {names} applies"),
+    law.SUM: later("{names} are tied to each other by a sum"),
+    law.ROUNDED_SUM: later("{names} are tied to each other by a sum, but for rounding"),
+}
 
 
-def law_phrase(phrasing: Phrasing, law: str) -> str:
+def law_phrase(phrasing: Phrasing, claim: Claim) -> str:
     """A clause that is true of real rows: "where relationship is 'Wife', sex is 'Female'"."""
-    columns = {str(name): name for name in phrasing.run["data"]["columns"]}
-    tokens = _TOKEN.findall(law)
-    named = [columns.get(token.strip("`")) for token in tokens]
-    match tokens:
-        case [_, "<=", _] if named[0] is not None and named[2] is not None:
-            return f"{phrasing.name(named[0])} is at most {phrasing.name(named[2])}"
-        case [_, "!=", level, "or", _, sign, *rest] if sign in _VERBS and not law.startswith("("):
-            values = [_value(phrasing, named[4], token) for token in rest[::4]]
-            given = f"{phrasing.name(named[0])} is {_value(phrasing, named[0], level)}"
-            return f"where {given}, {phrasing.name(named[4])} {_VERBS[sign]} {some(values, _MOST_NAMED, 'or')}"
-    # A sum, or columns that determine each other. Their formulas can run to thousands of characters.
-    mentioned = dict.fromkeys(token.strip("`'\"") for token in tokens)
-    names = [phrasing.name(columns[text]) for text in mentioned if text in columns]
-    return f"{some(names, _MOST_NAMED)} are tied to each other" if len(names) > 1 else phrasing.translated(law)
+    if isinstance(claim, str):
+        return phrasing.formula(claim)
+    kind, columns, values = claim
+    names, say = [phrasing.mention(column) for column in columns], phrasing.say
+    if kind == law.ORDERED:
+        return say("{lesser} never exceeds {greater}", lesser=names[0], greater=names[1])
+    if kind == law.DETERMINES:
+        return say("each value of {given} goes with one value of {name}", given=names[0], name=names[1])
+    if not values:
+        return say(_CLAIMS[kind], names=phrasing.language.listed(names, _MOST_NAMED))
+    others = phrasing.language.listed(
+        [phrasing.exact(columns[1], held) for held in values[1:]], _MOST_NAMED, either=True
+    )
+    return say(_CLAIMS[kind], given=names[0], level=phrasing.exact(columns[0], values[0]), name=names[1], values=others)
 
 
-def _value(phrasing: Phrasing, column: Hashable, token: str) -> str:
-    value = literal_eval(token)
-    text = phrasing.cell(column, value)
-    return f"'{text}'" if isinstance(value, str) or phrasing.code_words(column, value) else text
+def unlikely(phrasing: Phrasing, claims: Sequence[Claim]) -> str:
+    """The warning on an answer that breaks these laws. An earlier release stored no claims, so there may be none."""
+    said = "; ".join(dict.fromkeys(law_phrase(phrasing, claim) for claim in claims[:_MOST_LAWS]))
+    said = said or phrasing.say("such values do not go together")
+    return phrasing.say("This may not be possible: in real cases, {laws}.", laws=said)
+
+
+def law_table(laws: Laws) -> pd.DataFrame:
+    """What `Explainer.laws` returns."""
+    phrasing = Phrasing.of_columns()
+    return pd.DataFrame([(own.text, _evidence(phrasing, own)) for own in laws.listed], columns=["law", "evidence"])
+
+
+def _evidence(phrasing: Phrasing, found: Law) -> str:
+    observed, rows, expected = found.evidence
+    breaking, verb = f"{observed:,.0f}" if observed else "None", "breaks" if observed <= 1 else "break"
+    return (
+        f"{capitalised(law_phrase(phrasing, found.claim))}. "
+        f"{breaking} of {rows:,.0f} rows {verb} this, where about {expected:,.0f} would by chance."
+    )

@@ -13,7 +13,6 @@ from elsewise.data.frames import to_pandas
 from elsewise.data.onehot import OneHotSpace
 from elsewise.data.schema import Schema
 from elsewise.methods.reference import Reference
-from elsewise.presentation.goals import goal_phrase
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.results.tables import ResultTables
 
@@ -55,7 +54,7 @@ def project(
     data_points, row_points, answer_points, *path_points = np.split(placed, np.cumsum([*map(len, parts)])[:-1])
     return Projection(
         data_points,
-        *_meeting(Phrasing(tables.run), reference, target, schema, rows, data),
+        *_meeting(Phrasing(tables.run, english=True), reference, target, schema, rows, data),
         row_points,
         asked,
         answer_points,
@@ -73,7 +72,8 @@ def _meeting(
         return np.zeros(len(data), bool), ""
     goal = reference.goal(target, rows[:1], schema)
     meets = goal.predictions(np.zeros(len(data), np.intp), *reference.scorer().ask(data)).valid
-    return meets, phrasing.goal(goal_phrase(goal, 0), float(goal.before[0]))
+    decision = None if goal.predictor.is_regressor else goal.predictor.classes[max(goal.decision[0], 0)]
+    return meets, phrasing.goal(decision, float(goal.before[0]))
 
 
 def _placed(reference: Reference, codes: Array, real: int, coordinates: str) -> Array:

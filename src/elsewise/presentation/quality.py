@@ -12,7 +12,6 @@ from elsewise.data.frames import to_pandas
 from elsewise.evaluation import Evaluation, evaluate_result
 from elsewise.presentation.drawing import draw_embedding, draw_scores, svg_address
 from elsewise.presentation.gaps import Estimate
-from elsewise.presentation.phrasing import Phrasing
 from elsewise.presentation.projection import project
 from elsewise.results.record import Origin
 from elsewise.results.tables import ResultTables
@@ -42,7 +41,7 @@ class Quality:
     left_out: list[str] = field(default_factory=list)  # sentences that say what is missing, and why
 
 
-def assess(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> Quality:
+def assess(tables: ResultTables, origin: Origin | None) -> Quality:
     """A part that cannot be measured is left out with its reason, since the rest is still worth handing over."""
     quality = Quality()
     if tables.summary.empty:
@@ -63,7 +62,6 @@ def assess(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> Q
             add(quality, tables, origin)
         except InputError as error:
             quality.left_out.append(f"{name} left out. {error.cause}")  # the cure is for a programmer
-    quality.left_out = [phrasing.translated(sentence) for sentence in quality.left_out]
     return quality
 
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from elsewise.core.errors import InputError
-from elsewise.core.targets import Change
-from elsewise.core.text import capitalised, class_name, number
+from elsewise.core.targets import Change, named_classes
+from elsewise.core.text import capitalised, number
 from elsewise.methods.reference import Reference
 from elsewise.presentation.phrasing import Phrasing
-from elsewise.results.record import data_digest
-from elsewise.results.tables import ResultTables
+from elsewise.results.record import Run, data_digest
 
 _NAMES = {"version": "Version of elsewise", "n": "Options asked for", "categorical": "Numbers read as categories"}
 _LISTED = ("constraints", "model", "data", "files")  # each of their entries gets a line
 _SAID_ELSEWHERE = (
     "freed",
+    "broken_laws",
     "measure",
     "stopped",
     "error",
@@ -30,7 +30,7 @@ _SAID_ELSEWHERE = (
 _OF_LEVELS = ("allowed", "order", "special_codes")  # constraints that list a column's values
 
 
-def check_same_data(run: dict[str, Any], reference: Reference) -> None:
+def check_same_data(run: Run, reference: Reference) -> None:
     if data_digest(reference) != run["data"]["digest"]:
         raise InputError(
             "The explainer's data is not the data that this result was made from.",
@@ -38,7 +38,7 @@ def check_same_data(run: dict[str, Any], reference: Reference) -> None:
         )
 
 
-def target_wording(tables: ResultTables, phrasing: Phrasing) -> str:
+def target_wording(phrasing: Phrasing) -> str:
     """The target of the whole run, where `outcomes` has that of each row."""
     target = phrasing.target
     if target is None:
@@ -47,7 +47,7 @@ def target_wording(tables: ResultTables, phrasing: Phrasing) -> str:
         low, high = (_signed_percent(bound) for bound in (target.low, target.high))
         limits = f"between {low} and {high}" if low and high else f"of {low} or above" if low else f"of {high} or below"
         return f"a change in the {phrasing.measure()} {limits}"
-    return phrasing.goal(str(tables.outcomes["goal"].iloc[0]) if len(tables.outcomes) else class_name(target))
+    return phrasing.goal()
 
 
 def _signed_percent(share: float | None) -> str:
@@ -79,17 +79,17 @@ def record_lines(phrasing: Phrasing) -> Iterator[tuple[str, str]]:
 def _reworded(phrasing: Phrasing) -> dict[str, Any]:
     """The record in the glossary's words. The command is left out, since it is of use only as it was typed."""
 
-    def words(value: Any, formula: bool = True) -> Any:
+    def words(value: Any) -> Any:
         if isinstance(value, dict):
             return {words(key): words(item) for key, item in value.items()}
         if isinstance(value, list):
             return [words(item) for item in value]
         if not isinstance(value, str):
             return value
-        return phrasing.name(value) if value in phrasing.features else phrasing.translated(value, formula=formula)
+        return phrasing.name(value) if value in phrasing.features else phrasing.formula(value)
 
     def outcome(label: Any) -> str:
-        return phrasing.outcome(class_name(label))
+        return phrasing.language.listed([phrasing.outcome(own) for own in named_classes(label)], either=True)
 
     run, constraints = phrasing.run, dict(phrasing.run["constraints"])
     for field in set(_OF_LEVELS) & set(constraints):
@@ -100,7 +100,6 @@ def _reworded(phrasing: Phrasing) -> dict[str, Any]:
         target = target | {"label": outcome(target["label"])} if isinstance(target, dict) else outcome(target)
     changed: dict[str, Any] = {key: words(run[key]) for key in ("settings", "categorical", "laws") if key in run}
     changed |= {"constraints": {field: words(stated) for field, stated in constraints.items()}, "target": target}
-    changed["compiled_note"] = words(run.get("compiled_note"), formula=False)
     changed["model"] = run["model"] | {"classes": [outcome(label) for label in classes or ()]}
     changed["data"] = run["data"] | {"columns": [phrasing.name(name) for name in run["data"]["columns"]]}
     return {key: changed.get(key, value) for key, value in run.items() if key != "command"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from elsewise.constraints.assumptions import in_brief
 from elsewise.core import causes
@@ -35,6 +35,7 @@ _CAUSES = {
     causes.STOPPED: "the run ended before the search was finished",
     causes.MODEL: "the model fails on the row itself",
 }
+_FRAGILE = 0.9  # under this rate of survival, readers are pointed to the method that does better
 _STOPS = {
     "time_limit": "at its time limit",
     "interrupt": "when it was interrupted",
@@ -45,7 +46,7 @@ _STOPS = {
 
 def document(tables: ResultTables, origin: Origin | None, group: Any = None, title: str | None = None) -> str:
     """A whole HTML page that needs no other file."""
-    phrasing = Phrasing(tables.run)
+    phrasing = Phrasing(tables.run, english=True)
     audit = None if group is None else _audit(tables, group)  # first, so that a bad `group` is refused at once
     return (
         environment()
@@ -65,7 +66,7 @@ def document(tables: ResultTables, origin: Origin | None, group: Any = None, tit
 
 def fragment(tables: ResultTables, origin: Origin | None) -> str:
     """The same views for a notebook: the first rows only, and no script."""
-    phrasing = Phrasing(tables.run)
+    phrasing = Phrasing(tables.run, english=True)
     first = _rendered_cards(tables, phrasing, _NOTEBOOK_ROWS)
     fitting = [
         card for card, size in zip(first, accumulate(map(len, first)), strict=True) if size <= _NOTEBOOK_CHARACTERS
@@ -92,7 +93,7 @@ def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> d
     shared = tables.run.get("shared_actions", {"actions": []})
     return {
         "run": tables.run,
-        "target": target_wording(tables, phrasing),
+        "target": target_wording(phrasing),
         "asked": len(tables.status),
         "answers": len(tables.summary),
         **{state: int(states.get(state, 0)) for state in (FOUND, ALREADY_MET, NOT_FOUND)},
@@ -103,14 +104,14 @@ def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> d
         "assumed": assumed(phrasing),
         "freed_traits": freed_traits(tables, phrasing),
         "proofs": proofs(tables),
-        "survival": sentences.survival_of_all(tables),
-        "survival_finding": sentences.survival_finding(tables),
+        "survival": survival_of_all(tables),
+        "survival_finding": survival_finding(tables),
         "given_models": sentences.given_models(tables.run),
         "broken_laws": broken_laws(tables),
         "actions": [action | {"phrase": action_phrase(phrasing, action)} for action in shared["actions"]],
         "features": uses,
         "record": list(record_lines(phrasing)),
-        "quality": assess(tables, phrasing, origin),
+        "quality": assess(tables, origin),
     } | (_answer_figures(tables) if len(tables.summary) else {})
 
 
@@ -153,7 +154,7 @@ def stop(phrasing: Phrasing) -> str:
     if not stopped:
         return ""
     return f"{_STOPS[stopped]}. Rows that it did not finish count as having no answer." + (
-        f" The error was: {phrasing.translated(error)}" if error else ""
+        f" The error was: {error}" if error else ""
     )
 
 
@@ -190,8 +191,8 @@ def help_for_most(tables: ResultTables, uses: list[FeatureUse]) -> str:
             len(shared["actions"]),
         )
         first, which = shared["actions"][0], "explained rows" if any(left_out(tables)) else "rows"
-        text = (
-            f"{action_phrase(Phrasing(tables.run), first)}. That is the cheapest shared action for {first['served']:,} "
+        text = action_phrase(Phrasing(tables.run, english=True), first) + (
+            f". That is the cheapest shared action for {first['served']:,} "
             f"of the {rows:,} {which} that miss the target."
         )
         return text if count == 1 else f"{text} Together, {count} actions serve {served:,} ({percent(served / rows)})."
@@ -217,9 +218,9 @@ def proofs(tables: ResultTables) -> str:
     if "proof" not in tables.details:
         return ""
     first = tables.details.loc[tables.details["rank"] == 1, "proof"]
-    optimal, gap = int((first == "optimal").sum()), tables.run["settings"].get("gap", 0)
+    optimal = int((first == "optimal").sum())
     text = f"For {optimal:,} of {counted(len(first), 'answered row')}, the first option is proved to be the smallest"
-    text += f" permitted change that works{f', to within {100 * gap:g}%' if gap else ''}."
+    text += f" permitted change that works, {sentences.scope(Phrasing(tables.run, english=True))}."
     return text if optimal == len(first) else f"{text} For the others, the proof was not finished."
 
 
@@ -231,3 +232,31 @@ def broken_laws(tables: ResultTables) -> str:
         f"{count:,} of {counted(len(tables.summary), 'answer')} may not be possible, because "
         f"{'it breaks' if count == 1 else 'each breaks'} a pattern that real rows keep. Check before passing them on."
     )
+
+
+class Survival(NamedTuple):
+    """How many of a run's answers a retrained model can be expected to accept."""
+
+    share: float
+    answers: int  # that were judged
+    asked_for: bool  # or else the command measured it afterwards
+
+
+def survival_of_all(tables: ResultTables) -> Survival | None:
+    if "survival" in tables.details and len(tables.details):
+        return Survival(float(tables.details["survival"].mean()), len(tables.details), True)
+    measured = tables.run.get("survival")
+    return Survival(measured["share"], measured["answers"], False) if measured else None
+
+
+def survival_finding(tables: ResultTables) -> str:
+    """Empty if survival was neither asked for nor measured."""
+    if (found := survival_of_all(tables)) is None:
+        return ""
+    subject = "an answer" if len(tables.summary) > 1 else "the answer"
+    rate = sentences.survival_rate(Phrasing(tables.run, english=True), found.share)
+    text = f"The chance that {subject} still works after the model is retrained is {rate}."
+    if found.asked_for or found.share >= _FRAGILE:
+        return text
+    cure = "For answers that last, run the command with --survive 0.9."
+    return f"{text} Advice that takes months to follow may fail by then. {cure}"

@@ -14,7 +14,8 @@ from elsewise.data.frames import to_pandas
 from elsewise.presentation import sentences
 from elsewise.presentation.phrasing import Phrasing, row_name
 from elsewise.presentation.sentences import no_answer, notes, standing
-from elsewise.presentation.steps import ENSUING, FORCED, FORCED_OPENING, REQUIRED, Step, least_that_works, steps
+from elsewise.presentation.steps import ENSUING, FORCED, Step, as_item, steps
+from elsewise.presentation.unanswered import reason_of
 from elsewise.results.tables import ALREADY_MET, FOUND, Answer, ResultTables, RowLine, answers, row_lines
 
 _LIMITS = {"immutable": "Could not change", "increase": "Could only rise", "decrease": "Could only fall"}
@@ -76,7 +77,7 @@ def cards(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[Car
     fixed = [f"{heading}: {text}" for heading, text in held(phrasing).items()]
     for (row, now), unrecorded in zip(lines.items(), _unrecorded(tables, phrasing, rows), strict=True):
         options = [_option(phrasing, answer, now) for answer in by_row[row]]
-        reason = "" if now.status in (FOUND, ALREADY_MET) else phrasing.translated(now.reason)
+        reason = "" if now.status in (FOUND, ALREADY_MET) else reason_of(phrasing, now)
         state, aim = capitalised(standing(phrasing, now)), _aim(phrasing, now, len(options))
         density = _density(options, [reason, some(unrecorded), *fixed])
         said = state, aim, reason, now.cause == causes.MODEL
@@ -95,7 +96,7 @@ def _aim(phrasing: Phrasing, now: RowLine, options: int) -> str:
         return "That already meets the target, so nothing needs to change."
     if not options:
         return no_answer(phrasing, now)
-    result = "reach the cut-off" if phrasing.cut_off else f"give {phrasing.goal(now.goal, now.before)}"
+    result = "reach the cut-off" if phrasing.cut_off else f"give {phrasing.goal(now.decision, now.before)}"
     return f"{'Any one of these options' if options > 1 else 'This'} would {result}:"
 
 
@@ -103,16 +104,16 @@ def _option(phrasing: Phrasing, answer: Answer, now: RowLine) -> Option:
     line, taken = answer.line, steps(phrasing, answer)
     items = [_item(phrasing, step) for step in taken]
     if first := next((place for place, step in enumerate(taken) if step.kind == FORCED), 0):
-        items.insert(first, Item(f"{FORCED_OPENING}:", "opening"))
-    said = notes(phrasing, line, taken, phrasing.measure(now.goal))
+        items.insert(first, Item(sentences.HEADINGS[FORCED], "opening"))
+    said = notes(phrasing, line, phrasing.measure(now.decision))
     return Option(items, sentences.broken_laws(phrasing, line), said, bool(line.on_data))
 
 
 def _item(phrasing: Phrasing, step: Step) -> Item:
     if step.kind == ENSUING:
-        return Item(step.sentence, step.kind, objection=step.objection)
-    least = least_that_works(phrasing, step.change) if step.kind == REQUIRED and not step.is_wait else ""
-    return Item(step.sentence, step.kind, least, phrasing.effect(step.change.effect), step.objection)
+        return Item(as_item(phrasing, step), step.kind, objection=step.objection)
+    least = ""
+    return Item(as_item(phrasing, step), step.kind, least, phrasing.effect(step.change.effect), step.objection)
 
 
 def _unrecorded(tables: ResultTables, phrasing: Phrasing, rows: slice) -> list[list[str]]:

@@ -1,187 +1,218 @@
 """A result in plain sentences."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
+from elsewise.constraints.laws.law import Claim
 from elsewise.core import causes
-from elsewise.core.text import capitalised, counted, number, number_pair, percent
-from elsewise.presentation.laws import law_phrase
+from elsewise.core.text import capitalised, number, number_pair, percent
+from elsewise.presentation.language import later
+from elsewise.presentation.laws import unlikely
 from elsewise.presentation.phrasing import Phrasing
-from elsewise.presentation.steps import ENSUING, FORCED, FORCED_OPENING, OPTIONAL, Step, listed, steps
-from elsewise.results.tables import (
-    ALREADY_MET,
-    EVERY_ROW,
-    FOUND,
-    Answer,
-    AnswerLine,
-    ResultTables,
-    RowLine,
-    answers,
-    row_lines,
-)
+from elsewise.presentation.reasons import Reason, reasons_by_row
+from elsewise.presentation.steps import ENSUING, FORCED, REQUIRED, TYPICAL, Step, as_item, in_a_row, steps
+from elsewise.presentation.unanswered import reason_of
+from elsewise.results.schema import ALREADY_MET, FOUND
+from elsewise.results.tables import EVERY_ROW, Answer, AnswerLine, ResultTables, RowLine, answers, by_row, row_lines
 
 _MOST_STEPS, _MOST_CHARACTERS = 3, 160  # that are told in running text; more are listed
-_OPENINGS = {FORCED: FORCED_OPENING, OPTIONAL: "It is optional to also", ENSUING: "As a result,"}
-_NO_ANSWER = {
-    causes.IMPOSSIBLE: "There is no permitted way to reach {}.",
-    causes.DATA_LIMITS: "There is no way to reach {} within the values that the data holds.",
-    causes.SEARCH: "No way to reach {} was found, though one may exist.",
-    causes.STOPPED: "The search for a way to reach {} was not finished.",
-    causes.MODEL: "There is no answer.",
+_OPENINGS = {
+    FORCED: later("To keep the values consistent, also {steps}."),
+    TYPICAL: later("To be more like others who meet the target, also {steps}."),
+    ENSUING: later("As a result, {steps}."),
 }
-_MOST_LAWS = 3  # named in one sentence
-_FRAGILE = 0.9  # under this rate of survival, readers are pointed to the method that does better
+HEADINGS = {
+    FORCED: later("To keep the values consistent, also:"),
+    TYPICAL: later("To be more like others who meet the target, also:"),
+}
+_NO_ANSWER = {
+    causes.IMPOSSIBLE: later("There is no permitted way to reach {goal}."),
+    causes.DATA_LIMITS: later("There is no way to reach {goal} within the values that the data holds."),
+    causes.SEARCH: later("No way to reach {goal} was found, though one may exist."),
+    causes.STOPPED: later("The search for a way to reach {goal} was not finished."),
+    causes.MODEL: later("There is no answer."),
+    "": later("No way to reach {goal} was found."),  # release 0.1 stored no cause
+}
 
 
 def describe(tables: ResultTables, rows: slice = EVERY_ROW) -> Iterator[str]:
     """One paragraph per asked row."""
-    phrasing, options = Phrasing(tables.run), defaultdict(list)
-    measure = phrasing.measure() if tables.run["measure"] == "prediction" else tables.run["measure"]
-    for answer in answers(tables, rows):
-        options[answer.line.row].append(answer)
+    phrasing, options = Phrasing(tables.run), by_row(answers(tables, rows))
+    reasons = reasons_by_row(tables, phrasing, rows)
     for row, now in row_lines(tables, rows).items():
         start = f"{phrasing.row_title(tables.status.index, row)}: {standing(phrasing, now)}"
-        aim = "To reach it" if phrasing.cut_off else f"For {phrasing.goal(now.goal, now.before)}"
-        if now.status == ALREADY_MET:
-            yield f"{start} That already meets the target."
-        elif now.status != FOUND:
-            reason = "" if now.cause == causes.MODEL else phrasing.translated(now.reason)  # that quotes its error
-            yield f"{start} {no_answer(phrasing, now)} {reason}".rstrip()
-        elif len(options[row]) == 1:
-            yield f"{start} {aim}, {_advice(phrasing, options[row][0], measure, '  ')}"
-        else:
-            texts = (_advice(phrasing, answer, measure, "     ") for answer in options[row])
-            numbered = (f"  {rank}. {capitalised(text)}" for rank, text in enumerate(texts, 1))
-            yield "\n".join([f"{start} {aim}, any one of these will do:", *numbered])
+        said = [start, main_reasons(phrasing, reasons.get(row, [])), _what_to_do(phrasing, now, options[row])]
+        yield " ".join(filter(None, said))
+
+
+def _what_to_do(phrasing: Phrasing, now: RowLine, options: list[Answer]) -> str:
+    say = phrasing.say
+    if now.status == ALREADY_MET:
+        return say("That already meets the target.")
+    if now.status != FOUND:
+        reason = "" if now.cause == causes.MODEL else reason_of(phrasing, now)  # that quotes its error
+        return f"{no_answer(phrasing, now)} {reason}".rstrip()
+    if len(options) == 1:
+        advice = _advice(phrasing, options[0], phrasing.quantity, "  ")
+    else:
+        texts = (_advice(phrasing, answer, phrasing.quantity, "     ") for answer in options)
+        numbered = (f"  {rank}. {capitalised(text)}" for rank, text in enumerate(texts, 1))
+        advice = "\n".join([say("any one of these will do:"), *numbered])
+    if phrasing.is_bare_policy:
+        return say("To meet it, {advice}", advice=advice)
+    if phrasing.cut_off:
+        return say("To reach it, {advice}", advice=advice)
+    return say("For {goal}, {advice}", goal=phrasing.goal(now.decision, now.before), advice=advice)
 
 
 def answer_sentences(tables: ResultTables) -> list[str]:
     """The advice of each line of `summary`, which can be read alone."""
-    phrasing, now = Phrasing(tables.run), tables.outcomes["goal"].tolist()
+    phrasing, decisions = Phrasing(tables.run), tables.outcomes["decision"].tolist()
     return [
-        capitalised(_advice(phrasing, answer, phrasing.measure(now[answer.line.row]), "")) for answer in answers(tables)
+        capitalised(_advice(phrasing, answer, phrasing.measure(decisions[answer.line.row]), ""))
+        for answer in answers(tables)
     ]
 
 
 def standing(phrasing: Phrasing, now: RowLine) -> str:
     """What the model says of a row now. Under a cut-off, the model's own choice of class decides nothing."""
+    say = phrasing.say
     if now.cause == causes.MODEL or math.isnan(now.before):
-        return "the model gives no result."
-    if phrasing.cut_off:
-        side = "at or above" if now.status == ALREADY_MET else "below"
-        return f"the {phrasing.measure()} is {phrasing.value(now.before)}, {side} the cut-off of {phrasing.cut_off}."
-    if now.decision:
-        return f"the model says {phrasing.outcome(now.decision)}."
-    return f"the {phrasing.measure()} is {phrasing.value(now.before)}."
+        return say("the model gives no result.")
+    if phrasing.is_bare_policy:
+        return say("the policy is met.") if now.decision else say("the policy is not met.")
+    if not phrasing.cut_off and phrasing.run["measure"] != "prediction":
+        return say("the model says {outcome}.", outcome=phrasing.outcome(now.decision))
+    parts = {"measure": phrasing.measure(), "value": phrasing.value(now.before), "cut_off": phrasing.cut_off}
+    if not phrasing.cut_off:
+        return say("the {measure} is {value}.", **parts)
+    if now.status == ALREADY_MET:
+        return say("the {measure} is {value}, at or above the cut-off of {cut_off}.", **parts)
+    return say("the {measure} is {value}, below the cut-off of {cut_off}.", **parts)
+
+
+def main_reasons(phrasing: Phrasing, reasons: list[Reason]) -> str:
+    if not reasons:
+        return ""
+    texts = "; ".join(reason.text for reason in reasons)
+    return phrasing.language.plural("Main reason: {reasons}.", "Main reasons: {reasons}.", len(reasons), reasons=texts)
 
 
 def no_answer(phrasing: Phrasing, now: RowLine) -> str:
-    goal = "the cut-off" if phrasing.cut_off else phrasing.goal(now.goal, now.before)
-    return _NO_ANSWER.get(now.cause, "No way to reach {} was found.").format(goal)
+    goal = phrasing.say("the cut-off") if phrasing.cut_off else phrasing.goal(now.decision, now.before)
+    return phrasing.say(_NO_ANSWER[now.cause], goal=goal)
 
 
-def notes(phrasing: Phrasing, answer: AnswerLine, taken: list[Step], measure: str) -> str:
+def notes(phrasing: Phrasing, answer: AnswerLine, measure: str) -> str:
     """What is known of an answer as a whole."""
-    # Each optional change was undone alone, so nothing is known of leaving out two.
-    optional = sum(step.kind == OPTIONAL for step in taken)
-    which = "of these steps" if optional == len(taken) else "optional step"
-    said = [f"Any one {which} can be left out, but perhaps not several."] * (optional > 1)
+    said = [survival(phrasing, answer), proof(phrasing, answer)]
     if phrasing.has_values:
-        said.append("The {} goes from {} to {}.".format(measure, *phrasing.values(answer.before, answer.after)))
-    return " ".join(filter(None, [*said, survival(phrasing, answer), proof(phrasing, answer)]))
+        old, new = phrasing.values(answer.before, answer.after)
+        said.insert(0, phrasing.say("The {measure} goes from {old} to {new}.", measure=measure, old=old, new=new))
+    return " ".join(filter(None, said))
 
 
 def _advice(phrasing: Phrasing, answer: Answer, measure: str, indent: str) -> str:
     """The steps, starting in lower case, and then what is known of them. Many steps get a line each."""
-    taken = steps(phrasing, answer)
-    taken = [step._replace(text=f"{step.text} (which {step.objection})") if step.objection else step for step in taken]
-    ending = [broken_laws(phrasing, answer.line), notes(phrasing, answer.line, taken, measure)]
+    taken = [_with_objection(phrasing, step) for step in steps(phrasing, answer)]
+    ending = [broken_laws(phrasing, answer.line), notes(phrasing, answer.line, measure)]
     lengths = [len(step.text) for step in taken if step.kind != ENSUING]
     if len(lengths) == 1 or (len(lengths) <= _MOST_STEPS and sum(lengths) <= _MOST_CHARACTERS):
-        return " ".join(filter(None, [*_in_sentences(taken), *ending]))
-    lines = [f"make these {len(lengths)} changes:"]
+        return " ".join(filter(None, [*in_sentences(phrasing, taken), *ending]))
+    lines = [phrasing.language.plural("make this change:", "make these {count} changes:", len(lengths))]
     for kind, group in groupby(taken, lambda step: step.kind):
-        lines += [f"{FORCED_OPENING}:"] * (kind == FORCED) + [f"- {step.sentence}" for step in group]
+        lines += [phrasing.say(HEADINGS[kind])] if kind in HEADINGS else []
+        lines += [f"- {as_item(phrasing, step)}" for step in group]
     return f"\n{indent}".join(filter(None, [*lines, " ".join(filter(None, ending))]))
 
 
-def _in_sentences(taken: list[Step]) -> Iterator[str]:
-    """One for each kind of step."""
-    for place, (kind, group) in enumerate(groupby(taken, lambda step: step.kind)):
-        text = listed([step.text for step in group])
-        yield f"{_OPENINGS[kind]} {text}." if place else f"{text}."
+def _with_objection(phrasing: Phrasing, step: Step) -> Step:
+    if not step.objection:
+        return step
+    return step._replace(text=phrasing.say("{step} (which {objection})", step=step.text, objection=step.objection))
 
 
-class Survival(NamedTuple):
-    """How many of a run's answers a retrained model can be expected to accept."""
-
-    share: float
-    answers: int  # that were judged
-    asked_for: bool  # or else the command measured it afterwards
+def in_sentences(phrasing: Phrasing, taken: list[Step]) -> Iterator[str]:
+    """One for each kind of step. The first starts in lower case."""
+    for kind, group in groupby(taken, lambda step: step.kind):
+        text = in_a_row(phrasing.language, [step.text for step in group])
+        yield f"{text}." if kind == REQUIRED else phrasing.say(_OPENINGS[kind], steps=text)
 
 
 def broken_laws(phrasing: Phrasing, answer: AnswerLine) -> str:
     if answer.possible:
         return ""
-    laws = dict.fromkeys(law_phrase(phrasing, law) for law in answer.broken_laws[:_MOST_LAWS])
-    return f"This may not be possible: in real cases, {'; and '.join(laws) or 'such values do not go together'}."
+    claims = phrasing.run.get("broken_laws", {})
+    return unlikely(phrasing, [Claim(*claims[text]) for text in answer.broken_laws if text in claims])
 
 
-def given_models(run: dict[str, Any]) -> int:
+def given_models(run: Mapping[str, Any]) -> int:
     """How many models the user listed as the retrained ones; 0 if they were fitted for the run."""
     refit = run["settings"].get("refit")
     return len(refit) if isinstance(refit, list) else 0
 
 
 def survival(phrasing: Phrasing, answer: AnswerLine) -> str:
-    if answer.survival is None:
+    if math.isnan(answer.survival):
         return ""
-    rate = _rate(answer.survival)
-    return f"The chance that it still works after the model is retrained is {rate}{_basis(phrasing.run)}."
+    rate = survival_rate(phrasing, answer.survival)
+    return phrasing.say("The chance that it still works after the model is retrained is {rate}.", rate=rate)
 
 
-def survival_of_all(tables: ResultTables) -> Survival | None:
-    if "survival" in tables.details and len(tables.details):
-        return Survival(float(tables.details["survival"].mean()), len(tables.details), True)
-    measured = tables.run.get("survival")
-    return Survival(measured["share"], measured["answers"], False) if measured else None
-
-
-def survival_finding(tables: ResultTables) -> str:
-    """Empty if survival was neither asked for nor measured."""
-    if (found := survival_of_all(tables)) is None:
-        return ""
-    subject = "an answer" if len(tables.summary) > 1 else "the answer"
-    text = f"The chance that {subject} still works after the model is retrained is {_rate(found.share)}"
-    text += f"{_basis(tables.run)}."
-    if found.asked_for or found.share >= _FRAGILE:
-        return text
-    cure = "For answers that last, run the command with --survive 0.9."
-    return f"{text} Advice that takes months to follow may fail by then. {cure}"
-
-
-def _rate(share: float) -> str:
+def survival_rate(phrasing: Phrasing, share: float) -> str:
     """An estimate from a sample of models never shows certainty."""
-    return "about 99% or more" if share >= 0.99 else "about 1% or less" if share <= 0.01 else f"about {percent(share)}"
-
-
-def _basis(run: dict[str, Any]) -> str:
-    return f", a rough guide from only {counted(count, 'given model')}" if (count := given_models(run)) else ""
+    say = phrasing.say
+    if 0.01 < share < 0.99:
+        rate = say("about {share}", share=percent(share))
+    else:
+        rate = say("about 99% or more") if share >= 0.99 else say("about 1% or less")
+    if not (count := given_models(phrasing.run)):
+        return rate
+    return phrasing.language.plural(
+        "{rate}, a rough guide from only {count} given model",
+        "{rate}, a rough guide from only {count} given models",
+        count,
+        rate=rate,
+    )
 
 
 def proof(phrasing: Phrasing, answer: AnswerLine) -> str:
     if not answer.proof:
         return ""
-    which = "that works" if answer.rank == 1 else "that leaves out a part of each earlier option"
-    gap = phrasing.run["settings"].get("gap", 0)
+    say, digits = phrasing.say, phrasing.language.digits
+    which = say("that works") if answer.rank == 1 else say("that leaves out a part of each earlier option")
     if answer.proof == "optimal":
-        within = f", to within {number(100 * gap)}%" if gap else ""
-        return f"It is proved to be the smallest permitted change {which}{within}."
-    text = f"It is not proved to be the smallest permitted change {which}"
+        return say(
+            "It is proved to be the smallest permitted change {which}, {scope}.", which=which, scope=scope(phrasing)
+        )
     if phrasing.stated("weights"):  # the bound is then a weighted size, which `distance` is not
-        return f"{text}."
-    size, bound = number_pair(answer.distance, answer.lower_bound, 3)
-    return f"{text}: its size is {size}, and none can be below {bound}."
+        return say("It is not proved to be the smallest permitted change {which}.", which=which)
+    size, bound = map(digits, number_pair(answer.distance, answer.lower_bound, 3))
+    return say(
+        "It is not proved to be the smallest permitted change {which}: its size is {size}, and none can be below "
+        "{bound}, {scope}.",
+        which=which,
+        size=size,
+        bound=bound,
+        scope=scope(phrasing, with_gap=False),
+    )
+
+
+def scope(phrasing: Phrasing, *, with_gap: bool = True) -> str:
+    """The limits that a proof of the smallest change keeps to, although nobody stated them."""
+    say, gap = phrasing.say, with_gap and phrasing.run["settings"].get("gap", 0)
+    if phrasing.run.get("assumed"):
+        text = say("within the assumed limits and the range and spacing of the data's values")
+    else:
+        text = say("within the range and spacing of the data's values")
+    return (
+        say("{scope}, to within {gap}%", scope=text, gap=phrasing.language.digits(number(100 * gap))) if gap else text
+    )
+
+
+def survival_finding(tables: ResultTables) -> str:
+    from elsewise.presentation import report
+
+    return report.survival_finding(tables)

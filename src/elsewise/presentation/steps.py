@@ -1,23 +1,29 @@
-"""An answer's changes as steps that a person can take: "raise income from 3,583 to at least 4,200"."""
+"""An answer's changes as steps that a person can take: "raise income from 3,583 to at least 4,200".
+
+A step permits no more than is proved. `results.tables.answers` gives no ends for a range that is not.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from elsewise.core.text import capitalised, counted, joined
+from elsewise.core.text import capitalised
+from elsewise.presentation.language import Language, language_of
 from elsewise.presentation.phrasing import Phrasing
-from elsewise.results.tables import Answer, ChangeLine
+from elsewise.results.schema import ChangeLine
+from elsewise.results.tables import Answer
 
 # The kinds of step, in the order in which they are told.
 REQUIRED = "required"
 FORCED = "forced"  # the model does not need it, but a law of the data does
-OPTIONAL = "optional"
+TYPICAL = "typical"  # nor this one, which makes the answer like real rows that meet the target
 ENSUING = "ensuing"  # nobody makes it: it follows from the others
-KINDS = (REQUIRED, FORCED, OPTIONAL, ENSUING)
-FORCED_OPENING = "To keep the values consistent, also"
+KINDS = (REQUIRED, FORCED, TYPICAL, ENSUING)
 _WHOLE = 1e-6  # a count of months, weeks or days this near to a whole number is one
-_MOST_DAYS = 100  # a longer wait is told in months
+_MONTHS, _WEEKS, _DAYS, _HOURS = 12, 52, 365, 365 * 24  # in a year
+_CALENDAR = 3 / _DAYS  # how far some months on a calendar can be from as many twelfths of a year
+_MOST_ROUNDING = 0.2  # of a wait
 
 
 class Step(NamedTuple):
@@ -25,114 +31,135 @@ class Step(NamedTuple):
     text: str
     change: ChangeLine
     objection: str  # empty for a coherent change
-    is_wait: bool = False
-
-    @property
-    def sentence(self) -> str:
-        """The step as an item of a list."""
-        opening = {OPTIONAL: "Optional: ", ENSUING: "As a result, "}.get(self.kind, "")
-        return capitalised(f"{opening}{self.text}.")
 
 
 def steps(phrasing: Phrasing, answer: Answer) -> list[Step]:
     """A step for each change, in the order of `KINDS`. A wait is one step, from which the clocks' changes ensue."""
-    clocks = phrasing.stated("clocks") if answer.line.wait > 0 else {}
-    following = {*phrasing.stated("derived"), *map(str, answer.line.effects), *clocks}
+    line = answer.line
+    clocks = phrasing.stated("clocks") if line.wait > 0 else {}
+    following = {*phrasing.stated("derived"), *map(str, line.effects), *clocks}
     waits = [change for change in answer.changes if str(change.feature) in clocks]
     if not waits and all(str(change.feature) in following for change in answer.changes):
         following = set()
+
+    def kind_of(change: ChangeLine) -> str:
+        name = str(change.feature)
+        return FORCED if name in line.for_laws else TYPICAL if name in line.for_likelihood else REQUIRED
+
     found = [
-        Step(
-            _kind(answer, clock),
-            _wait(phrasing, answer.line.wait, waits),
-            clock,
-            phrasing.objection(clock, answer.line),
-            True,
-        )
+        Step(kind_of(clock), _wait(phrasing, line.wait, waits), clock, phrasing.objection(clock, line))
         for clock in waits[:1]
     ]
     for change in answer.changes:
-        kind = ENSUING if str(change.feature) in following else _kind(answer, change)
-        name = phrasing.name(change.feature)
-        if kind != ENSUING and phrasing.is_amount(change):
-            text = _move(phrasing, change, bool(answer.line.for_laws))
-        else:
-            old, new = _quoted(phrasing, change)
-            text = f"{name} goes from {old} to {new}" if kind == ENSUING else f"change {name} from {old} to {new}"
-        objection = "" if str(change.feature) in clocks else phrasing.objection(change, answer.line)
-        found.append(Step(kind, text, change, objection))
+        kind = ENSUING if str(change.feature) in following else kind_of(change)
+        objection = "" if str(change.feature) in clocks else phrasing.objection(change, line)
+        found.append(Step(kind, _change(phrasing, change, kind == ENSUING), change, objection))
     if not any(step.kind == REQUIRED for step in found):  # the model needs some of them, though no single one
-        found = [step._replace(kind=REQUIRED) if step.kind == FORCED else step for step in found]
+        found = [step if step.kind == ENSUING else step._replace(kind=REQUIRED) for step in found]
     return sorted(found, key=lambda step: KINDS.index(step.kind))
 
 
-def listed(parts: list[str]) -> str:
-    """As `joined`, with a comma before the last "and" if a part holds an "and" of its own."""
-    if len(parts) > 1 and any(" and " in part for part in parts):
-        return f"{', '.join(parts[:-1])}, and {parts[-1]}"
-    return joined(parts)
+def as_item(phrasing: Phrasing, step: Step) -> str:
+    """The step as a sentence in a list."""
+    if step.kind == ENSUING:
+        return phrasing.say("As a result, {steps}.", steps=step.text)
+    return f"{capitalised(step.text)}."
 
 
-def duration(years: float) -> str:
-    """A time in the largest unit that tells it exactly, or else rounded up, since a shorter wait may not do."""
-    days = years * 365
-    if not _is_whole(years * 12) and days <= _MOST_DAYS:
-        weeks = years * 52
-        return counted(round(weeks), "week") if _is_whole(weeks) else counted(math.ceil(days - _WHOLE), "day")
-    whole, months = divmod(math.ceil(years * 12 - _WHOLE), 12)
-    return joined([counted(count, unit) for count, unit in ((whole, "year"), (months, "month")) if count])
+def in_a_row(language: Language, parts: list[str]) -> str:
+    """Steps in running text, with a comma before the last if one of them holds an "and" of its own."""
+    conjunction = language.listed(["", ""])
+    if len(parts) > 1 and any(conjunction in part for part in parts):
+        return f"{', '.join(parts[:-1])},{conjunction}{parts[-1]}"
+    return language.listed(parts)
 
 
-def least_that_works(phrasing: Phrasing, change: ChangeLine) -> str:
-    """The end of a change's interval that lies towards its old value; empty if that is the new value itself."""
-    if not phrasing.is_amount(change) or not change.needed:
-        return ""
-    return _end(phrasing, change, change.works_from if change.new_number > change.old_number else change.works_to)
+def duration(years: float, longest: float = 0.0, language: Language | None = None) -> str:
+    """A time in the largest unit that tells it exactly, or else rounded up to one that stays within `longest`."""
+    if exact := next((rate for rate in (_MONTHS, _WEEKS) if _is_whole(years * rate)), None):
+        return _counted(language or language_of(), round(years * exact), exact)
+    most = max(min(longest, (1 + _MOST_ROUNDING) * years), years)
+    months, weeks = math.ceil((years + _CALENDAR) * _MONTHS), math.ceil(years * _DAYS / 7 - _WHOLE)
+    if months / _MONTHS + _CALENDAR <= most:
+        count, rate = months, _MONTHS
+    elif 7 * weeks / _DAYS <= most + _WHOLE / _DAYS:
+        count, rate = weeks, _WEEKS
+    else:
+        rate = _HOURS if _is_whole(years * _HOURS) and not _is_whole(years * _DAYS) and years * _DAYS < 30 else _DAYS
+        count = math.ceil(years * rate - _WHOLE)
+    return _counted(language or language_of(), count, rate)
+
+
+def _counted(language: Language, count: int, rate: int) -> str:
+    if rate == _WEEKS:
+        return language.plural("{count} week", "{count} weeks", count)
+    if rate == _DAYS:
+        return language.plural("{count} day", "{count} days", count)
+    if rate == _HOURS:
+        return language.plural("{count} hour", "{count} hours", count)
+    years, months = divmod(count, _MONTHS)
+    parts = [language.plural("{count} year", "{count} years", years)] * bool(years)
+    return language.listed(parts + [language.plural("{count} month", "{count} months", months)] * bool(months))
 
 
 def _is_whole(count: float) -> bool:
     return abs(count - round(count)) < _WHOLE
 
 
-def _kind(answer: Answer, change: ChangeLine) -> str:
-    return FORCED if str(change.feature) in answer.line.for_laws else REQUIRED if change.needed else OPTIONAL
-
-
-def _quoted(phrasing: Phrasing, change: ChangeLine) -> tuple[str, str]:
-    old, new = phrasing.shown(change)
-    # Or "from 1 to 4 years to none" could be read in two ways.
-    return (f"'{old}'", f"'{new}'") if " " in old + new and not phrasing.is_amount(change) else (old, new)
-
-
 def _wait(phrasing: Phrasing, years: float, clocks: list[ChangeLine]) -> str:
-    """Only the finest clock has room in its interval, since the others follow it."""
-    text, rates = f"wait {duration(years)}", phrasing.stated("clocks")
-    if any(clock.open_ended or not math.isfinite(clock.works_to) for clock in clocks):
-        return text
-    longest = years + max((clock.works_to - clock.new_number) / rates[str(clock.feature)] for clock in clocks)
-    whole_months = math.floor(longest * 12 + _WHOLE) / 12
-    return f"{text} (but no longer{f' than {duration(whole_months)}' if whole_months > years + _WHOLE else ''})"
+    language, rates = phrasing.language, phrasing.stated("clocks")
+    if any(clock.open_ended for clock in clocks):
+        return phrasing.say("wait at least {time}", time=duration(years, math.inf, language))
+    reach = [(clock.works_to - clock.old_number) / rates[str(clock.feature)] for clock in clocks]
+    longest = float(np.nanmax([years, *reach]))
+    # The end is rounded down. Beside a clock that counts days, a calendar's months may run over.
+    spare = _CALENDAR * any(rates[str(clock.feature)] > _MONTHS for clock in clocks)
+    months, days = math.floor((longest - spare) * _MONTHS + _WHOLE), math.floor(longest * _DAYS + _WHOLE)
+    if months / _MONTHS > (1 + _MOST_ROUNDING) * years or (not spare and months / _MONTHS > years + _WHOLE):
+        least, most = duration(years, months / _MONTHS, language), _counted(language, months, _MONTHS)
+    elif spare and days > math.ceil(years * _DAYS - _WHOLE):
+        least, most = _counted(language, math.ceil(years * _DAYS - _WHOLE), _DAYS), _counted(language, days, _DAYS)
+    else:
+        return phrasing.say("wait {time}", time=duration(years, longest, language))
+    return phrasing.say("wait at least {time}, but no longer than {longest}", time=least, longest=most)
 
 
-def _move(phrasing: Phrasing, change: ChangeLine, is_tied: bool) -> str:
-    (old, new), rises = phrasing.shown(change), change.new_number > change.old_number
-    start = f"{'raise' if rises else 'lower'} {phrasing.name(change.feature)} from {old} to"
-    end = change.works_to if rises else change.works_from
-    if math.isnan(end):
-        return f"{start} {new}"
-    if change.open_ended or math.isinf(end):
-        has_room = change.needed and end != change.new_number
-        return f"{start} {'at least' if rises else 'at most'} {new}" if has_room else f"{start} {new}"
-    if furthest := _end(phrasing, change, end):
-        return f"{start} between {new} and {furthest}" if rises else f"{start} between {furthest} and {new}"
-    if change.works_from == change.works_to:
-        # Where changes are tied by a law, each may be pinned only because the other is held.
-        return f"{start} {new}" if is_tied else f"{start} exactly {new}"
-    return f"{start} {new} (but no {'higher' if rises else 'lower'})"
+def _change(phrasing: Phrasing, change: ChangeLine, ensues: bool) -> str:
+    say, name = phrasing.say, phrasing.name(change.feature)
+    old, new = phrasing.shown(change, follows=ensues)
+    if not phrasing.is_amount(change):
+        old, new = _told_apart(phrasing, old, new)
+    if ensues:
+        return say("{name} goes from {old} to {new}", name=name, old=old, new=new)
+    if not phrasing.is_amount(change):
+        return say("change {name} from {old} to {new}", name=name, old=old, new=new)
+    rises = change.new_number > change.old_number
+    end = _end(phrasing, change, change.works_to if rises else change.works_from)
+    if end and change.open_ended:
+        if rises:
+            return say("raise {name} from {old} to at least {new}", name=name, old=old, new=new)
+        return say("lower {name} from {old} to at most {new}", name=name, old=old, new=new)
+    if end and rises:
+        return say("raise {name} from {old} to between {low} and {high}", name=name, old=old, low=new, high=end)
+    if end:
+        return say("lower {name} from {old} to between {low} and {high}", name=name, old=old, low=end, high=new)
+    if rises:
+        return say("raise {name} from {old} to {new}", name=name, old=old, new=new)
+    return say("lower {name} from {old} to {new}", name=name, old=old, new=new)
+
+
+def _told_apart(phrasing: Phrasing, old: str, new: str) -> tuple[str, str]:
+    """In quotes where they must be, since "from 1 to 4 years to none" can be read in two ways."""
+    if not phrasing.personal:
+        return (f"'{old}'", f"'{new}'") if " " in old + new else (old, new)
+    between = phrasing.say("change {name} from {old} to {new}", name="", old="\0", new="\0").split("\0")[1]
+    if between in f"{old}\0{new}":
+        return phrasing.say("“{text}”", text=old), phrasing.say("“{text}”", text=new)
+    return old, new
 
 
 def _end(phrasing: Phrasing, change: ChangeLine, end: float) -> str:
-    """An end of a change's interval, rounded inwards; empty if it is unknown, or the new value itself."""
+    """An end of a change's range, rounded inwards; empty if there is none, or it is the new value itself."""
     if not math.isfinite(end) or math.isclose(end, change.new_number, rel_tol=1e-12):
         return ""
     if not float(end).is_integer():  # shed the noise of binary fractions, which would turn 0.7 into 0.69999

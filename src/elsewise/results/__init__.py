@@ -1,1 +1,1 @@
-"""What a result holds: its tables, the record of its run, and its sentences."""
+"""What a result holds: its tables, the record of its run, and how they are stored."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -15,32 +15,64 @@ from elsewise.core.version import VERSION
 from elsewise.methods.base import Method
 from elsewise.methods.reference import Reference
 from elsewise.models.goal import spelt_target
+from elsewise.models.policy import parts_of
 
 
-def record(reference: Reference, method: Method, target: Target, constraints: Constraints, n: int) -> dict[str, Any]:
+class Run(TypedDict, total=False):
+    """`Result.run`. One that an earlier release stored may lack any key after `data`."""
+
+    version: str
+    seed: int
+    method: str
+    settings: dict[str, Any]
+    target: Any
+    n: int
+    constraints: dict[str, Any]
+    categorical: list[Any]
+    measure: str
+    model: dict[str, Any]  # type, output, classes, digest, and the parts of a policy
+    data: dict[str, Any]  # rows, columns, digest
+    time: str  # when the call began, in ISO 8601 with the local offset
+    stopped: str | None
+    error: str | None
+    cost: dict[str, float]
+    compiled: bool
+    compiled_note: str
+    glossary: dict[str, Any] | None
+    assumed: list[dict[str, Any]]
+    freed: list[dict[str, Any]]
+    broken_laws: dict[str, list[Any]]  # the `Claim` of each law that an answer breaks, by the law's text
+    shared_actions: dict[str, Any]
+    # The command adds these, and more that only people read.
+    survival: dict[str, Any]
+    left_out: dict[str, int]
+    lines_of: str
+
+
+def record(reference: Reference, method: Method, target: Target, constraints: Constraints, n: int) -> Run:
+    """The part of a call's record that is known before the call."""
     reference = reference.for_target(target)
+    settings = {item.name: plain(getattr(method, item.name)) for item in fields(method)}
+    run: Run = {"version": VERSION, "seed": reference.seed, "method": method.name, "settings": settings, "n": int(n)}
+    run.update(question(reference, target, constraints))
+    run["model"]["digest"], run["data"]["digest"] = _first_model_digest(reference), data_digest(reference)
+    return run
+
+
+def question(reference: Reference, target: Target, constraints: Constraints) -> Run:
+    """What was asked, of which model and data. That is enough to word a table."""
     predictor = reference.predictor
+    model = {"type": type(predictor.model).__name__, "output": predictor.output, "classes": plain(predictor.classes)}
+    if parts := parts_of(predictor):
+        model["parts"] = {part.name: part.text for part in parts.formulas}
+        model["parts"] |= {part.name: plain(part.goal.target) for part in parts.models}
     return {
-        "version": VERSION,
-        "seed": reference.seed,
-        "method": method.name,
-        "settings": {item.name: plain(getattr(method, item.name)) for item in fields(method)},
         "target": plain(spelt_target(target, predictor)),
-        "n": int(n),
         "constraints": plain(constraints._stated()),
         "categorical": plain(reference.categorical),
         "measure": predictor.measure,
-        "model": {
-            "type": type(predictor.model).__name__,
-            "output": predictor.output,
-            "classes": plain(predictor.classes),
-            "digest": _first_model_digest(reference),
-        },
-        "data": {
-            "rows": len(reference.codes),
-            "columns": plain(list(reference.schema.names)),
-            "digest": data_digest(reference),
-        },
+        "model": model,
+        "data": {"rows": len(reference.codes), "columns": plain(list(reference.schema.names))},
     }
 
 

@@ -1,7 +1,7 @@
 """Storing a result as Parquet and JSON, and opening them again exactly. Opening never runs code."""
 
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from elsewise.core.writing import atomic_files, check_free, digest, locked
 from elsewise.results import cells, parquet
 from elsewise.results.tables import ResultTables
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "result.json"
 _TABLES = {item.name: f"{item.name}.parquet" for item in fields(ResultTables) if item.name != "run"}
 FILES = (MANIFEST, *_TABLES.values())
@@ -29,6 +29,9 @@ def save(result: ResultTables, folder: str | Path, *, overwrite: bool = False) -
         check_free(folder, FILES, FILES if _holds_a_result(folder) else (), overwrite=overwrite)
         with atomic_files(folder, MANIFEST) as scratch:
             write(result, scratch)
+        for name, file in _TABLES.items():
+            if getattr(result, name) is None:  # the result that was replaced may have had it
+                (folder / file).unlink(missing_ok=True)
 
 
 def write(result: ResultTables, scratch: Path) -> None:
@@ -36,8 +39,9 @@ def write(result: ResultTables, scratch: Path) -> None:
     scratch.mkdir(exist_ok=True)
     tables = {}
     for name, file in _TABLES.items():
-        layout = parquet.write(getattr(result, name), scratch / file)
-        tables[name] = {"sha256": digest(scratch / file)} | layout
+        if (table := getattr(result, name)) is not None:
+            layout = parquet.write(table, scratch / file)
+            tables[name] = {"sha256": digest(scratch / file)} | layout
     manifest = {"format": FORMAT, "version": VERSION, "run": cells.pack(result.run), "tables": tables}
     (scratch / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
 
@@ -65,14 +69,23 @@ def load(folder: str | Path) -> ResultTables:
                 f"{folder} is in format {manifest['format']}, and elsewise {VERSION} reads formats up to {FORMAT}.",
                 "Upgrade elsewise to open it.",
             )
-        tables = {name: _table(folder / file, manifest["tables"][name]) for name, file in _TABLES.items()}
-        return ResultTables(**tables, run=cells.unpack(manifest["run"]))
+        tables = {name: _table(folder / _TABLES[name], layout) for name, layout in manifest["tables"].items()}
+        stored = ResultTables(**tables, run=cells.unpack(manifest["run"]))
+        return _from_format_1(stored) if manifest["format"] == 1 else stored
     except InputError:
         raise
     except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError, pa.ArrowException) as error:
         raise InputError(
             f"The result in {folder} is damaged ({type(error).__name__}: {error}).", "Restore it, or save it again."
         ) from error
+
+
+def _from_format_1(stored: ResultTables) -> ResultTables:
+    """It held each row's decision as the phrase for its class."""
+    classes = stored.run["model"]["classes"] or ()
+    labels = {f"'{label}'" if isinstance(label, str) else f"class {label}": label for label in classes}
+    decisions = cells.as_series([labels.get(phrase) for phrase in stored.outcomes["decision"]], object)
+    return replace(stored, outcomes=stored.outcomes.assign(decision=decisions.set_axis(stored.outcomes.index)))
 
 
 def _table(path: Path, layout: dict[str, Any]) -> Any:

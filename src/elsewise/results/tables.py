@@ -3,8 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import MISSING, dataclass, field, fields
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,23 +13,39 @@ import pandas as pd
 
 from elsewise.core.errors import InputError
 from elsewise.data.frames import Table
+from elsewise.results.record import Run
+from elsewise.results.schema import (
+    ALREADY_MET,
+    BY_ASKED_ROW,
+    FOUND,
+    NOT_FOUND,
+    ChangeLine,
+    DetailsLine,
+    OutcomeLine,
+    ReasonLine,
+    StatusLine,
+    SummaryLine,
+    empty_table,
+)
 
-FOUND, ALREADY_MET, NOT_FOUND = "found", "already_met", "not_found"
+__all__ = ["ALREADY_MET", "FOUND", "NOT_FOUND"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ResultTables:
-    """Results stored by release 0.1 lack the columns after a semicolon."""
+    """`schema` has their columns. A table that is None is one that only some results have."""
 
     counterfactuals: Table  # of the data's kind
-    summary: pd.DataFrame  # row, rank, before, after, changed, distance, diffusion, coherence, on_data; possible
-    # row, rank, feature, old, new, old_number, new_number, effect, coherent; needed, works_from, works_to, open_ended
+    summary: pd.DataFrame
     changes: pd.DataFrame
-    status: pd.DataFrame  # status, reason; cause. Under the asked rows' index.
-    details: pd.DataFrame  # row, rank, and the method's own columns, of values that JSON can hold
+    status: pd.DataFrame
+    details: pd.DataFrame
     rows: Table  # the asked rows, in the data's kind, columns and dtypes
-    outcomes: pd.DataFrame  # per asked row: decision (text; empty for a regression), goal (a phrase), before, closest
-    run: dict[str, Any]  # the record of the call, of values that JSON can hold
+    outcomes: pd.DataFrame
+    run: Run
+    reasons: pd.DataFrame = field(default_factory=lambda: Lazy(partial(empty_table, "reasons")))
+    first_rows: Table | None = None  # of a follow-up: the rows as they were at the first visit
+    progress: pd.DataFrame | None = None  # of a follow-up: the steps of the option that it refers back to
 
 
 @dataclass(frozen=True)
@@ -65,50 +81,14 @@ for _field in fields(ResultTables):
     setattr(ResultTables, _field.name, _Field(_field.name))
 
 
-class ChangeLine(NamedTuple):
-    row: int
-    rank: int
-    feature: Hashable
-    old: str
-    new: str
-    old_number: float
-    new_number: float
-    effect: float
-    coherent: bool
-    needed: bool = True
-    works_from: float = math.nan
-    works_to: float = math.nan
-    open_ended: bool = False
-
-
-class AnswerLine(NamedTuple):
+@dataclass(kw_only=True)
+class AnswerLine(SummaryLine, DetailsLine):
     """Of `summary` and `details`."""
 
-    row: int
-    rank: int
-    before: float
-    after: float
-    distance: float
-    on_data: bool
-    possible: bool = True
-    broken_laws: Any = ()
-    for_laws: Any = ()  # the features whose change only a law needs
-    effects: Any = ()  # of a causal action, by feature
-    wait: float = 0.0
-    survival: float | None = None
-    proof: str = ""
-    lower_bound: float = math.nan
 
-
-class RowLine(NamedTuple):
+@dataclass(kw_only=True)
+class RowLine(StatusLine, OutcomeLine):
     """Of `status` and `outcomes`."""
-
-    status: str
-    reason: str
-    decision: str
-    goal: str
-    before: float
-    cause: str = ""
 
 
 class Answer(NamedTuple):
@@ -116,8 +96,14 @@ class Answer(NamedTuple):
     changes: list[ChangeLine]
 
 
-Line = TypeVar("Line", ChangeLine, AnswerLine, RowLine)
+Line = TypeVar("Line", ChangeLine, AnswerLine, RowLine, ReasonLine)
 EVERY_ROW = slice(None)
+
+
+def with_row_numbers(tables: ResultTables, name: str) -> pd.DataFrame:
+    """One of the schema's tables for a flat file, where each line says in `row` whose it is."""
+    table = getattr(tables, name)
+    return table.assign(row=np.arange(len(table)))[["row", *table]] if name in BY_ASKED_ROW else table
 
 
 def checked_row(tables: ResultTables, row: Any) -> slice:
@@ -137,12 +123,26 @@ def row_lines(tables: ResultTables, rows: slice = EVERY_ROW) -> dict[int, RowLin
 
 
 def answers(tables: ResultTables, rows: slice = EVERY_ROW) -> list[Answer]:
-    """The answers to some of the asked rows, in the order of `summary`."""
-    changes = defaultdict(list)
-    for change in _read(ChangeLine, _of_rows(tables.changes, rows), tables.changes):
-        changes[change.row, change.rank].append(change)
+    """The answers to some of the asked rows, in the order of `summary`. A range that is not proved has no ends."""
     lines = _read(AnswerLine, _of_rows(tables.summary, rows), tables.summary, tables.details)
-    return [Answer(line, changes[line.row, line.rank]) for line in lines]
+    found = {(line.row, line.rank): Answer(line, []) for line in lines}
+    for change in _read(ChangeLine, _of_rows(tables.changes, rows), tables.changes):
+        answer = found[change.row, change.rank]
+        if not answer.line.ranges_proved:
+            change.works_from, change.works_to, change.open_ended = math.nan, math.nan, False
+        answer.changes.append(change)
+    return list(found.values())
+
+
+def by_row(found: list[Answer]) -> defaultdict[int, list[Answer]]:
+    options = defaultdict(list)
+    for answer in found:
+        options[answer.line.row].append(answer)
+    return options
+
+
+def reason_lines(tables: ResultTables, rows: slice = EVERY_ROW) -> list[ReasonLine]:
+    return _read(ReasonLine, _of_rows(tables.reasons, rows), tables.reasons) if len(tables.reasons) else []
 
 
 def _of_rows(table: pd.DataFrame, rows: slice) -> slice:
@@ -154,15 +154,16 @@ def _of_rows(table: pd.DataFrame, rows: slice) -> slice:
 
 def _read(kind: type[Line], where: slice, *tables: pd.DataFrame) -> list[Line]:
     """`tables` run line for line. A blank in an optional column reads as its default."""
-    count, columns, held = len(range(len(tables[0]))[where]), [], dict[Hashable, list[Any]]()
+    held = dict[Hashable, list[Any]]()
     for table in reversed(tables):  # whole, since pandas takes longer to hand out a column than a few lines
         part = table if where == EVERY_ROW else table.iloc[where]
         held.update(zip(table.columns.tolist(), part.to_numpy(object).T.tolist(), strict=True))
-    for name in kind._fields:
-        default, optional = kind._field_defaults.get(name), name in held and name in kind._field_defaults
-        values = held[name] if name in held else [default] * count
-        columns.append([default if _is_blank(value) else value for value in values] if optional else values)
-    return list(map(kind._make, zip(*columns, strict=True)))
+    columns = {
+        item.name: [item.default if item.default is not MISSING and _is_blank(own) else own for own in held[item.name]]
+        for item in fields(kind)
+        if item.name in held
+    }
+    return [kind(**dict(zip(columns, line, strict=True))) for line in zip(*columns.values(), strict=True)]
 
 
 def _is_blank(value: Any) -> bool:

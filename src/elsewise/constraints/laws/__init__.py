@@ -1,6 +1,6 @@
 """Laws: what the data's rows obey and chance would not, such as "every wife is married".
 
-`learning` finds them with `orderings`, `sums` and `levels`, all under the one test in `significance`, and among the
+`learning` finds them with `orderings`, `sums` and `levels`, all under the one test in `law`, and among the
 rows that `repeats` leaves.
 `checking` applies them to candidates, through the compiled loops of `kernels`.
 """

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.laws import kernels
-from elsewise.constraints.laws.law import ALWAYS, Clause, Law, level_values
+from elsewise.constraints.laws.law import ALWAYS, Claim, Clause, Law, level_values
 from elsewise.constraints.repair import repair_dependencies
 from elsewise.core.arrays import Array, differs, memory_blocks
 from elsewise.core.errors import InputError
@@ -36,16 +37,25 @@ class Laws:
         self.linked = self._columns["relation_stop"] > self._columns["relation_start"]
 
     def __len__(self) -> int:
-        return sum(not law.implied for law in self.laws)
+        return len(self.listed)
+
+    @property
+    def listed(self) -> list[Law]:
+        return [law for law in self.laws if not law.implied]
+
+    @cached_property
+    def claims(self) -> dict[str, Claim]:
+        """What each law says, by its text."""
+        return {law.text: law.claim for law in self.laws}
 
     def table(self) -> pd.DataFrame:
-        listed = [(law.text, law.evidence) for law in self.laws if not law.implied]
-        return pd.DataFrame(listed, columns=["law", "evidence"])
+        from elsewise.presentation.laws import law_table
+
+        return law_table(self)
 
     def only(self, texts: Collection[str]) -> "Laws":
         """The listed laws with these texts. The implied ones go too, since they may follow from any of the rest."""
-        listed = [law for law in self.laws if not law.implied]
-        known = dict.fromkeys(law.text for law in listed)
+        known = dict.fromkeys(law.text for law in self.listed)
         for stranger in (text for text in texts if text not in known):
             close = get_close_matches(stranger, known, 1)
             raise InputError(
@@ -53,7 +63,7 @@ class Laws:
                 (f"Did you mean {close[0]!r}? " if close else "")
                 + "Copy each from `explainer.laws().law`, or state a law of your own in the constraint `rules`.",
             )
-        return Laws(self._schema, [law for law in listed if law.text in texts], self._levels)
+        return Laws(self._schema, [law for law in self.listed if law.text in texts], self._levels)
 
     def beside(self, constraints: CompiledConstraints) -> "Laws":
         """The laws without the sums that a stated formula replaces, whose rounding they might contradict."""

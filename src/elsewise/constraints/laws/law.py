@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import pdtr
@@ -36,12 +36,37 @@ class Clause:
     level: float = 0.0
 
 
+class Claim(NamedTuple):
+    """What a law says, in values that a result can store."""
+
+    kind: str  # one of those below
+    columns: tuple[Any, ...]  # their names
+    values: tuple[Any, ...] = ()
+
+
+# The first column never exceeds the second.
+ORDERED = "ordered"
+# Where the first column holds the first value, the second is so related to the other values.
+AT_LEAST, AT_MOST, ONE_OF, NONE_OF = "at least", "at most", "one of", "none of"
+# Each of so many values of the first column goes with one value of the second.
+DETERMINES = "determines"
+# Of dummies, and of the terms of a sum.
+EXACTLY_ONE, AT_MOST_ONE, SUM, ROUNDED_SUM = "exactly one", "at most one", "sum", "rounded sum"
+
+
+class Evidence(NamedTuple):
+    observed: float  # the rows that break the law
+    rows: float  # that it binds
+    expected: float  # to break it by chance
+
+
 @dataclass(frozen=True)
 class Law:
     """An `implied` law follows from others, and is not listed. It still binds a row that breaks those others."""
 
-    text: str
-    evidence: str
+    text: str  # its formula, by which it is known
+    claim: Claim
+    evidence: Evidence
     clauses: Sequence[Clause]
     implied: bool = False
 

@@ -5,11 +5,22 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints.expression import MAX_LENGTH
-from elsewise.constraints.laws import wording
-from elsewise.constraints.laws.law import Clause, Law, tolerated
+from elsewise.constraints.laws import spelling
+from elsewise.constraints.laws.law import (
+    AT_LEAST,
+    AT_MOST,
+    DETERMINES,
+    NONE_OF,
+    ONE_OF,
+    Claim,
+    Clause,
+    Evidence,
+    Law,
+    tolerated,
+)
 from elsewise.constraints.laws.observations import Observations
 from elsewise.core.arrays import Array, best_per_owner
+from elsewise.data.column import Column
 from elsewise.data.disclosure import FEWEST_ROWS, rounded_limit
 
 MOST_LEVELS = 2_000  # of a column, the commonest, take part in exclusions
@@ -46,14 +57,14 @@ def find_dependency(data: Observations, given: int, dependent: int) -> Law | Non
     pairs = sorted(zip(data.levels[given][level[pure]], values[value[pure]], strict=True))
     first, second = data.schema.columns[given], data.schema.columns[dependent]
     parts = [
-        wording.implication(first, own, f"{wording.name(second)} == {wording.literal(second, other)}")
+        spelling.implication(first, own, f"{spelling.name(second)} == {spelling.literal(second, other)}")
         for own, other in pairs
     ]
     text = " and ".join(f"({part})" for part in parts)
-    claim = f"Each of {len(pairs):,} values of {first.name!r} goes with one value of {second.name!r}"
     return Law(
-        text if len(text) <= MAX_LENGTH else f"{wording.name(first)} determines {wording.name(second)}",
-        wording.evidence(claim, exceptions.sum(), len(index), expected),
+        spelling.unless_too_long(text, f"{spelling.name(first)} determines {spelling.name(second)}"),
+        Claim(DETERMINES, (first.name, second.name), (len(pairs),)),
+        Evidence(exceptions.sum(), len(index), expected),
         [Clause((dependent,), low=other, high=other, given=given, level=own) for own, other in pairs],
     )
 
@@ -106,22 +117,22 @@ class CrossTable:
         level, excluded = self._levels[side][place], np.sort(self._levels[1 - side][barred]).tolist()
         is_left = ~np.isin(self._data.levels[other_position], excluded)
         left = np.sort(self._data.levels[other_position][is_left]).tolist()
-        name = wording.name(other)
+        name = spelling.name(other)
         # A number may take values that the data lacks, so only a category can be told by what is left.
         is_common = (self._data.counts[other_position][is_left] >= FEWEST_ROWS).all()
         if len(left) <= len(excluded) and other.kind == "category" and is_common:
-            consequence = " or ".join(f"{name} == {wording.literal(other, value)}" for value in left)
-            words = f"is {wording.alternatives(other, left)}"
+            consequence = " or ".join(f"{name} == {spelling.literal(other, value)}" for value in left)
+            kind, values = ONE_OF, left
         else:
-            consequence = " and ".join(f"{name} != {wording.literal(other, value)}" for value in excluded)
+            consequence = " and ".join(f"{name} != {spelling.literal(other, value)}" for value in excluded)
             consequence = f"({consequence})" if len(excluded) > 1 else consequence
-            words = f"is never {wording.alternatives(other, excluded)}"
+            kind, values = NONE_OF, excluded
         observed, expected = (self._facing(t, side)[place, barred].sum() for t in (self._observed, self._expected))
-        claim = f"{wording.where(given, level)}, {other.name!r} {words}"
-        text = wording.implication(given, level, consequence)
+        text = spelling.implication(given, level, consequence)
         return Law(
-            text if len(text) <= MAX_LENGTH else claim,
-            wording.evidence(claim, observed, self._totals[side][place], expected),
+            spelling.unless_too_long(text, f"{spelling.name(given)} == {spelling.literal(given, level)} limits {name}"),
+            _claim(kind, given, level, other, values),
+            Evidence(observed, self._totals[side][place], expected),
             [Clause((other_position,), excluded=tuple(excluded), given=position, level=level)],
             implied,
         )
@@ -170,7 +181,11 @@ def _impersonal(bound: float, everyone: Array) -> list[float]:
 
 def _bound_law(data: Observations, clause: Clause, counts: tuple[float, float, float], implied: bool) -> Law:
     given, bounded = data.schema.columns[clause.given], data.schema.columns[clause.columns[0]]
-    sign, words, value = (">=", "least", clause.low) if np.isfinite(clause.low) else ("<=", "most", clause.high)
-    claim = f"{wording.where(given, clause.level)}, {bounded.name!r} is at {words} {wording.numeral(value)}"
-    text = wording.implication(given, clause.level, f"{wording.name(bounded)} {sign} {wording.numeral(value)}")
-    return Law(text, wording.evidence(claim, *counts), [clause], implied)
+    sign, kind, value = (">=", AT_LEAST, clause.low) if np.isfinite(clause.low) else ("<=", AT_MOST, clause.high)
+    text = spelling.implication(given, clause.level, f"{spelling.name(bounded)} {sign} {spelling.numeral(value)}")
+    return Law(text, _claim(kind, given, clause.level, bounded, [value]), Evidence(*counts), [clause], implied)
+
+
+def _claim(kind: str, given: Column, level: float, other: Column, values: Sequence[float]) -> Claim:
+    held = (spelling.value_of(given, level), *(spelling.value_of(other, value) for value in values))
+    return Claim(kind, (given.name, other.name), held)

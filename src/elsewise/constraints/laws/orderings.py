@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from elsewise.constraints.laws import wording
-from elsewise.constraints.laws.law import Clause, Law, tolerated
+from elsewise.constraints.laws import spelling
+from elsewise.constraints.laws.law import ORDERED, Claim, Clause, Evidence, Law, tolerated
 from elsewise.constraints.laws.observations import Observations
 from elsewise.constraints.laws.screening import count_exceeding, count_out_of_order
 from elsewise.core.arrays import Array
@@ -67,8 +67,9 @@ def _through_a_third(data: Observations, pairs: list[tuple[int, int]]) -> list[b
 def _law(data: Observations, a: int, b: int, counts: tuple[float, float, float], implied: bool) -> Law:
     lesser, greater = data.schema.columns[a], data.schema.columns[b]
     return Law(
-        f"{wording.name(lesser)} <= {wording.name(greater)}",
-        wording.evidence(f"{lesser.name!r} never exceeds {greater.name!r}", *counts),
+        f"{spelling.name(lesser)} <= {spelling.name(greater)}",
+        Claim(ORDERED, (lesser.name, greater.name)),
+        Evidence(*counts),
         [Clause((a, b), (1.0, -1.0), high=0.0)],
         implied,
     )

@@ -8,17 +8,24 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from elsewise.constraints.expression import MAX_LENGTH
-from elsewise.constraints.laws import wording
-from elsewise.constraints.laws.law import Clause, Law, tolerated
+from elsewise.constraints.laws import spelling
+from elsewise.constraints.laws.law import (
+    AT_MOST_ONE,
+    EXACTLY_ONE,
+    ROUNDED_SUM,
+    SUM,
+    Claim,
+    Clause,
+    Evidence,
+    Law,
+    tolerated,
+)
 from elsewise.constraints.laws.observations import SAMPLE_ROWS, Observations
 from elsewise.core.arrays import Array
-from elsewise.core.text import joined
 
 MOST_SUMS = 1_000
 _DIGITS = (1, 2, 3, 4, 6, 9)  # of the weights, tried in turn so that the simplest that fits is stated
 _OVERLAP = 0.25  # of what chance would give: how often a further dummy may be on beside the earlier ones
-_MOST_NAMED = 6
 
 MOST_TERMS = 50
 MOST_COLUMNS = 1_000  # the first so many numbers are searched, since the cost grows with their cube
@@ -63,12 +70,11 @@ def _dummies_law(data: Observations, members: list[int]) -> Law | None:
     if not data.test.passes((total > 1).sum(), several):
         return None
     exactly = bool((total == 0).sum() <= tolerated(none))
-    names, ones = _names(data, members), (1.0,) * len(members)
-    claim = f"{'Exactly' if exactly else 'At most'} one of {names} is on"
-    text = " + ".join(wording.name(data.schema.columns[at]) for at in members) + (" == 1" if exactly else " <= 1")
+    ones = (1.0,) * len(members)
+    text = " + ".join(spelling.name(data.schema.columns[at]) for at in members) + (" == 1" if exactly else " <= 1")
     counts = ((total != 1).sum(), rows, several + none) if exactly else ((total > 1).sum(), rows, several)
     clauses = [Clause(tuple(members), ones, high=1.0), *[Clause(tuple(members), ones, low=1.0)] * exactly]
-    return Law(text if len(text) <= MAX_LENGTH else claim, wording.evidence(claim, *counts), clauses)
+    return _law(data, EXACTLY_ONE if exactly else AT_MOST_ONE, text, Evidence(*counts), clauses)
 
 
 def _sum_law(data: Observations, members: tuple[int, ...], fitted: Array) -> Law | None:
@@ -85,14 +91,12 @@ def _sum_law(data: Observations, members: tuple[int, ...], fitted: Array) -> Law
         )
         expected = by_chance.mean() * (rows - len(members))  # as many rows as there are weights fit any equation
         if data.test.passes(observed.sum(), expected):
-            claim = f"{_names(data, members)} {'add up' if len(members) > 2 else 'determine each other'}"
-            claim += "" if low == high else ", but for rounding"
-            text = _equation([wording.name(data.schema.columns[at]) for at in members], weights, low, high)
-            return Law(
-                text if len(text) <= MAX_LENGTH else claim,
-                wording.evidence(claim, observed.sum(), rows, expected),
-                [Clause(members, tuple(weights), low - slack, high + slack)],
+            text = _equation([spelling.name(data.schema.columns[at]) for at in members], weights, low, high)
+            kind, clause = (
+                SUM if low == high else ROUNDED_SUM,
+                Clause(members, tuple(weights), low - slack, high + slack),
             )
+            return _law(data, kind, text, Evidence(observed.sum(), rows, expected), [clause])
     return None
 
 
@@ -130,14 +134,14 @@ def _band(
 
 def _equation(names: list[str], weights: Array, low: float, high: float) -> str:
     terms = [
-        name if abs(weight) == 1 else f"{wording.numeral(abs(weight))} * {name}"
+        name if abs(weight) == 1 else f"{spelling.numeral(abs(weight))} * {name}"
         for name, weight in zip(names, weights, strict=True)
     ]
     added, taken = ([term for term, up in zip(terms, weights > 0, strict=True) if up == side] for side in (True, False))
     if low != high:
-        return f"{wording.numeral(low)} <= {' - '.join([' + '.join(added), *taken])} <= {wording.numeral(high)}"
+        return f"{spelling.numeral(low)} <= {' - '.join([' + '.join(added), *taken])} <= {spelling.numeral(high)}"
     if low or not taken:
-        (taken if low >= 0 or not taken else added).append(wording.numeral(abs(low) if taken else low))
+        (taken if low >= 0 or not taken else added).append(spelling.numeral(abs(low) if taken else low))
     return f"{' + '.join(added)} == {' + '.join(taken)}"
 
 
@@ -145,9 +149,10 @@ def _steps(data: Observations, members: Sequence[int]) -> Array:
     return np.array([10.0 ** -data.schema.columns[at].decimals for at in members])
 
 
-def _names(data: Observations, members: Sequence[int]) -> str:
-    names = [repr(data.schema.columns[at].name) for at in members]
-    return joined(names if len(names) <= _MOST_NAMED else [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED:,} more"])
+def _law(data: Observations, kind: str, formula: str, evidence: Evidence, clauses: list[Clause]) -> Law:
+    columns = [data.schema.columns[at] for at in clauses[0].columns]
+    text = spelling.unless_too_long(formula, f"{kind}: {spelling.name(columns[0])} ... {spelling.name(columns[-1])}")
+    return Law(text, Claim(kind, tuple(column.name for column in columns)), evidence, clauses)
 
 
 def _complete(values: Array) -> Array:

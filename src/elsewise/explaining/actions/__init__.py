@@ -14,12 +14,13 @@ from elsewise.core.text import counted, percent
 from elsewise.explaining.actions.search import Assignment, closest_values, find_actions
 from elsewise.explaining.result import Result
 from elsewise.explaining.solving import Solved, verify_given
+from elsewise.methods import no_answer
+from elsewise.methods.no_answer import Finding
 from elsewise.methods.problem import Problem, Proposals
 from elsewise.presentation.actions import action_sentences
 from elsewise.results.record import plain
 
 MAX_ACTIONS = 50
-_UNSERVED = "None of the shared actions works for this row."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +109,7 @@ def share_actions(problem: Problem, k: int, as_result: Callable[[list[Solved]], 
     found = find_actions(problem.take(waiting), int(k))
     served, unserved = np.flatnonzero(found.action >= 0), np.flatnonzero(found.action < 0)
     details = [{"action": action + 1} for action in found.action[served].tolist()]
-    reasons = dict.fromkeys(unserved.tolist(), _UNSERVED)
+    reasons = dict.fromkeys(unserved.tolist(), Finding(no_answer.UNSERVED))
     closest = closest_values(problem.take(waiting), found.actions, unserved)
     proposals = Proposals(served, found.codes[served], details, reasons, repaired=True, closest=closest)
     result = as_result(verify_given(problem, waiting, proposals, keeps_laws=True))

@@ -10,11 +10,13 @@ import numpy as np
 from elsewise.core.arrays import Array, differs
 from elsewise.core.errors import InputError, listing
 from elsewise.data.schema import Schema
+from elsewise.methods import no_answer
 from elsewise.methods.base import Method, check_choice, check_counts, check_numbers
 from elsewise.methods.causal.actions import ActionSearch
 from elsewise.methods.causal.gaussian import GaussianEquation
 from elsewise.methods.causal.model import CausalModel
 from elsewise.methods.gradient.autodiff import recording, require
+from elsewise.methods.no_answer import Finding
 from elsewise.methods.problem import Problem, Proposals
 from elsewise.methods.reference import Reference
 
@@ -24,8 +26,6 @@ MAX_CHILDREN = 200
 _GAMMA = {"gp": 2.0, "cate": 3.0}
 _ROWS_SCANNED = 20_000
 _FORM = '{"child": ["parent", ...]}'
-_UNSURE = "Some actions are expected to meet the target, but none with enough confidence. Lower `gamma`."
-_OUT_OF_REACH = "No action was found that meets the target and whose effects keep to the constraints."
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Causal(Method):
                 codes.append(outcome)
                 changes = {"action": _changes(schema, own, action), "effects": _changes(schema, action, outcome)}
                 details.append(changes | {"bound": float(bound), "cost": float(cost)})
-            reasons[row] = _UNSURE if search.unsure else _OUT_OF_REACH
+            reasons[row] = Finding(no_answer.UNSURE_ACTIONS if search.unsure else no_answer.NO_ACTION)
             if not answers and search.nearest_miss is not None:
                 owner.append(row)
                 codes.append(search.nearest_miss)

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from elsewise.core.arrays import Array, best_per_owner, first_of_each
-from elsewise.core.text import number
+from elsewise.methods import no_answer
 from elsewise.methods.durable.survival import SurvivalTest
+from elsewise.methods.no_answer import Finding
 from elsewise.methods.objectives import distance
 from elsewise.methods.problem import Problem, Proposals
 from elsewise.methods.undoing import Accepts, undoable
@@ -115,10 +116,9 @@ class DurableSearch:
         """The answers. Of a row that cannot meet the target even now, the first search has said all there is."""
         fragile, hopeless = self._fragile(), self.reached == -np.inf
         misses = np.flatnonzero(hopeless[first.owner])
-        asked = number(100 * self.test.refits.survive)
+        asked = self.test.refits.survive
         reasons = {
-            row: f"The search found changes that meet the target now, but none that survives retraining {asked}% of "
-            f"the time. The best rate reached was {np.floor(round(100 * self.best_rate[row], 6)):.0f}%."
+            row: Finding(no_answer.FRAGILE, (100 * asked, float(np.floor(round(100 * self.best_rate[row], 6)))))
             for row in fragile.tolist()
         }
         return Proposals(
