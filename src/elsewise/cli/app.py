@@ -77,6 +77,7 @@ def _add_command(command: str, text: str, required: str, optional: str, **reword
     app.command(command, help=text)(run)
 
 
+_MODEL = "label model policy"
 _TARGET = "target at_least range change"
 _CONSTRAINTS = "immutable mutable move step special_codes clock constraints"
 _READING = "categorical text ignore classes trust_model encoding decimal"
@@ -84,8 +85,8 @@ _READING = "categorical text ignore classes trust_model encoding decimal"
 _add_command(
     "init",
     "Draft limits.toml and words.toml, for you to edit.\n\nThe model and the rows are chosen as by `explain`.",
-    "data label out",
-    f"model rows limit id {_TARGET} seed {_READING} overwrite",
+    "data out",
+    f"{_MODEL} rows limit id {_TARGET} seed {_READING} overwrite",
     limit=Annotated[
         int | None, flag("--limit", "N", f"Try the advice on the first N rows. Default: {DEFAULT_SAMPLE}.", min=1)
     ],
@@ -95,29 +96,29 @@ _add_command(
     "explain",
     "Find counterfactuals, and write tables and a report.\n\nWithout --model, a gradient-boosted model is trained and "
     "saved in DIR. Without --rows, the first rows of DATA that miss the target are explained.",
-    "data label out",
-    f"model rows limit id {_TARGET} {_CONSTRAINTS} method survive graph n seed jobs time_limit scheduler "
+    "data out",
+    f"{_MODEL} rows limit id {_TARGET} {_CONSTRAINTS} method survive graph n seed jobs time_limit scheduler "
     f"group actions letters glossary {_READING} overwrite",
 )
 _add_command(
     "evaluate",
     "Score counterfactuals, whoever made them.",
-    "data label out model rows counterfactuals",
-    f"id {_TARGET} {_CONSTRAINTS} metrics seed {_READING} overwrite",
+    "data out rows counterfactuals",
+    f"{_MODEL} id {_TARGET} {_CONSTRAINTS} metrics seed {_READING} overwrite",
 )
 _add_command(
     "compare",
     "Run several methods on the same rows, and score them.\n\nThe model and the rows are chosen as by `explain`.",
-    "data label out",
-    f"model rows limit id {_TARGET} {_CONSTRAINTS} methods survive graph metrics n seed jobs time_limit {_READING} "
-    "overwrite",
+    "data out",
+    f"{_MODEL} rows limit id {_TARGET} {_CONSTRAINTS} methods survive graph metrics n seed jobs time_limit "
+    f"{_READING} overwrite",
 )
 _add_command(
     "serve",
     "Start a what-if page and a JSON API.\n\nThe model is chosen as by `explain`. The page can look up the rows of "
     "--rows, or else those of DATA.",
-    "data label",
-    f"model rows id {_TARGET} {_CONSTRAINTS} method survive graph seed jobs glossary {_READING} host port",
+    "data",
+    f"{_MODEL} rows id {_TARGET} {_CONSTRAINTS} method survive graph seed jobs glossary {_READING} host port",
 )
 
 

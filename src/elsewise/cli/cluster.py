@@ -11,6 +11,7 @@ from elsewise.batch.folder import Folder
 from elsewise.cli import display, output, terminal
 from elsewise.cli.inputs import column
 from elsewise.cli.options import Options, flag_of
+from elsewise.cli.policy import trains
 from elsewise.cli.preparation import prepare
 from elsewise.cli.process import STOPPED
 from elsewise.core.errors import InputError, ModelError
@@ -35,7 +36,7 @@ def run(options: Options) -> None:
     # A run that ended before its job began, as at a wrong address, has left nothing to lose.
     again = resuming or (ours and not begun)
     out = output.Output(replace(options, overwrite=True) if again else options, output.RUN, [])
-    out.expect([] if options.model or resuming else [output.MODEL])
+    out.expect([output.MODEL] if trains(options) and not resuming else [])
     setup = prepare(options, options.out / output.MODEL if resuming and "held_out" in earlier else None)
     explainer = setup.explainer()
     out.record = earlier

@@ -48,7 +48,7 @@ def run(out: Path, overwrite: bool) -> None:
     options = replace(_options(out), out=out, limit=30, n=2, overwrite=overwrite or is_a_rerun)
     explain.checked_output(options)
     # These files are the inputs of the run, and not of this step.
-    inputs = output.Output(Options(command="demo", data=Path(), label="", out=out, overwrite=True), output.DEMO)
+    inputs = output.Output(Options(command="demo", data=Path(), out=out, overwrite=True), output.DEMO)
     with inputs.adding() as folder:
         _prepare(_patients(), folder)
         inputs.record = {"version": VERSION, "command": ["demo"]}

@@ -29,7 +29,7 @@ _MARKS = {
 
 def show_columns(data: Data, features: list[str], fixed: Collection[Any], categorical: Collection[str]) -> None:
     uses = dict.fromkeys(features, "feature") | dict.fromkeys(categorical, "feature, categories")
-    uses |= dict.fromkeys(fixed, "feature, fixed") | {data.label: "label", data.id or "": "ID"}
+    uses |= dict.fromkeys(fixed, "feature, fixed") | {data.label or "": "label", data.id or "": "ID"}
     columns = data.table.columns
     terminal.show(f"Read {counted(len(data.frame), 'row')} of {counted(len(columns), 'column')}.")
     for note in data.table.notes:

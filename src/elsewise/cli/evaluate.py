@@ -12,6 +12,7 @@ from elsewise.cli import output, terminal
 from elsewise.cli.inputs import id_column, read_like
 from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
+from elsewise.cli.policy import trains
 from elsewise.cli.preparation import Setup, prepare
 from elsewise.cli.query_rows import QueryRows, query_rows
 from elsewise.cli.tables.reading import read_table
@@ -25,8 +26,9 @@ from elsewise.results.tables import NOT_FOUND
 
 
 def run(options: Options) -> None:
-    if not options.model or options.rows is None or options.counterfactuals is None:
-        raise InputError("`evaluate` needs --model, --rows and --counterfactuals.")
+    if trains(options):
+        raise InputError("`evaluate` needs --model, or a --policy that names its models.")
+    assert options.counterfactuals is not None
     metrics = [fold_header(name) for name in options.metrics] if options.metrics else None
     chosen(metrics)
     out = output.Output(options, output.EVALUATION)

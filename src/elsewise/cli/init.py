@@ -209,7 +209,7 @@ def _words(setup: Setup, constraints: CompiledConstraints) -> Iterator[str]:
         )
         if column.kind == "number" or len(_levels(column)) <= _MOST_LEVELS
     }
-    names |= {} if classes else {PREDICTION: setup.data.label.replace("_", " ")}
+    names |= {} if classes else {PREDICTION: (setup.data.label or "").replace("_", " ")}
 
     def suggested(field: str, entries: dict[Any, str]) -> Iterator[str]:
         for key, words in entries.items():

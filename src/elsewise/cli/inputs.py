@@ -22,7 +22,7 @@ class Data:
     """DATA. Its `candidates` are the columns that a model may take: all but the label, the ID and the ignored."""
 
     table: Table
-    label: str
+    label: str | None  # a policy needs none
     id: str | None
     candidates: list[str]
     codes: Collection[str] = ()  # categories such as 007, which the model takes as numbers
@@ -34,6 +34,8 @@ class Data:
     @property
     def labels(self) -> pd.Series:
         """The labels that are there. Whole numbers are whole, even where a blank among them made them floats."""
+        if self.label is None:
+            return pd.Series(dtype=object)
         known = self.frame[self.label].dropna().astype(object).infer_objects()
         whole = known.dtype.kind == "f" and (known.abs() < 2**53).all() and (known % 1 == 0).all()
         return known.astype(np.int64) if whole else known
@@ -63,17 +65,17 @@ def read_data(options: Options, check_header: Callable[[list[str]], None]) -> Da
     terminal.say(f"Reading {options.data}")
     table = _read(options.data, options, text=options.text or (), check_header=check_header)
     names = list(table.frame.columns)
-    label, identifier = column("--label", options.label, names), id_column(options, names)
-    if identifier == label:
+    label = None if options.label is None else column("--label", options.label, names)
+    identifier = id_column(options, names)
+    if label is not None and identifier == label:
         raise InputError(f"--id and --label both name {label!r}.", "Give --id the column that names each row.")
     others = {label, identifier, *(column("--ignore", name, names) for name in options.ignore or ())}
     if not (candidates := [name for name in names if name not in others]):
         raise InputError(
             f"{options.data} has no column beside {listing(names)}.", "Give a table with the features too."
         )
-    # A model that is given may take only some of the candidates.
-    table.require([label, *(() if options.model else candidates)])
-    return Data(_with_label_codes(table, label, options), label, identifier, candidates)
+    table.require([label] if label else [])
+    return Data(_with_label_codes(table, label, options) if label else table, label, identifier, candidates)
 
 
 def _with_label_codes(table: Table, label: str, options: Options) -> Table:

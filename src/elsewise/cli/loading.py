@@ -20,7 +20,7 @@ from elsewise.models.model import Model
 
 def check_width(options: Options, names: list[str]) -> None:
     """Refuses DATA by its header if it has too many features, since reading such a file takes long."""
-    others = {fold_header(name) for name in (options.label, options.id or "", *(options.ignore or ()))} | {""}
+    others = {fold_header(name) for name in (options.label or "", options.id or "", *(options.ignore or ()))} | {""}
     features = [name.strip() for name in names if fold_header(name) not in others]
     if len(features) > MAX_COLUMNS and options.model:
         no_rows = pd.DataFrame(columns=features)

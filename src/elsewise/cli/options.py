@@ -27,10 +27,13 @@ Port = Annotated[int, flag("--port", "N", f"Default: {DEFAULT_PORT}. 0 takes a f
 class Options:
     command: str
     data: Annotated[Path, Argument(metavar="DATA", help="Reference rows: CSV, TSV, Parquet, xlsx or JSON Lines.")]
-    label: Annotated[str, flag("--label", "COLUMN", "The column of DATA that holds the outcome.")]
+    label: Annotated[str | None, flag("--label", "COLUMN", "The column of DATA that holds the outcome.")] = None
     out: Annotated[Path, flag("--out", "DIR", "The folder for the results.")] = Path(os.devnull)
     model: Annotated[
         str | None, flag("--model", "FILE", "A skops, LightGBM, XGBoost, CatBoost or ONNX file, or module:object.")
+    ] = None
+    policy: Annotated[
+        Path | None, flag("--policy", "FILE", "Models and formulas that a row must all pass, in TOML or JSON.")
     ] = None
     rows: Annotated[Path | None, flag("--rows", "FILE", "The rows that are explained.")] = None
     counterfactuals: Annotated[

@@ -15,6 +15,7 @@ from elsewise.cli import terminal
 from elsewise.cli.model_files.loading import save_model
 from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
+from elsewise.cli.policy import trains
 from elsewise.cli.preparation import Setup
 from elsewise.cli.query_rows import QueryRows
 from elsewise.core.errors import InputError, listing
@@ -37,7 +38,7 @@ FILES = {
 }
 _ON_REQUEST = {"--group": [GROUPS], "--actions": [ACTIONS, ACTION_ANSWERS], "--letters": [LETTER_LIST]}
 _LEAST_FREE_BYTES = 2**19  # about what the smallest run writes
-_READ = ("data", "rows", "counterfactuals", "model", "constraints", "glossary", "graph")
+_READ = ("data", "rows", "counterfactuals", "model", "policy", "constraints", "glossary", "graph")
 
 
 class Output:
@@ -56,7 +57,9 @@ class Output:
         self._ours |= {name for files in listed.values() for name in files if _is_as_listed(out / name, files[name])}
         self._earlier = listed[record_name]
         self._written = {name: known for name, known in self._earlier.items() if name in self._ours}
-        self.expect(dict.fromkeys(_called_for(record_name, options.arguments())) if names is None else names)
+        if names is None:
+            names = dict.fromkeys(_called_for(record_name, options.arguments(), trains(options)))
+        self.expect(names)
         disk = shutil.disk_usage(out)
         if disk.total and disk.free < _LEAST_FREE_BYTES:  # Some network file systems report no sizes at all.
             raise InputError(f"The disk that holds {out} is full.", "Make room, or choose another --out.")
@@ -84,7 +87,7 @@ class Output:
         with self.adding(stale) as scratch:
             yield scratch
             if setup is not None and setup.held_out:
-                save_model(setup.model, scratch / MODEL)
+                save_model(setup.trained, scratch / MODEL)
         if kept := [name for name in self._earlier if name not in self._written and (out / name).exists()]:
             warn(f"{listing(kept)} in {out} is from an earlier run, and stays because it was changed.", stacklevel=1)
 
@@ -116,9 +119,9 @@ def _top_level(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys("".join(name.partition("/")[:2]) for name in names))
 
 
-def _called_for(record_name: str, command: Collection[str]) -> list[str]:
+def _called_for(record_name: str, command: Collection[str], is_trained: bool) -> list[str]:
     extras = [name for flag, names in _ON_REQUEST.items() if flag in command for name in names]
-    return [*FILES[record_name], *extras, *([] if "--model" in command else [MODEL])]
+    return [*FILES[record_name], *extras, *[MODEL] * is_trained]
 
 
 def _listed(out: Path, record_name: str) -> dict[str, str | None]:
@@ -132,7 +135,7 @@ def _listed(out: Path, record_name: str) -> dict[str, str | None]:
             run = read_record(out / RUN)
             files = {Path(file["path"]).name: file["sha256"] for file in run["files"].values() if "demo" in run}
         elif record:  # Those releases list no output, but it follows from the command.
-            files = dict.fromkeys(_called_for(record_name, record["command"]))
+            files = dict.fromkeys(_called_for(record_name, record["command"], "--model" not in record["command"]))
             if LETTER_LIST in files:
                 letters = pd.read_csv(out / LETTER_LIST, dtype=str)["letter"].dropna()
                 files |= dict.fromkeys(f"{LETTERS}/{unescape(name)}" for name in letters)

@@ -1,7 +1,7 @@
 """What every command starts from: the data, the model, the target and the constraints, checked against each other."""
 
 import sys
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from elsewise.cli.constraints import read_constraints
 from elsewise.cli.inputs import Data, column, read_data, read_rows
 from elsewise.cli.names import find_label
 from elsewise.cli.options import Options
+from elsewise.cli.policy import read_policy, trains
 from elsewise.cli.spelling import with_categories
 from elsewise.cli.tables.reading import Table
 from elsewise.cli.targets import among_classes, stated_target
@@ -39,11 +40,12 @@ class Setup:
     table: pd.DataFrame  # the features, as the model takes them
     rows: Table | None  # of --rows
     model: Any
-    held_out: dict[str, Any] | None  # the score of a model that was trained just now
+    trained: Any  # the model that was trained just now, if one was
+    held_out: dict[str, Any] | None  # its score
     target: Target
     constraints: Constraints
     categorical: list[str]
-    labels: pd.Series | None
+    labels: Any  # as `Explainer` takes them
     reference: Reference
     graph: settings.Graph | None
     glossary: Glossary | None  # also of the columns that the model does not take
@@ -81,56 +83,71 @@ class Setup:
 
 def prepare(options: Options, trained_earlier: Path | None = None) -> Setup:
     """Whatever can be refused without a model is refused before one is trained."""
-    target = stated_target(options)
+    policy, is_trained = read_policy(options), trains(options) and trained_earlier is None
+    target = stated_target(options) if policy is None else policy.own and policy.models[policy.own].target
     if options.model == "":
         raise InputError("--model is empty.", "Give a file, or leave the flag out to train a model.")
     if options.classes and options.model is None:
         raise InputError("--class names the classes of a model that you bring.", "Add --model, or leave it out.")
+    if options.label is None and (policy is None or is_trained):
+        raise InputError("--label is missing.", "Name the column of DATA that holds the outcome.")
     settings.method_names(options)
     data = read_data(options, partial(loading.check_width, options))
-    regression, held_out = isinstance(target, Range | Change), None
+    regression = isinstance(target, Range | Change)
+    own, held_out, features, in_policy = None, None, list[str](), list[str]()
     if source := options.model or trained_earlier:
-        model, features, data = loading.load(source, data, options)
+        own, features, data = loading.load(source, data, options)
+    if policy is not None:
+        policy, in_policy, data = policy.loaded(data, options)
     data = replace(data, table=replace(data.table, written={}))  # as large as the file, and of no further use
     constraints, named = read_constraints(options, data.frame)
     categorical = [column("--categorical", name, data.frame) for name in options.categorical or ()]
     # Codes such as 007 stay categories, even if the model takes them as numbers.
     categorical += [name for name in data.codes if name not in named]
-    if not source:
+    if is_trained:
+        data.table.require(data.candidates)
         among_classes(target, training.classes_to_learn(data, regression))
-        features = training.learnable(data, {*named, *categorical})
+        features = training.learnable(data, {*named, *categorical, *in_policy})
+    elif policy is not None:
+        features = [name for name in data.candidates if name in {*features, *in_policy}]
     graph = settings.read_graph(options, features)
     constraints = _on_features(constraints, named, data, features)
     categorical = [name for name in dict.fromkeys(categorical) if name in features]
     display.show_columns(data, features, _held_fixed(constraints, features), categorical)
     rows = read_rows(data, features, options)
-    glossary = settings.read_glossary(options, data, [*constraints.one_hot, *(rows.frame if rows else ())], regression)
+    glossary = settings.read_glossary(
+        options, data, [*constraints.one_hot, *(rows.frame if rows else ())], regression and not policy
+    )
     # With a stand-in, the limits on the data and any fault in the constraints show before the training.
     refer, table = partial(Reference, constraints=constraints, categorical=categorical), data.frame[features]
     simplefilter("ignore", AssumedLimitsWarning)
     reference = refer(_no_model, table)
     display.show_assumed(CompiledConstraints(constraints, reference.schema, reference.codes).assumed)
-    if not source:
-        model, held_out = training.train(data, features, categorical, regression, options.seed)
+    if is_trained:
+        own, held_out = training.train(data, features, categorical, regression, options.seed)
+
+    def attached(stand_in: Reference) -> tuple[Any, Reference]:
+        model = own if policy is None else policy.policy(own, stand_in)
+        return model, stand_in.with_model(model)
+
     try:
-        reference = reference.with_model(model)
+        model, reference = attached(reference)
     except ModelError as refusal:
         table = with_categories(table, categorical)
         try:
-            reference = refer(model, table)
+            model, reference = attached(refer(_no_model, table))
         except ModelError:
             raise ModelError(refusal.cause, _codes_hint(data, features) + refusal.cure, column=refusal.column) from None
-    reference = reference.for_target(target)
-    classes = reference.predictor.classes
-    labels = _labels(data, classes)
-    hint = " To name the model's classes, give --class once for each, in order." if labels is None and classes else ""
-    target = among_classes(target, classes, hint)
-    if labels is None:
-        warn(
-            f"The label {data.label!r} holds {listing(data.labels.unique(), 4) or 'nothing'}, and the model gives "
-            f"{listing(classes) or 'numbers'}, so its predictions stand in for the true outcomes.{hint}",
-            stacklevel=1,
-        )
+    if policy is None:
+        reference = reference.for_target(target)
+        target, labels = _spelt_as_the_model_does(target, data, reference.predictor.classes)
+    else:
+        target, labels = True, None
+        if data.label is not None and (part := policy.own or next(iter(policy.models), None)):
+            labelled, wanted = model.parts[part]
+            classes = reference.with_model(labelled).for_target(wanted).predictor.classes
+            spelt = _spelt_as_the_model_does(wanted, data, classes)[1]
+            labels = None if spelt is None else {part: spelt}
     return Setup(
         options=options,
         data=data,
@@ -138,6 +155,7 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Setup:
         table=table,
         rows=rows,
         model=model,
+        trained=own if is_trained else None,
         held_out=held_out,
         target=target,
         constraints=constraints,
@@ -147,6 +165,22 @@ def prepare(options: Options, trained_earlier: Path | None = None) -> Setup:
         graph=graph,
         glossary=glossary,
     )
+
+
+def _spelt_as_the_model_does(
+    target: Target, data: Data, classes: Sequence[Hashable]
+) -> tuple[Target, pd.Series | None]:
+    """The target and the true outcomes."""
+    labels = _labels(data, classes)
+    hint = " To name the model's classes, give --class once for each, in order." if labels is None and classes else ""
+    target = among_classes(target, classes, hint)
+    if labels is None:
+        warn(
+            f"The label {data.label!r} holds {listing(data.labels.unique(), 4) or 'nothing'}, and the model gives "
+            f"{listing(classes) or 'numbers'}, so its predictions stand in for the true outcomes.{hint}",
+            stacklevel=1,
+        )
+    return target, labels
 
 
 def _held_fixed(constraints: Constraints, features: list[str]) -> list[Hashable]:

@@ -70,7 +70,7 @@ def read_glossary(options: Options, data: Data, others: Iterable[str], regressio
     if options.glossary is None:
         return None
     known = [*data.frame, *others]
-    as_prediction = Spellings([PREDICTION, data.label] if regression else [], fold_header)
+    as_prediction = Spellings([PREDICTION, data.label or PREDICTION] if regression else [], fold_header)
 
     def name(typed: Any) -> str:
         return PREDICTION if as_prediction.get(str(typed)) else column(str(options.glossary), str(typed), known)
