@@ -5,11 +5,18 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from elsewise.constraints.repair import follow_on
 from elsewise.core.arrays import Array, differs, memory_blocks
 from elsewise.methods.base import Method
 from elsewise.methods.problem import Problem
 from elsewise.methods.undoing import own_changes, undoable, undone
+from elsewise.models.goal import Goal
+
+_TOLERANCE = 1e-4  # of the output's scale: well above single precision's error, and below any real difference
+
+
+def agree(goal: Goal, own: Array, copied: Array) -> Array:
+    """Whether values by the model and by its compiled copy are the same."""
+    return np.abs(own - copied) <= _TOLERANCE * (goal.profile.spread + np.abs(own))
 
 
 @dataclass(frozen=True)
@@ -68,16 +75,6 @@ class Answers:
         """Answers with the marked features undone, and which of them the constraints permit."""
         codes = undone(self.problem, self.owner[line], self.codes[line], features)
         return codes, self.problem.bounds.holds_once_snapped(self.owner[line], codes)
-
-    def with_value(self, line: Array, column: Array, value: Array) -> Array:
-        """Answers with one number replaced. Derived columns and the other clocks follow it."""
-        constraints, owner = self.problem.constraints, self.owner[line]
-        codes = self.codes[line]
-        if constraints.is_clock.any():
-            waits = constraints.is_clock[column, None] & constraints.is_clock
-            codes = np.where(waits, self.problem.rows[owner], codes)
-        codes[np.arange(len(line)), column] = value
-        return follow_on(self.problem.bounds, owner, codes)
 
     def valid(self, line: Array, codes: Array, permitted: Array) -> Array:
         """Which variations of the answers meet the target. The model is asked only about the `permitted` ones."""

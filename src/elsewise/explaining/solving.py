@@ -81,7 +81,7 @@ def _on_the_copy(method: Method, problem: Problem, n: int, rows: Array) -> list[
     solved = []
     for part, part_rows, provisional in _searched(method, problem, n, rows):
         with part.budget.without_deadline():
-            verified, refused = confirm(method, part, provisional)
+            verified, refused = confirm(part, provisional)
         solved.append(Solved(part_rows, verified, part.budget, compiled=len(refused) < len(part_rows)))
         # A proof is a claim about the user's model, so the copy's word is not enough for it either.
         proved = [row for row, why in verified.unanswered.items() if why.cause != causes.SEARCH]
@@ -129,8 +129,9 @@ def _off_the_extremes(method: Method, problem: Problem, verified: Verified, n: i
     quotes[:, problem.constraints.domain.positions([*spec.allowed, *spec.derived, *spec.clocks], "")] = False
     if method.may_reach_extremes or not len(rows := np.unique(answers.owner[quotes.any(axis=1)])):
         return verified
-    narrower = replace(problem.take(rows), constraints=problem.constraints.within_rounded_ranges)
-    found = verify(method, narrower, method.propose(narrower, n), n).answers
+    whole = problem.take(rows)
+    narrower = replace(whole, constraints=problem.constraints.within_rounded_ranges)
+    found = verify(method, narrower, method.propose(narrower, n), n, whole).answers
     found = found._replace(owner=rows[found.owner])
     joined = AnswerArrays(
         *map(np.concatenate, zip(answers.take(~np.isin(answers.owner, found.owner)), found, strict=True))

@@ -4,17 +4,18 @@ On a compiled copy this is provisional, until `confirmation` has asked the user'
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from elsewise.core.arrays import Array, best_per_owner, first_of_each
 from elsewise.core.errors import InputError
-from elsewise.explaining import reasons
 from elsewise.explaining.advice import Answers
-from elsewise.explaining.intervals import working_intervals
+from elsewise.explaining.ranges import ranges_of
+from elsewise.explaining.unanswered import why_unanswered
 from elsewise.methods.base import Method
+from elsewise.methods.no_answer import NoAnswer
 from elsewise.methods.objectives import effects
 from elsewise.methods.problem import Problem, Proposals
 from elsewise.models.goal import Goal, Predictions
@@ -36,12 +37,14 @@ class AnswerArrays(NamedTuple):
     works_from: Array  # this and the next two are by column
     works_to: Array
     open_ended: Array
+    ranges_proved: Array
+    corners: Array  # of arrays of codes, which `confirmation` puts to the model
 
     @classmethod
     def none(cls, columns: int, features: int) -> "AnswerArrays":
         by_feature, by_column, flags = np.zeros((0, features)), np.zeros((0, columns)), np.zeros(0, bool)
         per_answer = np.zeros(0), np.zeros(0), np.zeros(0), flags, np.zeros(0, object)
-        advice = by_feature > 0, by_column, by_column, by_column > 0
+        advice = by_feature > 0, by_column, by_column, by_column > 0, flags, np.zeros(0, object)
         return cls(np.zeros(0, np.int64), by_column, *per_answer, by_feature, by_feature, *advice)
 
     def take(self, which: Array) -> "AnswerArrays":
@@ -50,7 +53,7 @@ class AnswerArrays(NamedTuple):
 
 class Unanswered(NamedTuple):
     cause: str
-    reason: str
+    reason: NoAnswer
     closest: float  # the value nearest to the target that a permitted candidate reached
 
 
@@ -64,7 +67,8 @@ class Verified:
     overruled: Array  # rows with no answer, although the model's probabilities favoured one of their candidates
 
 
-def verify(method: Method, problem: Problem, proposals: Proposals, n: int) -> Verified:
+def verify(method: Method, problem: Problem, proposals: Proposals, n: int, whole: Problem | None = None) -> Verified:
+    """If `problem` keeps to a part of the data's range, `whole` is the same without that limit, for the ranges."""
     goal = problem.goal
     owner, codes = _checked(problem, proposals)
     codes = problem.schema.representable(codes) if proposals.repaired else problem.repair(owner, codes)
@@ -79,14 +83,15 @@ def verify(method: Method, problem: Problem, proposals: Proposals, n: int) -> Ve
     details: list[Mapping[str, Any]] = [
         {} if proposals.details is None else proposals.details[position] for position in kept[best].tolist()
     ]
-    answers = _described(Answers(method, problem, owner[best], codes[best]), predictions.value[best], details)
+    found = Answers(method, problem, owner[best], codes[best])
+    answers = _described(found, whole or problem, predictions.value[best], details)
     missing = np.flatnonzero(np.bincount(answers.owner, minlength=len(problem.rows)) == 0)
     if not len(missing):
         return Verified(goal, answers, {}, missing)
     closest, unanswered = _closest(goal, owner, predictions), {}
     for row in missing.tolist():
         value = proposals.closest.get(row, closest[row])
-        unanswered[row] = Unanswered(*reasons.unanswered(problem, proposals, row, value), value)
+        unanswered[row] = Unanswered(*why_unanswered(problem, proposals, row, value), value)
     favoured = owner[goal.firm(owner, goal.predictions(owner, outputs)) & (not goal.profile.decides_apart)]
     return Verified(goal, answers, unanswered, np.intersect1d(favoured, missing))
 
@@ -103,7 +108,7 @@ def _checked(problem: Problem, proposals: Proposals) -> tuple[Array, Array]:
     return owner, codes
 
 
-def _described(answers: Answers, after: Array, details: list[Mapping[str, Any]]) -> AnswerArrays:
+def _described(answers: Answers, whole: Problem, after: Array, details: list[Mapping[str, Any]]) -> AnswerArrays:
     """The answers with all that a result says of them."""
     problem, owner, codes = answers.problem, answers.owner, answers.codes
     constraints = problem.constraints
@@ -120,6 +125,8 @@ def _described(answers: Answers, after: Array, details: list[Mapping[str, Any]])
         names = [str(constraints.feature_names[feature]) for feature in np.flatnonzero(forced[line]).tolist()]
         details[line] = {**details[line], "for_laws": names}
     alone = effects(constraints, problem.goal, problem.rows, owner, codes, problem.scorer.outputs)
+    # A larger action would have other effects, so the values of a causal answer cannot be varied one by one.
+    has_effects = np.array(["effects" in own for own in details])
     return AnswerArrays(
         owner,
         codes,
@@ -131,7 +138,7 @@ def _described(answers: Answers, after: Array, details: list[Mapping[str, Any]])
         alone.effect,
         alone.sign,
         answers.needed,
-        *working_intervals(answers),
+        *ranges_of(replace(answers, problem=whole), after, has_effects),
     )
 
 

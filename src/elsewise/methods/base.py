@@ -56,6 +56,14 @@ class Method:
         """Whether the method's answers keep the laws of the data wherever they can."""
         return False
 
+    @property
+    def promises_more(self) -> bool:
+        """Whether `accepts` asks more than the model does, so that a range holds only where that was tried.
+
+        :meta private:
+        """
+        return False
+
     def prepare(self, reference: Reference) -> None:
         """Refuse a model that will not do, and train what the method needs. It runs when the explainer is made.
 

@@ -8,13 +8,16 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.bitvectors import bitvectors_of
+from elsewise.models.compiled.boxes import BoxArrays, count_proved, demand_of
 from elsewise.models.compiled.scoring import NO_ROW, ScoringArrays, mark_splits, score_candidates
 from elsewise.models.compiled.stages import as_program, outputs_of_scores
-from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Structure, cell_of, child_of
+from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Operation, Structure, cell_of, child_of
+from elsewise.models.goal import Goal
 
 _SINGLE, _DOUBLE = float(np.finfo(np.float32).eps), 1e-13  # how far one addition leaves a sum off, with room to spare
 # Of the outputs' spread: how far the model's outputs may lie from the copy's, besides what `rounding` explains.
 _AGREEMENT, _SINGLE_PRECISION_AGREEMENT = 1e-9, 1e-4
+_KEEP_ORDER = Operation.SOFTMAX, Operation.NORMALISE, Operation.LOGISTIC
 
 
 class CompiledModel:
@@ -62,6 +65,8 @@ class CompiledModel:
         self._trees = np.stack([trees.roots, trees.first_score])
         self._path_start = np.cumsum([0, *splits], dtype=np.int64)
         self._bitvectors = bitvectors_of(structure)
+        stops = np.flatnonzero(self._term_ends | np.isinf(self.cell_ends))
+        self._term_stop = stops[np.searchsorted(stops, np.arange(len(terms)))]
 
     def outputs(self, codes: Array) -> Array:
         """Like `Predictor.outputs`. A candidate that the copy does not cover gets a line of NaN."""
@@ -136,6 +141,40 @@ class CompiledModel:
         cuts = self.cell_ends[cells]
         kept = (marks | self._term_ends[cells]) & np.isfinite(cuts) & self._numeric[columns[which]]
         return which[kept], cuts[kept]
+
+    def boxes_proved(self, goal: Goal, owner: Array, codes: Array, low: Array, high: Array) -> Array:
+        """For each candidate, how many of its boxes are proved to meet the goal of its row at every point.
+
+        `low` and `high` are (candidates, boxes, columns). A candidate's boxes hold its `codes` and each lies within
+        the next. The first must be known to meet the goal, and always counts. The work is bounded, and the same in
+        any batch.
+        """
+        structure, program = self.structure, self._program
+        if goal.by_decision and structure.decision.position == LIKELIEST and len(structure.heads) == 1:
+            while program[-2, 0] in _KEEP_ORDER:  # the classes' scores are bounded more tightly than their shares
+                program = np.delete(program, -2, axis=0)
+        demand = demand_of(goal, owner, structure.decision, self.rounding, len(program) < len(self._program))
+        # For terms in single precision the goal's margin stands in, since it was measured on the model.
+        size = self.largest_tree_sum + np.abs(structure.intercept).max()
+        arrays = BoxArrays(
+            self.cell_ends,
+            structure.cell_start,
+            structure.declined,
+            self._term_stop,
+            structure.intercept,
+            self._terms,
+            structure.trees.nodes,
+            structure.trees.sets,
+            structure.trees.leaves,
+            self._trees,
+            program,
+            self._parameters,
+            self._widest,
+            self._largest_tree,
+            tree_doubt=float(self.rounding * size if self._largest_tree else 0.0),
+            term_doubt=_DOUBLE if goal.margin else self.rounding,
+        )
+        return count_proved(arrays, demand, _plain(codes), _plain(low), _plain(high))
 
     def around(self, rows: Array) -> "IncrementalScorer":
         """A scorer for candidates that differ from `rows` in few columns."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from elsewise.constraints.enclosures import keeps, leading
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.model import CompiledModel, IncrementalScorer
 from elsewise.models.compiled.structure import (
@@ -26,6 +27,7 @@ from elsewise.models.compiled.structure import (
     cell_starts,
     code_in_each_cell,
 )
+from elsewise.models.goal import Goal
 from elsewise.models.policy import Parts, combined
 
 _AGREEMENT = 1e-3  # of a margin; each copy is held to its own model far more closely, at every leaf
@@ -51,6 +53,15 @@ class CompiledPolicy(CompiledModel):
         which, thresholds = map(np.concatenate, zip(*found, strict=True))
         order = np.lexsort((thresholds, which))
         return which[order], thresholds[order]
+
+    def boxes_proved(self, goal: Goal, owner: Array, codes: Array, low: Array, high: Array) -> Array:
+        proved = np.where(goal.wanted[owner, 1], low.shape[1], 1)
+        for part, copy in zip(self.parts.models, self.copies, strict=True):
+            proved = np.minimum(proved, copy.boxes_proved(part.goal, np.zeros_like(owner), codes, low, high))
+        ends = low.reshape(-1, low.shape[2]), high.reshape(-1, low.shape[2]), codes.repeat(low.shape[1], axis=0)
+        for rule in (rule for formula in self.parts.formulas for rule in formula.rules):
+            proved = np.minimum(proved, leading(keeps(rule, *ends).reshape(low.shape[:2])))
+        return proved
 
     def disagreements(self, codes: Array, outputs: Array, spread: float) -> Iterator[int]:
         agree = np.isclose(self.outputs(codes), outputs, rtol=_AGREEMENT, atol=_AGREEMENT)

@@ -7,24 +7,22 @@ from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.models.compiled.structure import Head, Operation
 
 # The fields of an instruction. A head is a LOAD, its stages and an ADD.
-_OPERATION, _START, _SIZE, _POSITION = range(4)
-_LOAD, _ADD = -1, -2
-_AFFINE, _DIVIDE, _RELU, _TANH, _LOGISTIC, _EXP, _LOG, _SOFTMAX, _NORMALISE, _INTERPOLATE, _CLIP, _LOGIT = map(
-    int, Operation
-)
+OPERATION, START, SIZE, POSITION = range(4)
+LOAD, ADD = -1, -2
+AFFINE, DIVIDE, RELU, TANH, LOGISTIC, EXP, LOG, SOFTMAX, NORMALISE, INTERPOLATE, CLIP, LOGIT = map(int, Operation)
 
 
 def as_program(heads: tuple[Head, ...]) -> tuple[Array, Array, int]:
     """The instructions, their parameters, and the length of the longest vector."""
     program, parameters, start, widest = [], [np.zeros(0)], 0, heads[-1].stop
     for head in heads:
-        program.append((_LOAD, head.start, head.stop - head.start, 0))
+        program.append((LOAD, head.start, head.stop - head.start, 0))
         for stage in head.stages:
             program.append((stage.operation, start, stage.parameters.shape[-1], stage.position))
             parameters.append(stage.parameters.ravel())
             start += stage.parameters.size
             widest = max(widest, stage.parameters.shape[-1] * (stage.operation == Operation.AFFINE))
-        program.append((_ADD, 0, 0, 0))
+        program.append((ADD, 0, 0, 0))
     return np.array(program, np.int64), np.concatenate(parameters), widest
 
 
@@ -40,23 +38,23 @@ def apply_heads(program: Array, parameters: Array, scores: Array, vector: Array,
     for at in range(len(outputs)):
         outputs[at] = 0.0
     for line in range(len(program)):
-        operation, start, size = program[line, _OPERATION], program[line, _START], program[line, _SIZE]
-        if operation == _LOAD:
+        operation, start, size = program[line, OPERATION], program[line, START], program[line, SIZE]
+        if operation == LOAD:
             width = size
             for at in range(width):
                 vector[at] = scores[start + at]
-        elif operation == _ADD:
+        elif operation == ADD:
             heads += 1
             for at in range(width):
                 outputs[at] += vector[at]
-        elif operation == _AFFINE:
+        elif operation == AFFINE:
             _affine(vector[:width], parameters[start:], spare[:size])
             vector, spare, width = spare, vector, size
-        elif operation == _INTERPOLATE:
-            at = program[line, _POSITION]
-            vector[at] = _interpolated(vector[at], parameters[start : start + size], parameters[start + size :])
+        elif operation == INTERPOLATE:
+            at = program[line, POSITION]
+            vector[at] = interpolated(vector[at], parameters[start : start + size], parameters[start + size :])
         else:
-            _activate(operation, parameters[start] if size else 0.0, vector[:width])
+            activate(operation, parameters[start] if size else 0.0, vector[:width])
     for at in range(len(outputs)):
         outputs[at] /= heads
 
@@ -74,7 +72,7 @@ def _affine(vector: Array, matrix: Array, result: Array) -> None:
 
 
 @inner_kernel
-def _interpolated(value: float, xs: Array, ys: Array) -> float:
+def interpolated(value: float, xs: Array, ys: Array) -> float:
     low, high = 0, len(xs) - 1
     if value <= xs[low] or value >= xs[high]:
         return ys[low] if value <= xs[low] else ys[high]
@@ -85,33 +83,33 @@ def _interpolated(value: float, xs: Array, ys: Array) -> float:
 
 
 @inner_kernel
-def _activate(operation: int, parameter: float, vector: Array) -> None:
+def activate(operation: int, parameter: float, vector: Array) -> None:
     greatest, total = vector[0], 0.0
-    if operation == _SOFTMAX:
+    if operation == SOFTMAX:
         for at in range(len(vector)):
             greatest = max(greatest, vector[at])
     for at in range(len(vector)):
         value = vector[at]
-        if operation == _RELU:
+        if operation == RELU:
             value = max(value, 0.0)
-        elif operation == _LOGISTIC:
+        elif operation == LOGISTIC:
             value = 1 / (1 + np.exp(-value))
-        elif operation == _DIVIDE:
+        elif operation == DIVIDE:
             value = value / parameter
-        elif operation == _TANH:
+        elif operation == TANH:
             value = np.tanh(value)
-        elif operation == _EXP:
+        elif operation == EXP:
             value = np.exp(value)
-        elif operation == _LOG:
+        elif operation == LOG:
             value = np.log(max(value, 0.0) + parameter)
-        elif operation == _CLIP:
+        elif operation == CLIP:
             value = min(max(value, parameter), 1 - parameter)
-        elif operation == _LOGIT:
+        elif operation == LOGIT:
             value = np.log(value / (1 - value))
-        elif operation == _SOFTMAX:
+        elif operation == SOFTMAX:
             value = np.exp(value - greatest)
         vector[at] = value
-    if operation == _SOFTMAX or operation == _NORMALISE:  # noqa: SIM109
+    if operation == SOFTMAX or operation == NORMALISE:  # noqa: SIM109
         for at in range(len(vector)):
             total += vector[at]
         for at in range(len(vector)):

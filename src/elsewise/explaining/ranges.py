@@ -1,0 +1,168 @@
+"""The box round each answer: ranges of its numbers within which every combination meets the target.
+
+It grows from the answer through round numbers: first all the changes together, so that each gets some room, then
+each as far on as it can, and last each back towards its old value.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from elsewise.constraints.enclosures import is_transparent, leading, widen_derived, within_stated
+from elsewise.constraints.repair import after_edit
+from elsewise.core.arrays import Array, differs, first_of_each, memory_blocks, rank_within
+from elsewise.explaining.advice import Answers, agree
+from elsewise.explaining.levers import Levers, levers_of, with_clocks
+from elsewise.explaining.trials import trials_of
+from elsewise.methods.reference import Reference
+
+MOST_LEAVES = 500_000  # to check more would hold up the set-up for too long
+_TOGETHER = np.array([0, 0.25, 0.5, 1, np.inf])  # of each change: how far past it all of them are taken at once
+
+# From some lines, and the `low` and `high` of their nested boxes, to how many of each line's boxes hold.
+Judge = Callable[[Array, Array, Array], Array]
+
+
+class Ranges(NamedTuple):
+    """The first three are (answers, columns), with NaN or False for a cell that is no changed number."""
+
+    low: Array
+    high: Array
+    open_ended: Array
+    proved: Array
+    corners: Array  # for each answer, the codes of some corners of its box
+
+
+def can_prove(reference: Reference) -> bool:
+    """Whether ranges may rest on a compiled copy. The first call has the model check that at every leaf."""
+    copy = reference.compiled
+    return copy is not None and len(copy.structure.trees.nodes) <= 2 * MOST_LEAVES and not reference.proof_note
+
+
+def ranges_of(answers: Answers, after: Array, pinned: Array) -> Ranges:
+    """`after` is each answer's value by the model. Those that are `pinned` get no range."""
+    problem = answers.problem
+    levers = levers_of(problem.bounds, answers.owner, answers.codes)
+    levers = levers.take(~pinned[levers.line])
+    proved, by_structure = ~pinned, _provable(answers, after)[levers.line]
+    parts = [(levers.take(by_structure), partial(_boxes_proved, answers))]
+    if not by_structure.all():
+        trials = trials_of(answers, levers.take(~by_structure))
+        proved[trials.levers.line] = False
+        proved[trials.whole] = problem.compiled is None or can_prove(problem.reference)
+        parts.append((trials.levers, trials.boxes_held))
+    start = answers.codes.copy()
+    start[levers.line, levers.column] = levers.new
+    box = np.stack([start, start])
+    for own, judge in parts:
+        _grow(box, own, judge)
+
+    line, corners = _corners(answers, levers.take(by_structure), box)
+    if problem.compiled is None and len(line):  # no confirmation is to come
+        refused = line[~problem.assess(answers.owner[line], corners).valid]
+        box[:, refused], proved[refused] = start[refused], False
+    elif problem.compiled is not None and not by_structure.all():
+        line, corners = _corners(answers, levers.take(proved[levers.line]), box)
+    by_line = np.split(corners, np.searchsorted(line, np.arange(1, len(start))))
+    shown = _shown(answers, Levers.joined([own for own, _ in parts]), box, proved)
+    return Ranges(*shown, proved, np.fromiter(by_line, object, len(start)))
+
+
+def _provable(answers: Answers, after: Array) -> Array:
+    """The answers whose boxes the compiled copy can prove."""
+    problem, owner = answers.problem, answers.owner
+    if answers.method.promises_more or not is_transparent(problem.constraints) or not can_prove(problem.reference):
+        return np.zeros(len(owner), bool)
+    if problem.compiled is not None:
+        return np.ones(len(owner), bool)
+    assert problem.reference.compiled is not None
+    copied = problem.goal.predictions(owner, problem.reference.compiled.outputs(answers.codes))
+    return agree(problem.goal, after, copied.value)
+
+
+def _boxes_proved(answers: Answers, lines: Array, low: Array, high: Array) -> Array:
+    problem, codes, shape = answers.problem, answers.codes[lines], low.shape
+    constraints, held = problem.constraints, np.full(len(lines), shape[1])
+    if constraints.has_dependencies:  # without them, the levers' own ends keep the constraints
+        owner, own = answers.owner[lines].repeat(shape[1]), codes.repeat(shape[1], axis=0)
+        low, high = (
+            outer(with_clocks(problem.bounds, owner, own, ends.reshape(own.shape)), own)
+            for outer, ends in ((np.minimum, low), (np.maximum, high))
+        )
+        kept = widen_derived(constraints, low, high, problem.rows[owner])
+        kept &= within_stated(problem.bounds, owner, own, low, high)
+        held = leading(kept.reshape(shape[:2]))
+        permitted = np.minimum(np.arange(shape[1]), held[:, None] - 1) + shape[1] * np.arange(len(lines))[:, None]
+        low, high = low[permitted], high[permitted]
+    assert problem.reference.compiled is not None
+    return np.minimum(
+        held, problem.reference.compiled.boxes_proved(problem.goal, answers.owner[lines], codes, low, high)
+    )
+
+
+def _grow(box: Array, levers: Levers, judge: Judge) -> None:
+    """Widens `box`, which is (2, answers, columns), along the levers."""
+    turn, forwards = rank_within(levers.line), (levers.way > 0).astype(np.intp)
+    several = np.bincount(levers.line)[levers.line] > 1
+    _widen(box, levers, several, forwards, levers.at_least(_TOGETHER), judge)
+    for side, ends in ((forwards, levers.onwards), (1 - forwards, levers.back)):
+        for own in range(turn.max(initial=-1) + 1):
+            _widen(
+                box, levers, (turn == own) & (box[side, levers.line, levers.column] != ends[:, -1]), side, ends, judge
+            )
+
+
+def _widen(box: Array, levers: Levers, chosen: Array, side: Array, ends: Array, judge: Judge) -> None:
+    """Moves one side of each chosen lever out along its `ends`, in step with the answer's other chosen ones."""
+    lines = np.unique(levers.line[chosen])
+    for block in memory_blocks(len(lines), 2 * ends.shape[1] * box.shape[2]):
+        some = lines[block]
+        own = np.flatnonzero(chosen & (some[0] <= levers.line) & (levers.line <= some[-1]))
+        at, column, outwards = np.searchsorted(some, levers.line[own]), levers.column[own], 2 * side[own, None] - 1
+        boxes = box[:, some, None].repeat(ends.shape[1], axis=2)
+        now = boxes[side[own], at, :1, column]
+        boxes[side[own], at, :, column] = np.where((ends[own] - now) * outwards > 0, ends[own], now)
+        box[:, some] = boxes[:, np.arange(len(some)), judge(some, *boxes) - 1]
+
+
+def _corners(answers: Answers, levers: Levers, box: Array) -> tuple[Array, Array]:
+    """The lines and codes of the nearest and the farthest corner of each box, and of those that are next to them."""
+    cells, lines = (levers.line, levers.column), np.unique(levers.line)
+    forwards, (near, far) = (levers.way > 0).astype(np.intp), box.copy()
+    near[cells], far[cells] = box[1 - forwards, *cells], box[forwards, *cells]
+    line, each = np.concatenate([lines, lines, levers.line, levers.line]), np.arange(len(levers.line))
+    beside_near, beside_far = near[levers.line], far[levers.line]
+    beside_near[each, levers.column], beside_far[each, levers.column] = far[cells], near[cells]
+    ends = np.vstack([near[lines], far[lines], beside_near, beside_far])
+    kept = first_of_each(line, ends)
+    kept = kept[np.argsort(line[kept], kind="stable")]
+    bounds, line = answers.problem.bounds, line[kept]
+    owner = answers.owner[line]
+    return line, after_edit(bounds, owner, with_clocks(bounds, owner, answers.codes[line], ends[kept]))
+
+
+def _shown(answers: Answers, levers: Levers, box: Array, proved: Array) -> tuple[Array, Array, Array]:
+    """The ends as a result gives them, and which are open. None quotes an extreme of the data that few rows hold."""
+    bounds, owner, codes = answers.problem.bounds, answers.owner, answers.codes
+    constraints, cells = bounds.constraints, (levers.line, levers.column)
+    schema, domain, is_clock = constraints.schema, constraints.domain, constraints.is_clock
+    is_open = np.zeros(codes.shape, bool)
+    is_open[cells] = levers.opens & (box[(levers.way > 0).astype(np.intp), *cells] == levers.onwards[:, -1])
+    is_open[:, is_clock] = is_open[:, is_clock].any(axis=1, keepdims=True)
+    listed = differs(bounds.rows[owner], codes) & constraints.numeric
+    is_open &= listed & proved[:, None]
+    rounded, everywhere, shown = schema.with_rounded_ranges, np.arange(codes.shape[1]), []
+    for way, ends, extreme, public, stated, limit in (
+        (-1, box[0], schema.low, rounded.low, domain.low, bounds.low[owner]),
+        (1, box[1], schema.high, rounded.high, domain.high, bounds.high[owner]),
+    ):
+        ends, is_stated = with_clocks(bounds, owner, codes, ends), np.isfinite(stated)
+        is_stated[list(domain.allowed)] = True
+        opens = is_open & (way * (codes - bounds.rows[owner]) > 0)
+        ends = np.where(opens & is_stated & ~is_clock, limit, ends)
+        hidden = (opens | (ends == extreme)) & ~is_stated & differs(ends, bounds.rows[owner])
+        ends = np.where(hidden, np.minimum(way * ends, way * domain.on_grid(everywhere, public, -way)), way * ends)
+        shown.append(np.where(listed, way * np.maximum(ends, way * codes) + 0.0, np.nan))
+    return shown[0], shown[1], is_open
