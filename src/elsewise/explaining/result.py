@@ -1,18 +1,21 @@
 """What `Explainer.explain` returns."""
 
+import dataclasses
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from elsewise.core.errors import InputError
 from elsewise.core.text import counted
 from elsewise.data.frames import without_unused_categories, without_unused_labels
 from elsewise.presentation import sentences
 from elsewise.presentation.features import change_counts
 from elsewise.results.record import Origin
-from elsewise.results.tables import ALREADY_MET, EVERY_ROW, FOUND, NOT_FOUND, ResultTables, checked_row
+from elsewise.results.schema import ALREADY_MET, FOUND, NOT_FOUND
+from elsewise.results.tables import EVERY_ROW, ResultTables, checked_row
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +25,8 @@ class Result(ResultTables):
     An *answer*, or counterfactual, is a changed copy of an asked row for which the model meets the target. In the
     tables, `row` is a position among the asked rows, counted from 0, and `rank` counts a row's answers from 1, best
     first. `counterfactuals` and `rows` are of the data's kind, and the other tables are pandas. A result stored by
-    release 0.1.0 lacks `possible`, `needed`, `works_from`, `works_to`, `open_ended` and `cause`.
+    release 0.1.0 lacks `possible`, `needed`, `works_from`, `works_to`, `open_ended` and `cause`, and one stored by
+    0.2.0 lacks `ranges_proved` and `no_answer`.
 
     Attributes
     ----------
@@ -40,6 +44,8 @@ class Result(ResultTables):
           for each that does.
         - `on_data`: whether the answer lies as near to real rows as 95 % of real rows do.
         - `possible`: whether it keeps every law of the data that its row kept. `Explainer.laws` lists them.
+        - `ranges_proved`: whether its ranges in `changes` are proved. Otherwise they were sampled, and no sentence
+          gives them.
     changes : pandas.DataFrame
         One line per changed feature of each answer, with `row`, `rank`, `feature` and these columns:
 
@@ -47,9 +53,9 @@ class Result(ResultTables):
         - `effect`: what this change does to the model's output when nothing else changes.
         - `coherent`: whether it points towards the target, and keeps to any stated direction.
         - `needed`: whether undoing it alone loses the target, or breaks a constraint or a law.
-        - `works_from`, `works_to`: for a number, the interval round `new_number` in which the answer stays valid and
-          permitted, with its other changes held.
-        - `open_ended`: whether that interval goes as far in the change's direction as the number is permitted to.
+        - `works_from`, `works_to`: for a number, a range round `new_number`. An answer's ranges hold together: every
+          combination of values within them meets the target and keeps the stated constraints.
+        - `open_ended`: whether it is proved that the range goes on to the end of the data's, in the change's direction.
     status : pandas.DataFrame
         One line per asked row, under its label. `status` is `"found"`, `"already_met"` or `"not_found"`, and `reason`
         says in words why a row has no answer. `cause` is empty unless the status is `"not_found"`:
@@ -68,13 +74,23 @@ class Result(ResultTables):
         The asked rows, with the data's columns and dtypes.
     outcomes : pandas.DataFrame
         One line per asked row: `decision`, the class that the model gives it now; `goal`, in words; `before`, as in
-        `summary`; and `closest`, the best value that a row with no answer reached.
+        `summary`; `closest`, the best value that a row with no answer reached; and `no_answer`, the values from which
+        its `reason` is worded.
+    reasons : pandas.DataFrame
+        The principal reasons of each row that misses the target, with `row` and `rank`. It is empty unless `explain`
+        was asked for them.
+
+        - `part`: the policy's part that the row fails. It is empty for a plain model.
+        - `feature`: it is empty for a formula.
+        - `shortfall`: what the row's value costs it, in log odds or in the prediction's units.
+        - `changeable`: `"alone"` if some permitted value of it meets the target, `"jointly"` if it may change but is
+          not enough, and `"no"` if it is fixed.
     run : dict
-        The record of the call, in values that JSON can hold: `version`, `seed`, `method`, `settings`, `target`, `n`,
-        `constraints`, `categorical`, `measure`, `model`, `data`, `laws`, `glossary` and `cost`. `assumed` holds the
-        lines of `Explainer.assumed`, and `freed` the protected traits that were let change. `model` and `data` each
-        have a `digest`. The model's is of its outputs on reference rows and mixtures of them, since a function has no
-        bytes to hash. `stopped` is None, or says what ended the call early: `"time_limit"`, `"interrupt"`,
+        The record of the call, in values that JSON can hold: `version`, `time`, `seed`, `method`, `settings`, `target`,
+        `n`, `constraints`, `categorical`, `measure`, `model`, `data`, `laws`, `glossary` and `cost`. `assumed` holds
+        the lines of `Explainer.assumed`, and `freed` the protected traits that were let change. `model` and `data`
+        each have a `digest`. The model's is of its outputs on reference rows and mixtures of them, since a function has
+        no bytes to hash. `stopped` is None, or says what ended the call early: `"time_limit"`, `"interrupt"`,
         `"terminate"`, or `"error"` with its text in `error`. `compiled` says whether a compiled copy of the model was
         searched, and `compiled_note` why not.
 
@@ -179,20 +195,36 @@ class Result(ResultTables):
 
         return grouping(self, group).table()
 
-    def to_html(self, path: str | Path, *, group: Any = None, title: str | None = None, row: int | None = None) -> None:
-        """Write the report, or the page for one person, as one HTML file that needs no network.
+    def to_html(
+        self,
+        path: str | Path,
+        *,
+        group: Any = None,
+        title: str | None = None,
+        row: int | None = None,
+        template: str | Path | None = None,
+        fields: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Write the report, or the letter to one person, as one HTML file that needs no network.
 
         Parameters
         ----------
         path : str or Path
             A file that is already there is replaced, whole or not at all.
         group : column name, or one value per asked row, optional
-            Adds the comparison that `by_group` makes, with its conclusion. The page for one person never shows it.
+            Adds the comparison that `by_group` makes, with its conclusion. A letter never shows it.
         title : str, optional
             The heading of the page.
         row : int, optional
-            The position of one asked row, counted from 0. The file is then that person's page: the decision, the
-            options, what was held fixed and a caveat. It holds nothing of any other row, and the model is not asked.
+            The position of one asked row, counted from 0. The file is then that person's letter: the decision, its
+            reasons, what would change it and what was held fixed. It holds nothing of any other row, and the model is
+            not asked.
+        template : str or Path, optional
+            A Jinja file for the letter, which runs in a sandbox with escaping on. It receives `fields`, and `name`,
+            `date`, `decision`, `reasons` and `options`. The last two are lists, whose items print as text.
+        fields : mapping, optional
+            Your own values for the letter. The default one uses "recipient", "sender", and "contact" for whom to ask
+            for a review.
 
         Examples
         --------
@@ -205,14 +237,16 @@ class Result(ResultTables):
         """
         from elsewise.core.writing import write_text
 
+        if row is None and template is not None:
+            raise InputError("`template` is for one person's letter.", "Give `row` too.")
         if row is None:
             from elsewise.presentation.report import document
 
-            write_text(document(self, self._origin, group, title), path)
+            write_text(document(self, self._origin, group, title, fields), path)
         else:
             from elsewise.presentation.letter import letter
 
-            write_text(letter(self, row, title), path)
+            write_text(letter(self, row, title, template, fields), path)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Store the result as Parquet and JSON, for `load`. The glossary is stored too, but not the model or the data.
@@ -239,8 +273,9 @@ class Result(ResultTables):
         storage.save(self._shareable(), folder, overwrite=overwrite)
 
     def _shareable(self) -> "Result":
-        rows, answers = without_unused_categories([self.rows, self.counterfactuals], self._private_categories)
-        labelled = {"rows": rows, "counterfactuals": answers, "status": self.status, "outcomes": self.outcomes}
+        names = [name for name in ("rows", "counterfactuals", "first_rows") if getattr(self, name) is not None]
+        of_the_data = without_unused_categories([getattr(self, name) for name in names], self._private_categories)
+        labelled = dict(zip(names, of_the_data, strict=True)) | {"status": self.status, "outcomes": self.outcomes}
         return replace(self, **{name: without_unused_labels(table) for name, table in labelled.items()})
 
     def __repr__(self) -> str:
@@ -287,4 +322,4 @@ def load(folder: str | Path) -> Result:
 
 
 def _by_name(tables: ResultTables) -> dict[str, Any]:
-    return {item.name: getattr(tables, item.name) for item in fields(ResultTables)}
+    return {item.name: getattr(tables, item.name) for item in dataclasses.fields(ResultTables)}

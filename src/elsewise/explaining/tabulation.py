@@ -100,7 +100,7 @@ class _Tables:
             "coherence": Effects(answers.effect, answers.sign).coherence,
             "on_data": answers.support <= problem.reference.geometry.on_data_limit,
             "possible": answers.possible,
-            "ranges_proved": getattr(answers, "ranges_proved", np.ones(len(answers.owner), bool)),
+            "ranges_proved": answers.ranges_proved,
         }
         return table_of("summary", self._keys | columns)
 
@@ -123,12 +123,7 @@ class _Tables:
             table[side] = np.where(constraints.numeric[column], codes[line, column], np.nan)
         table |= {"effect": answers.effect[line, feature], "coherent": answers.sign[line, feature] >= 0}
         table["needed"] = answers.needed[line, feature]
-        schema, rounded, new = constraints.schema, constraints.schema.with_rounded_ranges, answers.codes[line, column]
-        low, high = answers.works_from[line, column], answers.works_to[line, column]
-        table["works_from"] = np.where(low == schema.low[column], np.fmin(rounded.low[column], new), low)
-        table["works_to"] = np.where(
-            (high == schema.high[column]) & ~constraints.is_clock[column], np.fmax(rounded.high[column], new), high
-        )
+        table |= {"works_from": answers.works_from[line, column], "works_to": answers.works_to[line, column]}
         table["open_ended"] = answers.open_ended[line, column]
         return table_of("changes", table)
 

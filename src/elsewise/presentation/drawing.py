@@ -140,12 +140,12 @@ def draw_changes(ax: Axes, tables: ResultTables, row: int, rank: int) -> Axes:
 
 def _with_one_wait(phrasing: Phrasing, changes: list[ChangeLine]) -> list[ChangeLine]:
     """The clocks move as one, and each has the effect of the whole wait."""
-    clocks = [change for change in changes if str(change.feature) in phrasing.stated("clocks")]
+    clocks = [change for change in changes if str(change.feature) in phrasing.timed]
     return [change for change in changes if change not in clocks[1:]]
 
 
 def _change_name(phrasing: Phrasing, change: ChangeLine, wait: float, wraps: bool) -> str:
-    if wait and str(change.feature) in phrasing.stated("clocks"):
+    if wait and str(change.feature) in phrasing.timed:
         return f"wait {duration(wait)}"
     feature = shortened(phrasing.name(change.feature), 36)
     move = " → ".join(shortened(value, 22) for value in phrasing.shown(change, follows=True))

@@ -75,7 +75,7 @@ def _moves(phrasing: Phrasing, feature: Hashable, lines: pd.DataFrame) -> list[M
         if (chosen := sign * rise > 0).any():
             size = float(f"{np.quantile(sign * rise[chosen], 0.5, method='lower'):.3g}")
             typical = phrasing.unit(feature).write_move(size, roughly=True)
-            advice = "wait" if str(feature) in phrasing.stated("clocks") else f"{verb} {name}"
+            advice = "wait" if str(feature) in phrasing.timed else f"{verb} {name}"
             moves.append(Move(len(set(rows[chosen])), f"{way}, typically by {typical}", advice))
     for text, count in lines[np.isnan(rise)].groupby("new", sort=False)["row"].nunique().items():
         level = phrasing.level(feature, text)

@@ -10,6 +10,7 @@ from elsewise.constraints.limits import Limit
 from elsewise.core.text import capitalised
 from elsewise.presentation.language import later
 from elsewise.presentation.phrasing import Phrasing
+from elsewise.presentation.steps import duration
 
 _MOST_CHARACTERS = 120  # of a rule
 _MOST_NAMES, _MOST_VALUES = 3, 4
@@ -98,6 +99,8 @@ def predicate(phrasing: Phrasing, limit: Limit) -> str:
             return say("can only change to a multiple of {step}", step=phrasing.amount(name, entry))
         case "moves":
             return _moves(phrasing, name, *entry)
+        case "windows" if entry is not None:
+            return say("only falls to 0, after a wait of {time}", time=duration(entry, language=phrasing.language))
         case "follows":
             return say("must rise if {other} does", other=phrasing.mention(entry))
         case limits.OWN_CODE:

@@ -17,6 +17,7 @@ _DROPPED = {
     "steps": "let {column} change to a value that is no multiple of {entry}",
     "special_codes": "let {column} leave its special code",
     "clocks": "let {column} change without waiting",
+    "windows": "let {column} change without waiting",
 }
 
 

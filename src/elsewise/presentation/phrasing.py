@@ -59,6 +59,11 @@ class Phrasing:
         """One field of the run's constraints. The keys of a mapping are text."""
         return self.run["constraints"].get(field, {})
 
+    @cached_property
+    def timed(self) -> set[str]:
+        """The columns that only a wait changes."""
+        return {*self.stated("clocks"), *self.stated("windows")}
+
     def limited(self, field: str) -> list[Any]:
         """The columns that are `immutable`, or that only `increase` or `decrease`, whether stated or assumed."""
         named = [
@@ -66,9 +71,9 @@ class Phrasing:
             *(line["column"] for line in self.run.get("assumed", ()) if line["limit"] == field),
         ]
         if field == "immutable" and (mutable := self.stated("mutable")):
-            clocks = self.stated("clocks") if set(map(str, mutable)) & set(self.stated("clocks")) else ()
+            clocks = self.timed if set(map(str, mutable)) & self.timed else ()
             free = {*map(str, mutable), *self.stated("derived"), *clocks}
-            features = dict.fromkeys(self._group_of.get(name, name) for name in map(_key, self.run["data"]["columns"]))
+            features = dict.fromkeys(self._group_of.get(name, name) for name in self.columns)
             named = [name for name in features if str(name) not in free]
         return named
 
@@ -205,10 +210,14 @@ class Phrasing:
 
         return TOKEN.sub(reworded, text) if self._is_spaced else text
 
+    @property
+    def columns(self) -> list[Any]:
+        return list(map(_key, self.run["data"]["columns"]))
+
     @cached_property
     def features(self) -> set[str]:
         """The columns and groups that have text for a name."""
-        return {name for name in (*self.run["data"]["columns"], *self.stated("one_hot")) if isinstance(name, str)}
+        return {name for name in (*self.columns, *self.stated("one_hot")) if isinstance(name, str)}
 
     def row_noun(self, index: pd.Index) -> str:
         """What the rows' labels are: "Row", or by the index's name "Line" or "Patient"."""
@@ -240,6 +249,18 @@ class Phrasing:
         if not named or spelling(label) in map(spelling, aimed if len(labels) > 2 else ()):
             return None
         return self.say("not {outcome}", outcome=self.language.listed(list(named), either=True))
+
+    def verdict(self, is_met: bool) -> str | None:
+        """The glossary's words for a row on one side of a cut-off, if it has any."""
+        aimed = named_classes(self.target)
+        others = [label for label in self.run["model"]["classes"] if label not in aimed]
+        words = [self.outcome_words(label) for label in aimed]
+        if not all(words):
+            return None
+        if not is_met and len(others) == 1:
+            return self.outcome_words(others[0])
+        text = self.language.listed(list(dict.fromkeys(filter(None, words))), either=True)
+        return text if is_met else self.say("not {outcome}", outcome=text)
 
     def _either(self, labels: list[Any]) -> str:
         """Classes with the same words count as one. A list of numbers reads "class 7, 8 or 9"."""
@@ -274,6 +295,12 @@ class Phrasing:
             return self.say("predicted {name}", name=self._names[PREDICTION])
         return self.say(_MEASURES[self.run["measure"]])
 
+    @property
+    def estimate(self) -> str:
+        """A regression's output, as a person is told of it."""
+        name = self._names.get(PREDICTION)
+        return self.say("our estimate of {name}", name=name) if name else self.say("our estimate")
+
     def measure(self, decision: Any = None) -> str:
         """The same in full, for a row with this decision: "probability of 'good'"."""
         if self.run["measure"] == PREDICTION:
@@ -289,16 +316,28 @@ class Phrasing:
             return self.say("a {measure} of at least {low}", measure=self.measure(), low=self.cut_off)
         if not isinstance(self.target, Range | Change):
             return self._either(self.wanted(decision))
-        low, high = self._range(before)
+        low, high = self._ends(before)
+        if low and high:
+            return self.say("a {measure} between {low} and {high}", measure=self.quantity, low=low, high=high)
+        if low:
+            return self.say("a {measure} of at least {low}", measure=self.quantity, low=low)
+        return self.say("a {measure} of at most {high}", measure=self.quantity, high=high)
+
+    def aim(self, before: float) -> str:
+        """A regression's target alone: "at least 30"."""
+        low, high = self._ends(before)
+        if low and high:
+            return self.say("between {low} and {high}", low=low, high=high)
+        return self.say("at least {low}", low=low) if low else self.say("at most {high}", high=high)
+
+    def _ends(self, before: float) -> list[str]:
+        """Those of `_range` as text, which is empty for an open one."""
+        low, high = ends = self._range(before)
         if (unit := self._units.get(PREDICTION)) is None:
-            least, most = map(self.language.digits, number_pair(low, high))
+            texts = list(map(self.language.digits, number_pair(low, high)))
         else:
-            least, most = unit.write(low, *_near(low, high)), unit.write(high, *_near(high, low))
-        if math.isinf(low):
-            return self.say("a {measure} of at most {high}", measure=self.quantity, high=most)
-        if math.isinf(high):
-            return self.say("a {measure} of at least {low}", measure=self.quantity, low=least)
-        return self.say("a {measure} between {low} and {high}", measure=self.quantity, low=least, high=most)
+            texts = [unit.write(low, *_near(low, high)), unit.write(high, *_near(high, low))]
+        return [text if math.isfinite(end) else "" for text, end in zip(texts, ends, strict=True)]
 
     def _range(self, before: float) -> tuple[float, float]:
         """The bounds of a regression's target, for a row with this prediction."""

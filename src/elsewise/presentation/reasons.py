@@ -8,6 +8,7 @@ import pandas as pd
 
 from elsewise.core.text import capitalised
 from elsewise.data.frames import to_pandas
+from elsewise.presentation.language import later
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.results.schema import FIXED, ReasonLine
 from elsewise.results.tables import EVERY_ROW, ResultTables, reason_lines
@@ -67,4 +68,5 @@ def _worded(phrasing: Phrasing, line: ReasonLine, own: Mapping[Hashable, Any]) -
         value = phrasing.level(line.feature, next((dummy for dummy in dummies if own[dummy] == 1), "none"))
     else:
         value = phrasing.cell(line.feature, own[line.feature])
-    return Reason(name, phrasing.say("{name} ({value})", name=name, value=value), line.changeable)
+    text = later("{name}: {value}") if phrasing.personal else later("{name} ({value})")
+    return Reason(name, phrasing.say(text, name=name, value=value), line.changeable)

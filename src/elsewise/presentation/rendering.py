@@ -7,8 +7,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from elsewise.core.text import capitalised, counted, number, percent, some
 
-TITLE = "What would change the model’s decision"
-
 
 @cache
 def environment() -> Environment:

@@ -1,6 +1,6 @@
 """The report: what a run found, in the sentences that open it and in the parts that its templates lay out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -17,12 +17,15 @@ from elsewise.presentation.features import FeatureUse, coherent_answers, feature
 from elsewise.presentation.gaps import FEWEST_ROWS, grouping
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.presentation.quality import assess
+from elsewise.presentation.reasons import Reason, ReasonCount, commonest, reasons_by_row
 from elsewise.presentation.record import record_lines, target_wording
-from elsewise.presentation.rendering import TITLE, environment
-from elsewise.presentation.rows import cards, held
+from elsewise.presentation.rendering import environment
+from elsewise.presentation.rows import cards
 from elsewise.results.record import Origin
-from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables
+from elsewise.results.schema import ALREADY_MET, FIXED, FOUND, NOT_FOUND
+from elsewise.results.tables import ResultTables
 
+TITLE = "What would change the model’s decision"
 _PAGE_ROWS = 100
 _MOST_ROWS = 100_000  # listed one by one; more would make a file too large to open
 _NOTEBOOK_ROWS = 10
@@ -44,10 +47,17 @@ _STOPS = {
 }
 
 
-def document(tables: ResultTables, origin: Origin | None, group: Any = None, title: str | None = None) -> str:
-    """A whole HTML page that needs no other file."""
+def document(
+    tables: ResultTables,
+    origin: Origin | None,
+    group: Any = None,
+    title: str | None = None,
+    fields: Mapping[str, Any] | None = None,
+) -> str:
+    """A whole HTML page that needs no other file. `fields` are for the default letters that it opens."""
     phrasing = Phrasing(tables.run, english=True)
     audit = None if group is None else _audit(tables, group)  # first, so that a bad `group` is refused at once
+    shared = letter.frame(Phrasing(tables.run, personal=True), title, letter.checked_fields(fields, True))
     return (
         environment()
         .get_template("document.html")
@@ -55,10 +65,10 @@ def document(tables: ResultTables, origin: Origin | None, group: Any = None, tit
             _views(tables, phrasing, origin),
             title=TITLE if title is None else title,
             audit=audit,
-            cards=_rendered_cards(tables, phrasing, _MOST_ROWS),
+            cards=_rendered_cards(tables, phrasing, _MOST_ROWS, shared["headings"], shared["greeting"]),
             page_rows=_PAGE_ROWS,
             most_features=None,
-            held=held(phrasing),
+            own_page=shared,
             letter_style=letter.STYLE,
         )
     )
@@ -75,9 +85,11 @@ def fragment(tables: ResultTables, origin: Origin | None) -> str:
     return template.render(views, audit=None, cards=fitting, most_features=_NOTEBOOK_FEATURES)
 
 
-def _rendered_cards(tables: ResultTables, phrasing: Phrasing, count: int) -> list[str]:
+def _rendered_cards(
+    tables: ResultTables, phrasing: Phrasing, count: int, headings: dict[str, str] | None = None, greeting: str = ""
+) -> list[str]:
     render = environment().get_template("card.html").module.card  # type: ignore[attr-defined]
-    return [render(card, True) for card in cards(tables, phrasing, slice(0, count))]
+    return [render(card, headings, greeting) for card in cards(tables, phrasing, slice(0, count))]
 
 
 def _audit(tables: ResultTables, group: Any) -> dict[str, Any] | None:
@@ -90,7 +102,7 @@ def _audit(tables: ResultTables, group: Any) -> dict[str, Any] | None:
 
 def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> dict[str, Any]:
     states, uses = tables.status["status"].value_counts(), feature_uses(tables, phrasing)
-    shared = tables.run.get("shared_actions", {"actions": []})
+    shared, reasons = tables.run.get("shared_actions", {"actions": []}), reasons_by_row(tables, phrasing)
     return {
         "run": tables.run,
         "target": target_wording(phrasing),
@@ -99,7 +111,11 @@ def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> d
         **{state: int(states.get(state, 0)) for state in (FOUND, ALREADY_MET, NOT_FOUND)},
         "left_out": " ".join(left_out(tables)),
         "stop": stop(phrasing),
-        "help": help_for_most(tables, uses),
+        "help": commonest_advice(tables, uses),
+        "best_action": best_action(tables),
+        "reasons": (counts := commonest(reasons)),
+        "with_reasons": len(reasons),
+        "refused_for": refused_for(reasons, counts),
         "why_no_answer": why_no_answer(tables),
         "assumed": assumed(phrasing),
         "freed_traits": freed_traits(tables, phrasing),
@@ -182,8 +198,23 @@ def freed_traits(tables: ResultTables, phrasing: Phrasing) -> str:
     return f"{text}: {each}. Such answers show how the model decides. They are no advice to give."
 
 
-def help_for_most(tables: ResultTables, uses: list[FeatureUse]) -> str:
-    """For the reader who asks what would help most people."""
+def refused_for(by_row: dict[int, list[Reason]], counts: list[ReasonCount]) -> str:
+    """The commonest reasons, and how many rows are refused for something that they cannot change."""
+    if not by_row:
+        return ""
+    fixed = [[reason.changeable == FIXED for reason in own] for own in by_row.values()]
+    first, among = sum(own[0] for own in fixed), sum(map(any, fixed))
+    named = "; ".join(f"{line.subject} ({counted(line.rows, 'row')})" for line in counts[:3])
+    text = f"The commonest {'reasons' if len(counts) > 1 else 'reason'}: {named}."
+    if not among:
+        return f"{text} No row has a principal reason that it cannot change."
+    return (
+        f"{text} For {among:,} of {counted(len(by_row), 'row')}, a principal reason is something that they cannot "
+        f"change. For {first:,} it is the first reason."
+    )
+
+
+def best_action(tables: ResultTables) -> str:
     if (shared := tables.run.get("shared_actions")) and shared["actions"]:
         served, rows, count = (
             sum(action["served"] for action in shared["actions"]),
@@ -196,6 +227,10 @@ def help_for_most(tables: ResultTables, uses: list[FeatureUse]) -> str:
             f"of the {rows:,} {which} that miss the target."
         )
         return text if count == 1 else f"{text} Together, {count} actions serve {served:,} ({percent(served / rows)})."
+    return ""
+
+
+def commonest_advice(tables: ResultTables, uses: list[FeatureUse]) -> str:
     found = int((tables.status["status"] == FOUND).sum())
     moves = [move for use in uses for move in use.moves if move.advice]
     if found < 2 or not moves:

@@ -31,12 +31,13 @@ class Step(NamedTuple):
     text: str
     change: ChangeLine
     objection: str  # empty for a coherent change
+    is_one_figure: bool = False  # it names an amount, and permits no other
 
 
 def steps(phrasing: Phrasing, answer: Answer) -> list[Step]:
     """A step for each change, in the order of `KINDS`. A wait is one step, from which the clocks' changes ensue."""
     line = answer.line
-    clocks = phrasing.stated("clocks") if line.wait > 0 else {}
+    clocks = phrasing.timed if line.wait > 0 else set()
     following = {*phrasing.stated("derived"), *map(str, line.effects), *clocks}
     waits = [change for change in answer.changes if str(change.feature) in clocks]
     if not waits and all(str(change.feature) in following for change in answer.changes):
@@ -53,7 +54,8 @@ def steps(phrasing: Phrasing, answer: Answer) -> list[Step]:
     for change in answer.changes:
         kind = ENSUING if str(change.feature) in following else kind_of(change)
         objection = "" if str(change.feature) in clocks else phrasing.objection(change, line)
-        found.append(Step(kind, _change(phrasing, change, kind == ENSUING), change, objection))
+        is_one_figure = kind != ENSUING and phrasing.is_amount(change) and not _far_end(phrasing, change)
+        found.append(Step(kind, _change(phrasing, change, kind == ENSUING), change, objection, is_one_figure))
     if not any(step.kind == REQUIRED for step in found):  # the model needs some of them, though no single one
         found = [step if step.kind == ENSUING else step._replace(kind=REQUIRED) for step in found]
     return sorted(found, key=lambda step: KINDS.index(step.kind))
@@ -110,6 +112,7 @@ def _wait(phrasing: Phrasing, years: float, clocks: list[ChangeLine]) -> str:
     language, rates = phrasing.language, phrasing.stated("clocks")
     if any(clock.open_ended for clock in clocks):
         return phrasing.say("wait at least {time}", time=duration(years, math.inf, language))
+    clocks = [clock for clock in clocks if str(clock.feature) in rates]
     reach = [(clock.works_to - clock.old_number) / rates[str(clock.feature)] for clock in clocks]
     longest = float(np.nanmax([years, *reach]))
     # The end is rounded down. Beside a clock that counts days, a calendar's months may run over.
@@ -133,8 +136,7 @@ def _change(phrasing: Phrasing, change: ChangeLine, ensues: bool) -> str:
         return say("{name} goes from {old} to {new}", name=name, old=old, new=new)
     if not phrasing.is_amount(change):
         return say("change {name} from {old} to {new}", name=name, old=old, new=new)
-    rises = change.new_number > change.old_number
-    end = _end(phrasing, change, change.works_to if rises else change.works_from)
+    rises, end = change.new_number > change.old_number, _far_end(phrasing, change)
     if end and change.open_ended:
         if rises:
             return say("raise {name} from {old} to at least {new}", name=name, old=old, new=new)
@@ -158,8 +160,9 @@ def _told_apart(phrasing: Phrasing, old: str, new: str) -> tuple[str, str]:
     return old, new
 
 
-def _end(phrasing: Phrasing, change: ChangeLine, end: float) -> str:
-    """An end of a change's range, rounded inwards; empty if there is none, or it is the new value itself."""
+def _far_end(phrasing: Phrasing, change: ChangeLine) -> str:
+    """How far a change may go, rounded inwards; empty if that is not known, or is the new value itself."""
+    end = change.works_to if change.new_number > change.old_number else change.works_from
     if not math.isfinite(end) or math.isclose(end, change.new_number, rel_tol=1e-12):
         return ""
     if not float(end).is_integer():  # shed the noise of binary fractions, which would turn 0.7 into 0.69999

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from html import escape
 from numbers import Integral
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
+from elsewise.constraints.entries import amount_and_share
+from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.text import counted, percent
 from elsewise.explaining.actions.search import Assignment, closest_values, find_actions
@@ -122,7 +124,11 @@ def share_actions(problem: Problem, k: int, as_result: Callable[[list[Solved]], 
         settings={"k": int(k)},
         shared_actions={"rows": len(waiting), "actions": plain(records)},
     )
-    lines = [(record["action"], *change.values()) for record in records for change in record["changes"]]
+    lines = [
+        (record["action"], change["feature"], change["add"], change["set"])
+        for record in records
+        for change in record["changes"]
+    ]
     actions = pd.DataFrame(lines, columns=["action", "feature", "add", "set"], dtype=object)
     totals = [(line["action"], line["served"], line["served"] / len(waiting), line["cost"]) for line in records]
     summary = pd.DataFrame(totals, columns=["action", "rows", "share", "cost"])
@@ -135,7 +141,7 @@ def _records(problem: Problem, found: Assignment) -> Iterator[dict[str, Any]]:
         own = found.action == place
         if own.any():
             rows, codes = problem.rows[own], found.codes[own]
-            changes = list(_changes(problem, action, np.nan_to_num(codes - rows).max(axis=0)))
+            changes = list(_changes(problem, action, rows, codes))
             cost = float(found.cost[own].mean())
             record = {"action": place + 1, "served": int(own.sum()), "cost": cost, "changes": changes}
             if problem.constraints.is_clock.any():
@@ -143,17 +149,53 @@ def _records(problem: Problem, found: Assignment) -> Iterator[dict[str, Any]]:
             yield record
 
 
-def _changes(problem: Problem, action: Any, largest_rise: Any) -> Iterator[dict[str, Any]]:
+def _changes(problem: Problem, action: Array, rows: Array, codes: Array) -> Iterator[dict[str, Any]]:
     """A `one_hot` group has one line, which names the column to turn on. A wait has one for each clock."""
-    constraints = problem.constraints
+    constraints, largest_rise = problem.constraints, np.nan_to_num(codes - rows).max(axis=0)
     action = np.where(constraints.is_clock & np.isnan(action) & (largest_rise > 0), largest_rise.round(12), action)
     for position in np.flatnonzero(~np.isnan(action)).tolist():
         column, feature = problem.schema.columns[position], constraints.feature[position]
         if column.kind == "number":
-            yield {"feature": column.name, "add": float(action[position]), "set": None}
+            stops = _stops(problem, position, action[position], rows[:, position], codes[:, position])
+            yield {"feature": column.name, "add": float(action[position]), "set": None, "stops": stops}
         elif not constraints.is_dummy[position]:
             yield {"feature": column.name, "add": None, "set": column.value(action[position])}
         elif position == (dummies := np.flatnonzero((constraints.feature == feature) & ~np.isnan(action)))[0]:
             columns = problem.schema.columns
             on = (columns[at].name for at in dummies.tolist() if columns[at].value(action[at]) == 1)
             yield {"feature": constraints.feature_names[feature], "add": None, "set": next(on, "none")}
+
+
+class Stops(TypedDict):
+    """How an action's amount for one number is cut short, among the rows that it serves."""
+
+    most: float  # the largest move that a row makes
+    in_full: bool  # some row moves that far, and stops at no bound
+    share: float | None  # of their own value, by which some rows move because a stated move allows no more
+    end: float | None  # the one value at which some rows stop
+    otherwise: bool  # some rows stop in another way
+
+
+def _stops(problem: Problem, position: int, amount: float, old: Array, new: Array) -> Stops:
+    column, step = problem.schema.columns[position], problem.constraints.domain.step[position]
+    is_amount = ~np.isnan(old) & ~np.isin(old, column.special)
+    old, new = old[is_amount], new[is_amount]
+    moves = np.abs(new - old)
+    most, dust = moves.max(initial=0), column.dust * np.abs([*old, *new]).max(initial=0)
+    most = abs(amount) if abs(most - abs(amount)) <= 2 * dust else round(most, max(column.decimals, 0) + 3)
+    short = moves < most - 2 * dust
+    stated = problem.constraints.spec.moves.get(column.name, (None, None))[int(amount > 0)]
+    share = abs(amount_and_share(stated, min if amount > 0 else max)[1])
+    by_share = short & (np.abs(moves - share * np.abs(old)) < step)
+    ends = np.unique(new[short & ~by_share & (moves > 0)])
+    end = float(column.text(ends[0])) if len(ends) == 1 else None
+    # A row that is at that end already, or past it, does not move.
+    at_end = np.zeros(len(new), bool) if end is None else np.sign(amount) * (new - ends[0]) >= 0
+    beyond = (at_end & (moves > 0) & (new != ends[0])).any() if end is not None else False
+    return {
+        "most": float(most),
+        "in_full": bool((~at_end).any()),
+        "share": share if by_share.any() else None,
+        "end": end,
+        "otherwise": bool(beyond or (short & ~by_share & ~at_end).any()),
+    }

@@ -25,6 +25,8 @@ _GROWN = np.array([1.0, 1.4, 2.0, 4.0, 8.0])  # an answer just reaches the targe
 # A round tries each chosen action's mutants on a few of its rows, and the most promising of them on every row.
 _MUTANTS, _PROBES, _PROMISING = 120, 6, 12
 _RESCALED, _MERGED = 3, 2  # further candidates from each chosen action, in each round
+_MAKING_UP = np.array([1.0, 1.003, 1.01, 1.02, 1.04, 1.08])
+_WORTH_A_CHANGE = 0.02  # of an action's cost: a change that saves less is not worth telling
 _KEPT = 600  # of the latest candidates, besides the chosen ones and each row's cheapest
 _RESTARTS = 6  # from the best choice with two actions replaced at random, since two may have to change at once
 
@@ -119,14 +121,19 @@ class _Pool:
         self.chosen = np.searchsorted(kept, self.chosen).tolist()
 
     def simplify(self, variation: Variation) -> bool:
-        """Drops one change from each chosen action that does as well without it, and tells whether any did."""
+        """Drops one change from each chosen action that does nearly as well without it, and tells whether any did.
+
+        The other amounts may grow a little in its place, so a change that only tips the last row over goes too.
+        """
         dropped = False
         for line in self.chosen:
-            simpler = variation.simpler(self.actions[line])
+            simpler = variation.scaled(variation.simpler(self.actions[line]), _MAKING_UP)
             others = self.costs[[other for other in self.chosen if other != line]]
             outcomes = try_actions(self._problem, simpler)
             totals = [total_cost(np.vstack([others, own])) for own in outcomes.cost]
-            if totals and min(totals) <= total_cost(self.costs[self.chosen]):
+            unserved, cost = total_cost(self.costs[self.chosen])
+            own_cost = self.costs[line][self.costs[line] < others.min(axis=0, initial=np.inf)].sum()
+            if totals and min(totals) <= (unserved, cost + _WORTH_A_CHANGE * own_cost):
                 best, dropped = totals.index(min(totals)), True
                 self.actions[line], self.costs[line] = simpler[best], outcomes.cost[best]
         return dropped

@@ -10,13 +10,14 @@
   // Users' text is escaped, so every "<" here opens one of the report's own tags.
   const rows = more.textContent.split(/(?=<article )/).slice(1).map((html, place) => ({ html, place }));
 
+  const LETTER = /<template>(.*)<\/template>/s;
   const ENTITIES = { "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#34;": '"', "&#39;": "'", "&nbsp;": " " };
   const folded = (text) =>
     text.normalize("NFKD").replace(/[\u0300-\u036f]|(?<=\d),(?=\d{3})/g, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
   const unescaped = (html) => html.replace(/<[^>]*>/g, " ").replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? entity);
   const labelOf = (row) => (row.label ??= unescaped(row.html.slice(row.html.indexOf("<bdi>"), row.html.indexOf("</bdi>"))).trim());
   const nameOf = (row) => (row.name ??= folded(labelOf(row)));
-  const textOf = (row) => (row.text ??= folded(unescaped(row.html)));
+  const textOf = (row) => (row.text ??= folded(unescaped(row.html.replace(LETTER, ""))));
   const classesOf = (row) => row.html.split('"', 2)[1].split(" ");
   const shapeOf = (name) => name.replace(/\d+/g, "0");
   const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -68,8 +69,8 @@
     Object.assign(the("mentions"), { hidden: !found.others, textContent: `Show ${counted(found.others, "row")} with this text` });
     const searched = state.query.trim() !== "" || state.kind !== FRESH.kind;
     const person = rows[state.alone] ?? (searched && found.rows.length === 1 ? found.rows[0] : null);
-    the("person").innerHTML = person?.html ?? "";
-    the("person").querySelectorAll(".ew-expert").forEach((part) => part.remove());
+    the("person").innerHTML = person?.html.match(LETTER)[1] ?? "";
+    the("assumptions").hidden = !the("person").querySelector(".ew-option");
     const modes = { "ew-searched": searched, "ew-one": person !== null, "ew-alone": state.alone !== null };
     for (const [mode, on] of Object.entries(modes)) document.body.classList.toggle(mode, on);
   }
@@ -93,7 +94,7 @@
 
   function save() {
     const page = document.implementation.createHTMLDocument(`${noun} ${labelOf(rows[state.alone])}`);
-    page.documentElement.lang = "en";
+    page.documentElement.lang = the("letter").lang;
     page.head.prepend(...[...document.querySelectorAll("meta[charset], meta[name=viewport], #letter-style")].map((part) => part.cloneNode(true)));
     page.body.append(the("letter").cloneNode(true));
     const address = URL.createObjectURL(new Blob([`<!DOCTYPE html>\n${page.documentElement.outerHTML}`], { type: "text/html" }));
