@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from elsewise.constraints.limits import limits_sentence
 from elsewise.core import causes
 from elsewise.core.arrays import Array
+from elsewise.methods import no_answer
 from elsewise.methods.exact.formulation import RowOptions, feature_weights
 from elsewise.methods.exact.knapsack import cheapest_sum
 from elsewise.methods.exact.proving import LEAST_GAP, BoundedAnswer, Candidate, CopyIsWrong, Prover, judged
 from elsewise.methods.exact.space import answer_space
 from elsewise.methods.exact.target import conditions_of
+from elsewise.methods.no_answer import Finding
 from elsewise.methods.problem import Problem, Proposals
 
 Heuristic = Callable[[Problem, int], Proposals]
-_UNPROVED = "The search found no change that meets the target, and"
+_UNFINISHED = Finding(no_answer.PROOF_UNFINISHED)
 
 
 @dataclass
@@ -28,7 +29,7 @@ class _Findings:
     misses: list[Candidate] = field(default_factory=list)  # permitted candidates that show how close a row comes
     closest: float | None = None  # if that is proved
     cause: str = causes.SEARCH
-    reason: str = f"{_UNPROVED} it was not proved in the time allowed that there is none."
+    reason: Finding = _UNFINISHED
 
 
 class ExactSearch:
@@ -58,7 +59,7 @@ class ExactSearch:
         for row, found in self._starts(rows[~copied], n, False).items():
             answers = self._unnested(row, [candidate for candidate in found if candidate.valid])
             findings[row] = _Findings([BoundedAnswer(candidate, 0.0) for candidate in answers], found)
-            findings[row].reason = f"{_UNPROVED} nothing is proved, since the model's copy does not hold for this row."
+            findings[row].reason = Finding(no_answer.COPY_FAILS)
         return self._as_proposals(dict(sorted(findings.items())))
 
     def _prover(self, options: RowOptions, known: list[Candidate]) -> Prover:
@@ -114,16 +115,9 @@ class ExactSearch:
             answer = prover.cheapest(earlier, answer.bound)
         if answers or answer.bound < math.inf:
             return _Findings(answers, known)
-        inferred, stated = self.problem.bounds.inferred_limits(row), self.problem.bounds.stated_limits(row)
-        if not inferred or prover.is_impossible():
-            cause, reason = causes.IMPOSSIBLE, "Impossible: it is proved that no permitted change meets the target."
-        else:
-            cause = causes.DATA_LIMITS
-            proved = "It is proved that no change meets the target within limits that come from the data"
-            reason = limits_sentence(proved, inferred).lstrip()
-        reason += limits_sentence("The constraints are", stated)
-        miss, is_closest = prover.closest()
-        reason += "" if is_closest else " A permitted change may come closer than any that was found."
+        is_impossible = not self.problem.bounds.inferred_limits(row) or prover.is_impossible()
+        cause, (miss, is_closest) = causes.IMPOSSIBLE if is_impossible else causes.DATA_LIMITS, prover.closest()
+        reason = Finding(no_answer.PROVED if is_closest else no_answer.PROVED_BUT_NOT_CLOSEST)
         misses = known if miss is None else [*known, miss]
         return _Findings([], misses, miss.value if miss and is_closest else None, cause, reason)
 
