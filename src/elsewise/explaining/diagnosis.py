@@ -14,10 +14,11 @@ from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.core.errors import ModelError
 from elsewise.data.frames import to_pandas
-from elsewise.explaining import reasons
 from elsewise.explaining.relaxations import DATA_RANGE, Relaxation, relaxations
+from elsewise.explaining.unanswered import model_failures
 from elsewise.methods.exact import Exact
 from elsewise.methods.problem import Problem
+from elsewise.presentation.unanswered import ZERO_PREDICTION, model_fails
 from elsewise.results.tables import NOT_FOUND, ResultTables
 
 _RELUCTANCE = 1_000.0  # the weight on a freed feature, so that the answer asks as little of it as it can
@@ -147,9 +148,9 @@ class Diagnosis:
 
     def _words(self, row: int, suggestion: SuggestedRelaxation | None, ways: list[Relaxation]) -> tuple[str, str, str]:
         if self.problem.goal.failed[row]:
-            return "", reasons.model_failures(self.problem.take(np.array([row])))[0], ""
+            return "", model_fails(model_failures(self.problem.take(np.array([row])))[0]), ""
         if self.problem.goal.undefined[row]:
-            return "", reasons.ZERO_PREDICTION, ""
+            return "", ZERO_PREDICTION, ""
         if suggestion is None:
             return "", _NOTHING, ""
         needs = [

@@ -18,6 +18,7 @@ from elsewise.core.targets import Target, is_number
 from elsewise.data.frames import rows_to_pandas
 from elsewise.explaining.actions import SharedActions, share_actions
 from elsewise.explaining.diagnosis import Diagnosis, ProvedDiagnosis
+from elsewise.explaining.reasons import check_reasons, principal_reasons
 from elsewise.explaining.result import Result
 from elsewise.explaining.run_record import run_record
 from elsewise.explaining.running import Search, search_rows, warn_of_failures
@@ -106,15 +107,17 @@ class Engine:
         constraints: Constraints | None = None,
         time_limit: float | None = None,
         progress: bool | None = False,
+        reasons: int = 0,
     ) -> Result:
         """See `Explainer.explain`."""
         start, frame = time.time(), rows_to_pandas(rows, "rows")
         deadline = start + _checked_seconds(time_limit)
         _check_count(n)
+        check_reasons(reasons)
         problem = self.problem(frame, target, constraints, deadline=deadline, provisional=self.method.searches_the_copy)
         search = search_rows(self.method, problem, n, self.n_jobs, progress)
         warn_of_failures(problem.budget)
-        result = self._result(with_the_models_goal(problem, search.parts), frame.index, search, n, start)
+        result = self._result(with_the_models_goal(problem, search.parts), frame.index, search, n, start, reasons)
         if search.stopped == "terminate":
             raise Terminated(result)
         return result
@@ -160,9 +163,17 @@ class Engine:
         warn_of_failures(problem.budget)
         return shared
 
-    def _result(self, problem: Problem, index: pd.Index, search: Search, n: int, start: float) -> Result:
-        run = run_record(problem, self.method, search, n, start, self.glossary)
+    def _result(
+        self, problem: Problem, index: pd.Index, search: Search, n: int, start: float, reasons: int = 0
+    ) -> Result:
         tables = tabulate(problem, search.parts, index, search.stopped)
+        if reasons and search.parts and search.stopped in (None, "time_limit"):
+            searched = np.unique(np.concatenate([part.rows for part in search.parts]))
+            with problem.budget.without_deadline():
+                tables["reasons"] = principal_reasons(
+                    problem, searched[problem.waiting[searched]], reasons, self.glossary
+                )
+        run = run_record(problem, self.method, search, n, start, self.glossary)
         origin = Origin(problem.reference, problem.goal.target, problem.constraints.spec)
         return Result(**tables, run=run, _origin=origin, _private_categories=problem.constraints.private_categories)
 

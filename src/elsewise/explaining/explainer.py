@@ -103,6 +103,7 @@ class Explainer:
         constraints: Constraints | None = None,
         time_limit: float | None = None,
         progress: bool | None = None,
+        reasons: int = 0,
     ) -> Result:
         """Find counterfactuals: changes to each row that the model accepts and the constraints permit.
 
@@ -124,6 +125,8 @@ class Explainer:
             The seconds after which the call returns with what it has finished.
         progress : bool, optional
             Whether to show a progress bar. By default it shows only on a terminal or in a notebook.
+        reasons : int, default 0
+            The most principal reasons to give in `result.reasons` for each row that misses the target, up to 100.
 
         Returns
         -------
@@ -141,7 +144,7 @@ class Explainer:
         0    3000
         """
         return self._engine.explain(
-            rows, target, n=n, constraints=constraints, time_limit=time_limit, progress=progress
+            rows, target, n=n, constraints=constraints, time_limit=time_limit, progress=progress, reasons=reasons
         )
 
     def diagnose(self, rows: Any, target: Target = None, *, constraints: Constraints | None = None) -> pd.DataFrame:

@@ -10,10 +10,11 @@ from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.core import causes
 from elsewise.core.arrays import Array, blocks, differs
 from elsewise.core.targets import Target
-from elsewise.explaining import reasons
 from elsewise.explaining.confirmation import confirm
+from elsewise.explaining.unanswered import ruled_out
 from elsewise.explaining.verification import AnswerArrays, Unanswered, Verified, verify
 from elsewise.methods.base import Method
+from elsewise.methods.no_answer import NoAnswer
 from elsewise.methods.problem import Problem, Proposals, compiled_goal
 from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
@@ -98,10 +99,10 @@ def _on_the_model(method: Method, problem: Problem, n: int, rows: Array) -> list
 
 def _searched(method: Method, problem: Problem, n: int, rows: Array) -> list[tuple[Problem, Array, Verified]]:
     """Parts of the problem, each with its rows and what was found for it."""
-    if ruled_out := reasons.ruled_out(problem.bounds):
-        stuck = np.isin(np.arange(len(rows)), list(ruled_out))
+    if hopeless := ruled_out(problem.bounds):
+        stuck = np.isin(np.arange(len(rows)), list(hopeless))
         rest = [] if stuck.all() else _searched(method, problem.take(~stuck), n, rows[~stuck])
-        return [(problem.take(stuck), rows[stuck], _nothing(problem.take(stuck), list(ruled_out.values()))), *rest]
+        return [(problem.take(stuck), rows[stuck], _nothing(problem.take(stuck), list(hopeless.values()))), *rest]
     proposals = method.propose(problem, n)
     with problem.budget.without_deadline():  # a finished search is not thrown away
         verified = verify(method, problem, proposals, n)
@@ -139,7 +140,7 @@ def _off_the_extremes(method: Method, problem: Problem, verified: Verified, n: i
     return replace(verified, answers=joined.take(np.argsort(joined.owner, kind="stable")))
 
 
-def _nothing(problem: Problem, why: list[tuple[str, str]]) -> Verified:
+def _nothing(problem: Problem, why: list[tuple[str, NoAnswer]]) -> Verified:
     unanswered = {row: Unanswered(*why[row], before) for row, before in enumerate(problem.goal.before.tolist())}
     answers = AnswerArrays.none(problem.rows.shape[1], len(problem.constraints.lead))
     return Verified(problem.goal, answers, unanswered, answers.owner)

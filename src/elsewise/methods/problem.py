@@ -17,6 +17,7 @@ from elsewise.core.memo import Memo
 from elsewise.core.targets import Target
 from elsewise.data.geometry import LocalGeometry
 from elsewise.data.schema import Schema
+from elsewise.methods.no_answer import Finding
 from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
 from elsewise.models.compiled import CompiledModel
@@ -55,7 +56,7 @@ class Proposals:
     owner: Array
     codes: Array
     details: Sequence[Mapping[str, Any]] | None = None
-    reasons: Mapping[int, str] = field(default_factory=dict)
+    reasons: Mapping[int, str | Finding] = field(default_factory=dict)
     repaired: bool = False
     causes: Mapping[int, str] = field(default_factory=dict)
     closest: Mapping[int, float] = field(default_factory=dict)
