@@ -10,6 +10,7 @@ import numpy as np
 
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.domain import Domain
+from elsewise.constraints.repair import after_edit
 from elsewise.core.arrays import Array, differs
 
 # Distances from the new value, each with the unit to which it is rounded inwards. That costs under a fifth of it.
@@ -48,6 +49,12 @@ class Levers:
 
     def take(self, which: Array) -> "Levers":
         return Levers(*(part[which] for part in vars(self).values()))
+
+    def start(self, codes: Array) -> Array:
+        """The answers as boxes of one point."""
+        start = codes.copy()
+        start[self.line, self.column] = self.new
+        return start
 
     def at_least(self, shares: Array) -> Array:
         """(levers, shares): the first ends that lie so many times the change beyond it, or the last that there are."""
@@ -101,6 +108,12 @@ def levers_of(bounds: RowBounds, owner: Array, codes: Array) -> Levers:
     )
     last = way * np.where(opens, np.maximum(limit, end), limit)
     return Levers(line, column, way, old, np.column_stack([onwards, last]), back, opens)
+
+
+def followed(bounds: RowBounds, owner: Array, codes: Array, ends: Array) -> Array:
+    """Points of the boxes round `codes` as whole rows, in which the clocks and the derived columns follow."""
+    has_followers = bounds.constraints.clocks or bounds.constraints.derived
+    return after_edit(bounds, owner, with_clocks(bounds, owner, codes, ends)) if has_followers else ends
 
 
 def with_clocks(bounds: RowBounds, owner: Array, codes: Array, ends: Array) -> Array:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from elsewise.constraints.enclosures import is_transparent, leading, widen_derived, within_stated
-from elsewise.constraints.repair import after_edit
 from elsewise.core.arrays import Array, differs, first_of_each, memory_blocks, rank_within
+from elsewise.core.memo import once
 from elsewise.explaining.advice import Answers, agree
-from elsewise.explaining.levers import Levers, levers_of, with_clocks
+from elsewise.explaining.levers import Levers, followed, levers_of, with_clocks
 from elsewise.explaining.trials import trials_of
 from elsewise.methods.reference import Reference
 
@@ -35,10 +35,13 @@ class Ranges(NamedTuple):
     corners: Array  # for each answer, the codes of some corners of its box
 
 
+@once
 def can_prove(reference: Reference) -> bool:
     """Whether ranges may rest on a compiled copy. The first call has the model check that at every leaf."""
-    copy = reference.compiled
-    return copy is not None and len(copy.structure.trees.nodes) <= 2 * MOST_LEAVES and not reference.proof_note
+    if (copy := reference.compiled) is None:
+        return False
+    copy.warm_up_proofs()
+    return len(copy.structure.trees.nodes) <= 2 * MOST_LEAVES and not reference.proof_note
 
 
 def ranges_of(answers: Answers, after: Array, pinned: Array) -> Ranges:
@@ -47,14 +50,13 @@ def ranges_of(answers: Answers, after: Array, pinned: Array) -> Ranges:
     levers = levers_of(problem.bounds, answers.owner, answers.codes)
     levers = levers.take(~pinned[levers.line])
     proved, by_structure = ~pinned, _provable(answers, after)[levers.line]
-    parts = [(levers.take(by_structure), partial(_boxes_proved, answers))]
+    parts = [(_unless_tight(answers, levers.take(by_structure)), partial(_boxes_proved, answers))]
     if not by_structure.all():
         trials = trials_of(answers, levers.take(~by_structure))
         proved[trials.levers.line] = False
         proved[trials.whole] = problem.compiled is None or can_prove(problem.reference)
         parts.append((trials.levers, trials.boxes_held))
-    start = answers.codes.copy()
-    start[levers.line, levers.column] = levers.new
+    start = levers.start(answers.codes)
     box = np.stack([start, start])
     for own, judge in parts:
         _grow(box, own, judge)
@@ -80,6 +82,19 @@ def _provable(answers: Answers, after: Array) -> Array:
     assert problem.reference.compiled is not None
     copied = problem.goal.predictions(owner, problem.reference.compiled.outputs(answers.codes))
     return agree(problem.goal, after, copied.value)
+
+
+def _unless_tight(answers: Answers, levers: Levers) -> Levers:
+    """Most changes are as small as they can be. One point shows that, and saves a proof that would fail."""
+    problem, owner, codes = answers.problem, answers.owner[levers.line], answers.codes[levers.line]
+    if not len(owner):
+        return levers
+    each, ends = np.arange(len(owner)), levers.start(answers.codes)[levers.line]
+    ends[each, levers.column] = levers.back[each, (levers.back != levers.new[:, None]).argmax(axis=1)]
+    assert problem.reference.compiled is not None
+    outputs = problem.reference.compiled.outputs(followed(problem.bounds, owner, codes, ends))
+    works = problem.goal.predictions(owner, outputs, problem.reference.compiled.decisions(outputs)).valid
+    return levers.within(np.where(works, levers.back[:, -1], levers.new), levers.onwards[:, -1])
 
 
 def _boxes_proved(answers: Answers, lines: Array, low: Array, high: Array) -> Array:
@@ -138,9 +153,8 @@ def _corners(answers: Answers, levers: Levers, box: Array) -> tuple[Array, Array
     ends = np.vstack([near[lines], far[lines], beside_near, beside_far])
     kept = first_of_each(line, ends)
     kept = kept[np.argsort(line[kept], kind="stable")]
-    bounds, line = answers.problem.bounds, line[kept]
-    owner = answers.owner[line]
-    return line, after_edit(bounds, owner, with_clocks(bounds, owner, answers.codes[line], ends[kept]))
+    line = line[kept]
+    return line, followed(answers.problem.bounds, answers.owner[line], answers.codes[line], ends[kept])
 
 
 def _shown(answers: Answers, levers: Levers, box: Array, proved: Array) -> tuple[Array, Array, Array]:

@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elsewise.constraints.enclosures import leading, within_stated
-from elsewise.constraints.repair import after_edit
 from elsewise.core.arrays import Array, memory_blocks
 from elsewise.explaining.advice import Answers
-from elsewise.explaining.levers import Levers, ticks, with_clocks
+from elsewise.explaining.levers import Levers, followed, ticks
 
 MOST_POINTS = 2_000  # for one answer
 MOST_DEAR_POINTS = 200  # where each is asked of several models, or under noise
@@ -110,7 +109,7 @@ def _some(ends: Array) -> Array:
 def _work(answers: Answers, line: Array, ends: Array) -> Array:
     """Whether each answer, with its levers at `ends`, keeps the stated constraints and what the method promises."""
     bounds, owner, own = answers.problem.bounds, answers.owner[line], answers.codes[line]
-    codes = after_edit(bounds, owner, with_clocks(bounds, owner, own, ends))
+    codes = followed(bounds, owner, own, ends)
     works = within_stated(bounds, owner, own, codes, codes)
     if answers.method.promises_more:
         return answers.valid(line, codes, works)

@@ -81,13 +81,14 @@ def count_proved(copy: BoxArrays, demand: Demand, codes: Array, low: Array, high
     lines, boxes, columns = low.shape
     proved, count = np.empty(lines, np.int64), len(copy.intercept)
     kept, stack = np.empty((len(copy.nodes), 2), np.int32), np.empty(copy.largest_tree, np.int32)
-    cells, varied, fixed = np.empty((2, columns), np.int64), np.empty(columns, np.int64), np.empty((2, count))
+    cells, fixed = np.empty((2, columns), np.int64), np.empty((2, count))
+    varied, place = np.empty(columns, np.int64), np.empty(columns, np.int64)
     entries, ends = np.empty(MOST_PIECES + 2, np.int64), np.empty((2, copy.leaves.shape[1]))
     roots = np.empty((2, copy.trees.shape[1]), np.int32)
     for line in range(lines):
         lows, highs, size = low[line], high[line], 0
         for column in range(columns):
-            varied[size] = column
+            varied[size], place[column] = column, size
             size += lows[boxes - 1, column] < highs[boxes - 1, column]
         dimensions, pieces = varied[:size], np.empty((MOST_PIECES + 2, 2, size))
         scores, outputs = np.empty((2, SLOPES + size, count)), np.empty((2, SLOPES + size, demand.counted.shape[1]))
@@ -103,13 +104,13 @@ def count_proved(copy: BoxArrays, demand: Demand, codes: Array, low: Array, high
             piece, entry = pieces[waiting], entries[waiting]
             split, cut, spread = _bound_terms(copy, codes[line], dimensions, piece, fixed, cells, reach, scores)
             node, steps = _bound_trees(copy, cells, kept, touched, stack, ends, spread, scores)
-            work += steps + len(copy.parameters) * (SLOPES + size) // 4
+            work += steps + (len(copy.parameters) // 4 + 8 * count) * (SLOPES + size)
             sloped = bound_heads(copy.program, copy.parameters, scores, reach, scratch, outputs, pull)
             if spread < np.inf and _meets(demand, line, outputs, RANGE, sloped, reach):
                 continue
             if node != _NOWHERE:
                 column = copy.nodes[node, COLUMN]
-                split = np.searchsorted(dimensions, column)
+                split = place[column]
                 cut = copy.cuts[copy.cell_start[column] + _turn(copy, node, cells[LOW, column], cells[HIGH, column])]
             elif split == _NOWHERE and spread < np.inf:
                 split, cut = _middle(piece, pull)

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.bitvectors import bitvectors_of
-from elsewise.models.compiled.boxes import BoxArrays, count_proved, demand_of
+from elsewise.models.compiled.boxes import BoxArrays, Demand, count_proved, demand_of
 from elsewise.models.compiled.scoring import NO_ROW, ScoringArrays, mark_splits, score_candidates
-from elsewise.models.compiled.stages import as_program, outputs_of_scores
+from elsewise.models.compiled.stages import OPERATION, as_program, outputs_of_scores
 from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Operation, Structure, cell_of, child_of
 from elsewise.models.goal import Goal
 
@@ -65,8 +66,6 @@ class CompiledModel:
         self._trees = np.stack([trees.roots, trees.first_score])
         self._path_start = np.cumsum([0, *splits], dtype=np.int64)
         self._bitvectors = bitvectors_of(structure)
-        stops = np.flatnonzero(self._term_ends | np.isinf(self.cell_ends))
-        self._term_stop = stops[np.searchsorted(stops, np.arange(len(terms)))]
 
     def outputs(self, codes: Array) -> Array:
         """Like `Predictor.outputs`. A candidate that the copy does not cover gets a line of NaN."""
@@ -149,32 +148,45 @@ class CompiledModel:
         the next. The first must be known to meet the goal, and always counts. The work is bounded, and the same in
         any batch.
         """
-        structure, program = self.structure, self._program
-        if goal.by_decision and structure.decision.position == LIKELIEST and len(structure.heads) == 1:
-            while program[-2, 0] in _KEEP_ORDER:  # the classes' scores are bounded more tightly than their shares
-                program = np.delete(program, -2, axis=0)
-        demand = demand_of(goal, owner, structure.decision, self.rounding, len(program) < len(self._program))
-        # For terms in single precision the goal's margin stands in, since it was measured on the model.
-        size = self.largest_tree_sum + np.abs(structure.intercept).max()
-        arrays = BoxArrays(
-            self.cell_ends,
-            structure.cell_start,
-            structure.declined,
-            self._term_stop,
-            structure.intercept,
-            self._terms,
-            structure.trees.nodes,
-            structure.trees.sets,
-            structure.trees.leaves,
-            self._trees,
-            program,
-            self._parameters,
-            self._widest,
-            self._largest_tree,
-            tree_doubt=float(self.rounding * size if self._largest_tree else 0.0),
-            term_doubt=_DOUBLE if goal.margin else self.rounding,
-        )
+        decision = self.structure.decision
+        arrays = self._box_arrays[goal.by_decision and decision.position == LIKELIEST]
+        demand = demand_of(goal, owner, decision, self.rounding, len(arrays.program) < len(self._program))
+        if goal.margin:  # it was measured on the model, and covers the rounding of terms in single precision
+            arrays = arrays._replace(term_doubt=_DOUBLE)
         return count_proved(arrays, demand, _plain(codes), _plain(low), _plain(high))
+
+    def warm_up_proofs(self) -> None:
+        """Compiles or loads the kernel, so that no time limit pays for that."""
+        demand = Demand(np.zeros((0, 0), bool), np.zeros(0), np.zeros(0), False)
+        count_proved(self._box_arrays[False], demand, np.zeros((0, 0)), *np.zeros((2, 0, 0, 0)))
+
+    @cached_property
+    def _box_arrays(self) -> tuple[BoxArrays, BoxArrays]:
+        """For the outputs, and for telling the likeliest class, whose scores are bounded more tightly."""
+        structure, program = self.structure, self._program
+        while len(structure.heads) == 1 and program[-2, OPERATION] in _KEEP_ORDER:
+            program = np.delete(program, -2, axis=0)
+        size = self.largest_tree_sum + np.abs(structure.intercept).max()
+        stops = np.flatnonzero(self._term_ends | np.isinf(self.cell_ends))
+        arrays = BoxArrays(
+            cuts=self.cell_ends,
+            cell_start=structure.cell_start,
+            declined=structure.declined,
+            term_stop=stops[np.searchsorted(stops, np.arange(len(self.cell_ends)))],
+            intercept=structure.intercept,
+            terms=self._terms,
+            nodes=structure.trees.nodes,
+            sets=structure.trees.sets,
+            leaves=structure.trees.leaves,
+            trees=self._trees,
+            program=self._program,
+            parameters=self._parameters,
+            widest=self._widest,
+            largest_tree=self._largest_tree,
+            tree_doubt=float(self.rounding * size if self._largest_tree else 0.0),
+            term_doubt=self.rounding,
+        )
+        return arrays, arrays._replace(program=program)
 
     def around(self, rows: Array) -> "IncrementalScorer":
         """A scorer for candidates that differ from `rows` in few columns."""
