@@ -302,7 +302,7 @@ def test_the_second_format_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "Upgrade elsewise"),
+        ({"format_version": 4}, "Upgrade elsewise"),
         ({"format": "other"}, "not the manifest"),
         ({"source": 3}, "not the manifest"),
     ],

@@ -7,6 +7,7 @@ import elsewise as ew
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints, infer_schema
 from elsewise.constraints.laws import learn_laws
+from elsewise.presentation.laws import law_table
 
 SIZE = 1500
 CITIES = {"Lyon": "FR", "Paris": "FR", "Bonn": "DE", "Ulm": "DE", "Pisa": "IT", "Rome": "IT"}
@@ -77,7 +78,7 @@ class Learnt:
         self.spec = ew.Constraints(**stated)
         self.schema, self.codes = infer_schema(data, self.spec, ())
         self.laws = learn_laws(self.schema, self.codes)
-        self.texts = self.laws.table()["law"].tolist()
+        self.texts = law_table(self.laws)["law"].tolist()
 
     def bound(self, rows, candidates, spec=None):
         """The rows' bounds, and the arguments that pair each candidate with its row."""

@@ -7,6 +7,7 @@ from laws.planted import KINDS, SIZE, Learnt, shuffled, table
 from sklearn.datasets import load_breast_cancer
 
 from elsewise.constraints.laws import learning, observations
+from elsewise.presentation.laws import law_table
 
 
 @pytest.mark.parametrize("dirty", [0, 3])
@@ -39,7 +40,7 @@ def test_the_evidence_counts_the_exceptions():
     data = table("ordering")
     data.loc[:1, ["start", "end"]] = [300, 10]
     by_chance = (data.start.to_numpy()[:, None] > data.end.to_numpy()).mean() * SIZE
-    assert Learnt(data).laws.table()["evidence"].item() == (
+    assert law_table(Learnt(data).laws)["evidence"].item() == (
         f"'start' never exceeds 'end'. 2 of 1,500 rows break this, where about {by_chance:.0f} would by chance."
     )
 
@@ -133,7 +134,7 @@ def test_special_codes_are_no_amounts():
 )
 def test_data_that_can_show_no_law_gives_none(data):
     learnt = Learnt(data)
-    assert learnt.laws.table().columns.tolist() == ["law", "evidence"]
+    assert law_table(learnt.laws).columns.tolist() == ["law", "evidence"]
     assert learnt.texts == []
     assert learnt.holds(data, data[::-1]).all()
 
@@ -155,4 +156,4 @@ def test_the_work_is_bounded_where_every_pair_has_a_law(monkeypatch):
 def test_a_long_table_is_sampled(monkeypatch):
     monkeypatch.setattr(observations, "MOST_CELLS", 10_000)
     data = pd.concat([table("ordering", seed=seed) for seed in range(4)])
-    assert "None of 2,500 rows breaks this" in Learnt(data).laws.table()["evidence"].item()
+    assert "None of 2,500 rows breaks this" in law_table(Learnt(data).laws)["evidence"].item()

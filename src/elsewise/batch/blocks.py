@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from elsewise.batch.folder import Folder
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.data.schema import Schema
+from elsewise.results.job_folder import Folder
 
 # A polynomial hash, so that the digest of the source does not depend on how it is cut into files or partitions.
 _MODULUS, _BASE = 2**127 - 1, 0x5BD1E9955BD1E9959E3779B97F4A7C15

@@ -12,7 +12,6 @@ import pandas as pd
 from joblib import effective_n_jobs
 
 from elsewise.batch import blocks, sources
-from elsewise.batch.folder import Folder, local_path
 from elsewise.batch.identity import check_format, check_same, identify
 from elsewise.batch.job import Job, load
 from elsewise.batch.runners import Runner, pool
@@ -23,6 +22,7 @@ from elsewise.core.signals import Terminated, interrupted_by_sigterm, raise_if_s
 from elsewise.core.targets import Target
 from elsewise.data.frames import is_polars, to_pandas
 from elsewise.explaining.explainer import Explainer, engine_of
+from elsewise.results.job_folder import Folder, local_path
 
 MAX_CHUNK_SIZE = 100_000
 _USUAL_CHUNK_SIZES = 25, 2_000

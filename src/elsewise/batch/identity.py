@@ -12,7 +12,6 @@ from typing import Any
 import joblib
 import numpy as np
 
-from elsewise.batch.folder import FORMAT_VERSION
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Target, is_number
@@ -21,6 +20,7 @@ from elsewise.methods.reference import Reference
 from elsewise.models.adapters.torch import is_torch_module
 from elsewise.models.model import Model
 from elsewise.models.scorer import ModelScorer
+from elsewise.results.job_folder import FORMAT_VERSION
 from elsewise.results.record import model_digest, plain
 
 _WORDING = {

@@ -3,16 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from pyarrow import parquet
 
-from elsewise.batch.folder import FORMAT_1_TABLES, TABLES, Folder, chunk_rows, local_path
-from elsewise.batch.tables import unpacked_details
-from elsewise.core.errors import InputError, suggestion
 from elsewise.presentation.glossary import Glossary
-from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND
+from elsewise.results.job_folder import Folder, local_path
+from elsewise.results.schema import ALREADY_MET, FOUND, NOT_FOUND
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ class Job:
     @property
     def glossary(self) -> Glossary | None:
         """The glossary of the explainer that began the job, if it had one."""
-        stored = _manifest(self.folder).get("glossary")
+        stored = Folder(self.folder).stored().get("glossary")
         return None if stored is None else Glossary._from_json(stored)
 
     def files(self, table: str) -> list[str]:
@@ -65,7 +61,7 @@ class Job:
         Parameters
         ----------
         table : str
-            "counterfactuals", "summary", "changes", "status" or "details".
+            "counterfactuals", "summary", "changes", "status", "details", "reasons", "rows" or "outcomes".
 
         Returns
         -------
@@ -82,11 +78,7 @@ class Job:
         >>> len(pd.read_parquet(job.files("status")))
         10
         """
-        if table not in TABLES:
-            raise InputError(f"A job has no table {table!r}.", suggestion(table, TABLES))
-        if table not in FORMAT_1_TABLES and _manifest(self.folder)["format_version"] == 1:
-            raise InputError(f"The job in {self.folder} is from release 0.1, which stored no {table}.")
-        return [str(part / f"{table}.parquet") for part in _parts(self.folder)]
+        return Folder(self.folder).files(table)
 
     def read(self, table: str) -> pd.DataFrame:
         """Read one whole table into memory. For a larger one, use `files`.
@@ -94,7 +86,7 @@ class Job:
         Parameters
         ----------
         table : str
-            "counterfactuals", "summary", "changes", "status" or "details".
+            "counterfactuals", "summary", "changes", "status", "details", "reasons", "rows" or "outcomes".
 
         Returns
         -------
@@ -113,10 +105,10 @@ class Job:
         0    0     1      50
         1    1     1      50
         """
-        if not (files := self.files(table)):
-            raise InputError(f"The job in {self.folder} has no finished part yet.", "Run it again.")
-        frame = parquet.read_table(files, partitioning=None).to_pandas()
-        return unpacked_details(frame) if table == "details" else frame
+        return Folder(self.folder).read(table)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
 
 def load(folder: str | Path) -> Job:
@@ -144,19 +136,7 @@ def load(folder: str | Path) -> Job:
     """
     path = local_path(folder, "folder", "Give the `out` of a job.")
     total: Counter[str] = Counter()
-    for counts in _parts(path).values():
+    for counts in Folder(path).parts().values():
         total.update(counts)
-    rows = _manifest(path)["source"]["rows"]
+    rows = Folder(path).stored()["source"]["rows"]
     return Job(path, rows, total[FOUND], total[ALREADY_MET], total[NOT_FOUND], total["counterfactuals"])
-
-
-def _manifest(path: Path) -> dict[str, Any]:
-    if (manifest := Folder(path).manifest()) is None:
-        raise InputError(f"{path} holds no batch job.", "Give the `out` of ew.batch.explain.")
-    return manifest
-
-
-def _parts(path: Path) -> dict[Path, dict[str, int]]:
-    """The counts of each finished part, in the order of the rows."""
-    folder = Folder(path)
-    return {part: counts for chunk in chunk_rows(_manifest(path)) for part, counts in folder.progress(chunk)[0].items()}

@@ -1,7 +1,7 @@
 """A chunk's result as Arrow tables, whose types depend on the reference data and never on the chunk."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,20 @@ from elsewise.data.column import Column
 from elsewise.data.frames import to_pandas
 from elsewise.data.schema import Schema
 from elsewise.explaining.result import Result
+from elsewise.results.job_folder import OTHER_DETAILS
 from elsewise.results.record import plain
+from elsewise.results.schema import COLUMNS
+from elsewise.results.tables import with_row_numbers
 
 _WHOLE, _REAL, _TEXT, _TRUTH = pa.int64(), pa.float64(), pa.string(), pa.bool_()
-_KEYS = {"row": _WHOLE, "rank": _WHOLE}
-# A method may give any details, and parts must agree in their columns, so the rest share one column of JSON.
-_DETAILS, _OTHER_DETAILS = {"wait": _REAL, "survival": _REAL, "proof": _TEXT, "lower_bound": _REAL}, "others"
+_KEYS = ("row", "rank")
+_STORED_AS = {int: _WHOLE, float: _REAL, bool: _TRUTH, str: _TEXT, Hashable: _TEXT}
 _TYPES = {
-    "summary": _KEYS
-    | {"before": _REAL, "after": _REAL, "changed": _WHOLE, "distance": _REAL, "diffusion": _REAL}
-    | {"coherence": _REAL, "on_data": _TRUTH, "possible": _TRUTH},
-    "changes": _KEYS
-    | {"feature": _TEXT, "old": _TEXT, "new": _TEXT, "old_number": _REAL, "new_number": _REAL}
-    | {"effect": _REAL, "coherent": _TRUTH, "needed": _TRUTH}
-    | {"works_from": _REAL, "works_to": _REAL, "open_ended": _TRUTH},
-    "status": {"row": _WHOLE, "status": _TEXT, "reason": _TEXT, "cause": _TEXT},
-    "details": _KEYS | _DETAILS | {_OTHER_DETAILS: _TEXT},
+    table: {"row": _WHOLE} | {name: _STORED_AS[kind] for name, kind in columns.items() if kind is not Any}
+    for table, columns in COLUMNS.items()
 }
+_DETAILS = {name: kind for name, kind in _TYPES["details"].items() if name not in _KEYS}
+_TYPES["details"][OTHER_DETAILS] = _TEXT
 CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
@@ -70,23 +67,23 @@ def tabulate(
     result: Result, schema: Schema, types: list[pa.DataType], rows: range, ids: pd.Series | None, id_type: pa.DataType
 ) -> dict[str, pa.Table]:
     """The tables of a part, which holds the result's first rows. They are these `rows` of the source."""
-    status = result.status.assign(row=np.arange(len(result.status)))
-    whole = {"summary": result.summary, "changes": result.changes, "status": status, "details": _packed(result.details)}
+    whole = {table: with_row_numbers(result, table) for table in _TYPES} | {"details": _packed(result.details)}
     frames = {table: frame[frame["row"].to_numpy() < len(rows)] for table, frame in whole.items()}
     tables = {}
     for table, frame in frames.items():
         placed = frame.assign(row=frame["row"] + rows.start)
         tables[table] = {name: _array(placed[name], kind) for name, kind in _TYPES[table].items()}
-    kept = to_pandas(result.counterfactuals, "rows").iloc[: len(frames["summary"])]
-    answers = features(*schema.encode(kept, "rows"), types)
-    tables["counterfactuals"] = {_free(key, answers): tables["summary"][key] for key in _KEYS} | answers
+    for table, keyed_as, keys in (("counterfactuals", "summary", _KEYS), ("rows", "status", _KEYS[:1])):
+        frames[table] = frames[keyed_as]
+        kept = to_pandas(getattr(result, table), "rows").iloc[: len(frames[table])]
+        own = features(*schema.encode(kept, "rows"), types)
+        tables[table] = {_free(key, own): tables[keyed_as][key] for key in keys} | own
     if ids is not None:
         carried, name = _array(ids, id_type), str(ids.name)
-        if any(name in own for own in _TYPES.values()):
-            name = _free(f"source_{name}", answers)
+        if any(name in columns for columns in _TYPES.values()):
+            name = _free(f"source_{name}", own)
         for table, columns in tables.items():
-            owner = frames.get(table, frames["summary"])["row"].to_numpy(np.int64)
-            tables[table] = {name: carried.take(owner)} | columns
+            tables[table] = {name: carried.take(frames[table]["row"].to_numpy(np.int64))} | columns
     return {table: pa.table(columns) for table, columns in tables.items()}
 
 
@@ -96,22 +93,12 @@ def _packed(details: pd.DataFrame) -> pd.DataFrame:
     stated = others.where(others.notna(), None).to_dict("records") or [{}] * len(details)
     entries = [{name: value for name, value in entry.items() if value is not None} for entry in stated]
     packed = details[[*_KEYS, *typed]].reindex(columns=[*_KEYS, *_DETAILS])
-    return packed.assign(**{_OTHER_DETAILS: [json.dumps(plain(entry)) if entry else None for entry in entries]})
+    return packed.assign(**{OTHER_DETAILS: [json.dumps(plain(entry)) if entry else None for entry in entries]})
 
 
 def _fits(values: pd.Series, kind: pa.DataType) -> bool:
     """A user's own method may give one of our names another meaning."""
     return pd.api.types.infer_dtype(values) in (("string",) if kind == _TEXT else ("floating", "integer"))
-
-
-def unpacked_details(stored: pd.DataFrame) -> pd.DataFrame:
-    """The details as a result has them: a column for each one that any answer gives."""
-    entries: list[dict[str, Any]] = [json.loads(text) for text in stored[_OTHER_DETAILS].fillna("{}")]
-    details = stored.drop(columns=[_OTHER_DETAILS, *(name for name in _DETAILS if stored[name].isna().all())])
-    for name in dict.fromkeys(name for entry in entries for name in entry):
-        typed = details.get(name, [None] * len(entries))
-        details[name] = pd.Series([entry.get(name, value) for entry, value in zip(entries, typed, strict=True)])
-    return details
 
 
 def _decoded(column: Column, codes: Array, kind: pa.DataType) -> pa.Array:

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from elsewise.batch import blocks, tables
 from elsewise.batch.blocks import Block, Chunk
-from elsewise.batch.folder import STATES, Folder
 from elsewise.batch.sources import FramePiece, ParquetPiece
 from elsewise.core import causes
 from elsewise.core.arrays import Array
@@ -23,6 +22,7 @@ from elsewise.core.targets import Target
 from elsewise.data.schema import Schema
 from elsewise.explaining.engine import Engine
 from elsewise.explaining.result import Result
+from elsewise.results.job_folder import STATES, Folder
 
 _ROWS_PER_BLOCK, _CELLS_PER_BLOCK = 5_000, 1_000_000
 _LOCK = threading.RLock()

@@ -7,7 +7,6 @@ import typer
 from pyarrow import ArrowException, dataset
 
 from elsewise import batch
-from elsewise.batch.folder import Folder
 from elsewise.cli import display, output, terminal
 from elsewise.cli.inputs import column
 from elsewise.cli.options import Options, flag_of
@@ -17,6 +16,7 @@ from elsewise.cli.process import STOPPED
 from elsewise.core.errors import InputError, ModelError
 from elsewise.core.signals import SIGNALLED, stop_kind
 from elsewise.explaining.explainer import engine_of
+from elsewise.results.job_folder import Folder
 
 PARTS = "batch"
 _UNSERVED = ("limit", "group", "time_limit", "jobs", "actions", "letters")

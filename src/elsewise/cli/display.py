@@ -11,18 +11,18 @@ from elsewise.core.errors import listing
 from elsewise.core.text import capitalised, counted, joined
 from elsewise.presentation import report
 from elsewise.presentation.phrasing import Phrasing
-from elsewise.presentation.sentences import survival_finding
 from elsewise.presentation.steps import duration
-from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND, ResultTables, answers
+from elsewise.presentation.unanswered import reason_of
+from elsewise.results.schema import ALREADY_MET, FOUND, NOT_FOUND
+from elsewise.results.tables import ResultTables, answers, row_lines
 
 _MOST_COLUMNS = 60
 _MOST_ROWS = 10
 _MOST_LINES = 24  # no further row is begun after this many
 _MOST_LINES_PER_ROW = 30
-_INCOHERENT, _OPTIONAL, _UNLAWFUL = "(!)", "(+)", "(?)"
+_INCOHERENT, _UNLAWFUL = "(!)", "(?)"
 _MARKS = {
     _INCOHERENT: "Incoherent: by itself, this change goes the wrong way.",
-    _OPTIONAL: "Optional: the answer also works without this change.",
     _UNLAWFUL: "This answer may not be possible, because it breaks a pattern that real rows keep.",
 }
 
@@ -56,7 +56,7 @@ def show_assumed(assumed: Sequence[Assumption]) -> None:
 
 def show_answers(tables: ResultTables) -> None:
     """The first rows' changes, before and after, and then the count of all."""
-    phrasing, status = Phrasing(tables.run), tables.status["status"]
+    phrasing, status = Phrasing(tables.run, english=True), tables.status["status"]
     waiting = [row for row, state in enumerate(status) if state != ALREADY_MET]
     lines: list[Sequence[str]] = []
     reasons, shown = [], 0
@@ -65,7 +65,7 @@ def show_answers(tables: ResultTables) -> None:
             break
         shown += 1
         if status.iloc[row] == NOT_FOUND:
-            reason = phrasing.translated(tables.status["reason"].iloc[row])
+            reason = reason_of(phrasing, row_lines(tables, slice(row, row + 1))[row])
             reasons.append(f"{phrasing.row_title(status.index, row)} has no answer. {reason}")
             continue
         own = list(_lines(tables, phrasing, row))
@@ -74,7 +74,7 @@ def show_answers(tables: ResultTables) -> None:
     if lines:
         measure = tables.run["measure"]
         if phrasing.has_values and tables.run["target"] is not None:
-            measure = phrasing.measure(tables.outcomes["goal"].iloc[waiting[0]])
+            measure = phrasing.measure(tables.outcomes["decision"].iloc[waiting[0]])
         header = [phrasing.row_noun(status.index), "Option", "Feature", "Before", "After", capitalised(measure)]
         terminal.show_table(header, lines)
     for mark, meaning in _MARKS.items():
@@ -89,7 +89,7 @@ def show_answers(tables: ResultTables) -> None:
 
 
 def show_assurances(tables: ResultTables) -> None:
-    for line in filter(None, (report.proofs(tables), survival_finding(tables))):
+    for line in filter(None, (report.proofs(tables), report.survival_finding(tables))):
         terminal.show(line)
 
 
@@ -103,7 +103,7 @@ def show_counts(found: int, already_met: int, not_found: int, options: int) -> N
 def _lines(tables: ResultTables, phrasing: Phrasing, row: int) -> Iterator[Sequence[str]]:
     name, now = str(tables.status.index[row]), tables.outcomes.iloc[row]
     for answer, changes in answers(tables, slice(row, row + 1)):
-        goal = phrasing.outcome(now["goal"])
+        goal = phrasing.goal(now["decision"], now["before"])
         values = (phrasing.outcome(now["decision"]), goal)
         outcome = " → ".join(phrasing.values(answer.before, answer.after) if phrasing.has_values else values)
         if phrasing.has_values and tables.run["target"] is None:
@@ -113,6 +113,6 @@ def _lines(tables: ResultTables, phrasing: Phrasing, row: int) -> Iterator[Seque
             yield name, option, f"(wait {duration(answer.wait)})", "", "", outcome
             name = option = outcome = ""
         for change in changes:
-            mark = _INCOHERENT if phrasing.objection(change, answer) else "" if change.needed else _OPTIONAL
+            mark = _INCOHERENT if phrasing.objection(change, answer) else ""
             yield name, option, f"{phrasing.name(change.feature)} {mark}".strip(), *phrasing.shown(change), outcome
             name = option = outcome = ""

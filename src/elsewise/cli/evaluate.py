@@ -22,7 +22,7 @@ from elsewise.core.text import counted
 from elsewise.core.writing import write_csv
 from elsewise.evaluation import evaluate
 from elsewise.evaluation.metrics.catalogue import chosen
-from elsewise.results.tables import NOT_FOUND
+from elsewise.results.schema import NOT_FOUND
 
 
 def run(options: Options) -> None:
@@ -85,7 +85,7 @@ class Pairing:
         if (owner < 0).any():
             raise InputError(
                 f"{self.path} answers {self.asked.id} {listing(ids[owner < 0].unique(), 3)}, which "
-                f"{self.job.options.rows} lacks.",
+                f"{self.setup.options.rows} lacks.",
                 "Give the rows that were explained.",
             )
         return owner
@@ -94,7 +94,7 @@ class Pairing:
         owner = np.arange(len(self.asked.frame))
         if len(answers) != len(owner):
             raise InputError(
-                f"{self.job.options.rows} has {len(owner):,} rows and {self.path} has {len(answers):,}.",
+                f"{self.setup.options.rows} has {len(owner):,} rows and {self.path} has {len(answers):,}.",
                 "They are paired by position: repeat a row that has several answers, and give a line of empty cells "
                 "for one that has none. Or name with --id a column that both have.",
             )

@@ -26,7 +26,8 @@ from elsewise.methods.durable.refits import METRIC_REFITS, is_cheap
 from elsewise.results import storage
 
 _SECONDS_TO_REFIT = 10  # for all the refits together
-_STORED = [f"{storage.SUBFOLDER}/{name}" for name in storage.FILES]
+_OF_A_FOLLOW_UP = ("first_rows.parquet", "progress.parquet")
+_STORED = [f"{storage.SUBFOLDER}/{name}" for name in storage.FILES if name not in _OF_A_FOLLOW_UP]
 
 
 def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
@@ -82,7 +83,7 @@ def _store(result: Result, folder: Path) -> None:
 
 def _write_answers(result: Result, setup: Setup, asked: QueryRows, out: Output) -> None:
     with out.replacing(setup) as folder:
-        tables = result_files.tables(result, setup, asked)
+        tables = result_files.tables(result, setup, asked, out.names)
         for name, table in tables.items():
             write_csv(table, folder / f"{name}.csv")
         result_files.write_exact(tables["counterfactuals"], folder / output.EXACT)

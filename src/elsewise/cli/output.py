@@ -50,7 +50,7 @@ class Output:
     def __init__(self, options: Options, record_name: str, names: Iterable[str] | None = None) -> None:
         """`names` are the files to come. By default they are all that the command and its flags call for."""
         self.record: dict[str, Any] = {}  # as it is to be written
-        self._options, self._record_name, self._names = options, record_name, list[str]()
+        self._options, self._record_name, self.names = options, record_name, list[str]()
         out = options.out
         listed = {name: _listed(out, name) for name in FILES}
         self._ours = {name for name in FILES if read_record(out / name)}
@@ -67,12 +67,12 @@ class Output:
     def expect(self, names: Iterable[str]) -> None:
         """Adds to the files to come."""
         options = self._options
-        self._names += names
-        paths = [options.out / name for name in (*self._names, self._record_name, *self._stale)]
+        self.names += names
+        paths = [options.out / name for name in (*self.names, self._record_name, *self._stale)]
         for flag, path in _inputs(options).items():
             if any(own.exists() and own.samefile(path) for own in paths):
                 raise InputError(f"The results would replace the {flag} file, {path}.", "Choose another --out.")
-        check_free(options.out, [*self._names, self._record_name], self._ours, overwrite=options.overwrite)
+        check_free(options.out, [*self.names, self._record_name], self._ours, overwrite=options.overwrite)
 
     @property
     def _stale(self) -> list[str]:
@@ -101,7 +101,7 @@ class Output:
             new = {name: digest(scratch / name) for name in files_in(scratch)}
             check_free(out, new, {*self._ours, *self._written}, overwrite=True)  # one may have appeared meanwhile
             written = {name: known for name, known in self._written.items() if name not in gone} | new
-            files = {"missing": [name for name in self._names if name not in written], "written": written}
+            files = {"missing": [name for name in self.names if name not in written], "written": written}
             write_text(json.dumps(self.record | files, indent=2) + "\n", scratch / self._record_name)
             self._written = written
 
@@ -109,7 +109,7 @@ class Output:
         """Says what was written, and what was not."""
         out = self._options.out
         record = read_record(out / self._record_name)
-        if written := _top_level(name for name in self._names if name in record.get("written", ())):
+        if written := _top_level(name for name in self.names if name in record.get("written", ())):
             terminal.show(f"Wrote {joined([*written, self._record_name])} in {out}")
         if missing := _top_level(record.get("missing", ())):
             terminal.say(f"Not written, or not in full: {joined(missing)}. {self._record_name} lists what is missing.")

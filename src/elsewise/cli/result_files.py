@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,18 @@ from elsewise.cli.query_rows import QueryRows
 from elsewise.core.signals import signals_deferred
 from elsewise.core.writing import write_csv, write_text
 from elsewise.explaining.result import Result
+from elsewise.results.schema import COLUMNS
+from elsewise.results.tables import with_row_numbers
 
 _LONGEST_NAME = 50  # characters, of up to four bytes each, where file systems allow 255 bytes
 _UNSAFE = re.compile(r"[^\w.-]|^[.-]")
 _WINDOWS_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", re.IGNORECASE)
 
 
-def tables(result: Result, setup: Setup, asked: QueryRows) -> dict[str, pd.DataFrame]:
-    status = result.status.assign(row=np.arange(len(result.status)))[["row", *result.status]]
-    details = result.details.map(_as_json)
-    own = {"changes": result.changes, "summary": result.summary, "status": status, "details": details}
+def tables(result: Result, setup: Setup, asked: QueryRows, names: Collection[str]) -> dict[str, pd.DataFrame]:
+    """Those whose files are among `names`."""
+    own = {name: with_row_numbers(result, name) for name in COLUMNS if f"{name}.csv" in names}
+    own["details"] = result.details.map(_as_json)
     keyed = {name: output.keyed(table, asked, setup.data.frame.columns) for name, table in own.items()}
     return {"counterfactuals": _records(result.summary[["row", "rank"]], result, setup, asked)} | keyed
 

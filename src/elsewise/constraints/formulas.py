@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints.clauses import name_of
 from elsewise.constraints.domain import Domain
+from elsewise.constraints.entries import name_of
 from elsewise.constraints.expression import Cells, Compute, Expression
 from elsewise.core.arrays import Array, differs
 from elsewise.core.errors import InputError, listing
@@ -106,11 +106,14 @@ def _derived(domain: Domain, position: int, formula: Any, sample: Array) -> Deri
     decimals = _rounding(column, from_amounts(sample, sample), schema.amounts(sample)[:, position])
 
     def compute(codes: Array, rows: Array) -> Array:
-        values = from_amounts(codes, rows)
-        values = values if decimals is None else np.round(values, decimals)
-        return values.astype(f"float{column.float_bits}").astype(float) if column.kind == "number" else values
+        return as_stored(column, decimals, from_amounts(codes, rows))
 
     return Derived(name_of(formula), column, position, sources, reads, compute, decimals, parsed)
+
+
+def as_stored(column: Column, decimals: int | None, values: Array) -> Array:
+    values = values if decimals is None else np.round(values, decimals)
+    return values.astype(f"float{column.float_bits}").astype(float) if column.kind == "number" else values
 
 
 def _per_row(compute: Compute, codes: Array, rows: Array) -> Array:

@@ -19,7 +19,8 @@ from elsewise.explaining.unanswered import model_failures
 from elsewise.methods.exact import Exact
 from elsewise.methods.problem import Problem
 from elsewise.presentation.unanswered import ZERO_PREDICTION, model_fails
-from elsewise.results.tables import NOT_FOUND, ResultTables
+from elsewise.results.schema import NOT_FOUND
+from elsewise.results.tables import ResultTables
 
 _RELUCTANCE = 1_000.0  # the weight on a freed feature, so that the answer asks as little of it as it can
 _NOTHING = "No relaxation that was tried gives an answer."

@@ -21,7 +21,7 @@ from elsewise.explaining.diagnosis import Diagnosis, ProvedDiagnosis
 from elsewise.explaining.reasons import check_reasons, principal_reasons
 from elsewise.explaining.result import Result
 from elsewise.explaining.run_record import run_record
-from elsewise.explaining.running import Search, search_rows, warn_of_failures
+from elsewise.explaining.running import Searched, search_rows, warn_of_failures
 from elsewise.explaining.solving import provisional_problem, verify_given, with_the_models_goal
 from elsewise.explaining.tabulation import tabulate
 from elsewise.methods.base import Method, check_served
@@ -30,7 +30,7 @@ from elsewise.methods.problem import Problem, Proposals
 from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget, TimeUp
 from elsewise.presentation.glossary import Glossary
-from elsewise.results.record import Origin, record
+from elsewise.results.record import Origin, Run, record
 
 MAX_ANSWERS = 100
 
@@ -67,7 +67,7 @@ class Engine:
     def takes_weights(self) -> bool:
         return "weights" in self.method.serves
 
-    def record(self, target: Target, n: int) -> dict[str, Any]:
+    def record(self, target: Target, n: int) -> Run:
         """The part of a call's record that is known before the call."""
         return record(self.reference, self.method, target, self.spec, n)
 
@@ -130,7 +130,7 @@ class Engine:
         waiting = np.flatnonzero(problem.waiting)
         proposals = Proposals(np.arange(len(waiting)), codes[waiting], repaired=True)
         parts = verify_given(problem, waiting, proposals, self.method.keeps_laws)
-        return self._result(problem, frame.index, Search(parts), 1, start)
+        return self._result(problem, frame.index, Searched(parts), 1, start)
 
     def diagnosis(
         self, rows: Any, target: Target, constraints: Constraints | None = None, deadline: float = math.inf
@@ -159,12 +159,12 @@ class Engine:
         """See `Explainer.shared_actions`."""
         start, frame = time.time(), rows_to_pandas(rows, "rows")
         problem = self.problem(frame, target, constraints)
-        shared = share_actions(problem, k, lambda parts: self._result(problem, frame.index, Search(parts), 1, start))
+        shared = share_actions(problem, k, lambda parts: self._result(problem, frame.index, Searched(parts), 1, start))
         warn_of_failures(problem.budget)
         return shared
 
     def _result(
-        self, problem: Problem, index: pd.Index, search: Search, n: int, start: float, reasons: int = 0
+        self, problem: Problem, index: pd.Index, search: Searched, n: int, start: float, reasons: int = 0
     ) -> Result:
         tables = tabulate(problem, search.parts, index, search.stopped)
         if reasons and search.parts and search.stopped in (None, "time_limit"):

@@ -19,6 +19,7 @@ from elsewise.explaining.result import Result
 from elsewise.methods.base import Method
 from elsewise.methods.reference import Reference
 from elsewise.presentation.glossary import Glossary, check_glossary
+from elsewise.presentation.laws import law_table
 from elsewise.results.record import Origin, recorded_target
 
 if TYPE_CHECKING:
@@ -248,7 +249,7 @@ class Explainer:
         >>> ew.Explainer(lambda rows: rows["end"] * 1.0, data).laws()["law"].tolist()
         ['start <= end']
         """
-        return self._engine.reference.laws.beside(self._engine.constraints).table()
+        return law_table(self._engine.reference.laws.beside(self._engine.constraints))
 
     def evaluate(
         self,

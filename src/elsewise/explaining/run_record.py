@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from elsewise.constraints.assumptions import CODES, Assumption, freed_traits
-from elsewise.explaining.running import Search
+from elsewise.explaining.running import Searched
 from elsewise.methods.base import Method
 from elsewise.methods.problem import Problem
 from elsewise.presentation.glossary import Glossary
@@ -13,7 +13,7 @@ from elsewise.results.record import Run, plain, record
 
 
 def run_record(
-    problem: Problem, method: Method, search: Search, n: int, start: float, glossary: Glossary | None
+    problem: Problem, method: Method, search: Searched, n: int, start: float, glossary: Glossary | None
 ) -> Run:
     """`result.run`, for a call that began at `start` by `time.time`."""
     reference, spec, budget = problem.reference, problem.constraints.spec, problem.budget
@@ -37,7 +37,7 @@ def run_record(
     }
 
 
-def _broken_laws(search: Search) -> set[str]:
+def _broken_laws(search: Searched) -> set[str]:
     found = (part.verified.answers for part in search.parts)
     return {text for own in found for details in own.details[~own.possible] for text in details["broken_laws"]}
 

@@ -29,13 +29,13 @@ _TYPICAL_EVALUATIONS = 500  # per row
 _WORTH_STARTING_WORKERS = 3.0  # seconds of work left
 
 
-class Search(NamedTuple):
+class Searched(NamedTuple):
     parts: list[Solved]
     stopped: str | None = None  # what ended it before every row was finished
     error: str | None = None
 
 
-def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress: bool | None) -> Search:
+def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress: bool | None) -> Searched:
     """An error is raised only if no row is finished. The problem's budget receives the cost."""
     waiting = problem.waiting.copy()
     rows, parts = np.flatnonzero(waiting), list[Solved]()
@@ -64,7 +64,7 @@ def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress:
             )
     for budget in {id(part.budget): part.budget for part in parts}.values():
         problem.budget.add(budget)
-    return Search(parts, stopped, message)
+    return Searched(parts, stopped, message)
 
 
 def warn_of_failures(budget: EvaluationBudget) -> None:

@@ -6,7 +6,6 @@ from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
@@ -47,11 +46,6 @@ class Laws:
     def claims(self) -> dict[str, Claim]:
         """What each law says, by its text."""
         return {law.text: law.claim for law in self.laws}
-
-    def table(self) -> pd.DataFrame:
-        from elsewise.presentation.laws import law_table
-
-        return law_table(self)
 
     def only(self, texts: Collection[str]) -> "Laws":
         """The listed laws with these texts. The implied ones go too, since they may follow from any of the rest."""

@@ -1,4 +1,4 @@
-"""A job's folder, which is a stored format.
+"""A batch job's folder, which is a stored format.
 
 Everything is written in a scratch folder, then appears by one rename of a directory. That rename fails where the
 target exists, so the first writer wins and nobody needs a lock.
@@ -14,15 +14,18 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from elsewise.core.errors import InputError, listing
-from elsewise.results.tables import ALREADY_MET, FOUND, NOT_FOUND
+from elsewise.core.errors import InputError, listing, suggestion
+from elsewise.results.schema import ALREADY_MET, COLUMNS, FOUND, NOT_FOUND
 
-FORMAT, FORMAT_VERSION = "elsewise-batch", 2
-FORMAT_1_TABLES = ("counterfactuals", "summary", "changes", "status")
-TABLES = (*FORMAT_1_TABLES, "details")
+FORMAT, FORMAT_VERSION = "elsewise-batch", 3
+TABLES = ("counterfactuals", "rows", *COLUMNS)
+_FORMAT_1_TABLES = ("counterfactuals", "summary", "changes", "status")
+_EARLIER_TABLES = {1: _FORMAT_1_TABLES, 2: (*_FORMAT_1_TABLES, "details")}
+OTHER_DETAILS = "others"  # a method may give any details, and parts must agree in their columns, so these are JSON
 STATES = (FOUND, ALREADY_MET, NOT_FOUND)
 _SCRATCH = ".elsewise-scratch"
 _PARTS = "parts/" + "[0-9]" * 12
@@ -70,13 +73,43 @@ class Folder:
             raise InputError(f"{self.path} was written in a later format than this release knows.", "Upgrade elsewise.")
         return manifest
 
+    def stored(self) -> dict[str, Any]:
+        """The manifest of a folder that must hold a job."""
+        if (manifest := self.manifest()) is None:
+            raise InputError(f"{self.path} holds no batch job.", "Give the `out` of ew.batch.explain.")
+        return manifest
+
+    def parts(self) -> dict[Path, dict[str, int]]:
+        """The counts of each finished part, in the order of the rows."""
+        return {part: counts for chunk in chunk_rows(self.stored()) for part, counts in self.progress(chunk)[0].items()}
+
+    def tables(self) -> tuple[str, ...]:
+        """Those that the job's format has."""
+        return _EARLIER_TABLES.get(self.stored()["format_version"], TABLES)
+
+    def files(self, table: str) -> list[str]:
+        if table not in TABLES:
+            raise InputError(f"A job has no table {table!r}.", suggestion(table, TABLES))
+        if table not in self.tables():
+            release = self.stored()["identity"].get("version")
+            raise InputError(f"The job in {self.path} is from release {release}, which stored no {table}.")
+        return [str(part / f"{table}.parquet") for part in self.parts()]
+
+    def read(self, table: str) -> pd.DataFrame:
+        if not (files := self.files(table)):
+            raise InputError(f"The job in {self.path} has no finished part yet.", "Run it again.")
+        frame = parquet.read_table(files, partitioning=None).to_pandas()
+        return _unpacked(frame) if table == "details" else frame
+
     def counts(self, start: int) -> dict[str, int] | None:
         """What a part holds. None if it is not there, or has been damaged since it was written."""
         part = self.part(start)
         try:
             receipt = json.loads((part / "part.json").read_bytes())
             sizes = receipt["bytes"]
-            whole = all((part / f"{name}.parquet").stat().st_size == sizes[name] for name in {*FORMAT_1_TABLES, *sizes})
+            whole = all(
+                (part / f"{name}.parquet").stat().st_size == sizes[name] for name in {*_FORMAT_1_TABLES, *sizes}
+            )
             return dict(receipt["counts"]) if whole else None
         except (OSError, ValueError, LookupError, TypeError):
             return None
@@ -207,3 +240,14 @@ class Folder:
         with suppress(OSError):
             directory.rename(trash)
         shutil.rmtree(trash, ignore_errors=True)
+
+
+def _unpacked(stored: pd.DataFrame) -> pd.DataFrame:
+    """The details as a result has them: a column for each one that any answer gives."""
+    entries: list[dict[str, Any]] = [json.loads(text) for text in stored[OTHER_DETAILS].fillna("{}")]
+    optional = [name for name in COLUMNS["details"] if name in stored and name not in ("row", "rank")]
+    details = stored.drop(columns=[OTHER_DETAILS, *(name for name in optional if stored[name].isna().all())])
+    for name in dict.fromkeys(name for entry in entries for name in entry):
+        typed = details.get(name, [None] * len(entries))
+        details[name] = pd.Series([entry.get(name, value) for entry, value in zip(entries, typed, strict=True)])
+    return details

@@ -1,3 +1,0 @@
-from elsewise.constraints.entries import name_of
-
-__all__ = ["name_of"]
