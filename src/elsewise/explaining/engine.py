@@ -18,6 +18,7 @@ from elsewise.core.targets import Target, is_number
 from elsewise.data.frames import rows_to_pandas
 from elsewise.explaining.actions import SharedActions, share_actions
 from elsewise.explaining.diagnosis import Diagnosis, ProvedDiagnosis
+from elsewise.explaining.ranges import can_prove
 from elsewise.explaining.reasons import check_reasons, principal_reasons
 from elsewise.explaining.result import Result
 from elsewise.explaining.run_record import run_record
@@ -54,7 +55,7 @@ class Engine:
         constraints = CompiledConstraints(spec, reference.schema, reference.codes)
         check_served(method, reference, spec)
         engine = cls(reference, method, constraints, glossary, reference.n_jobs)
-        _ = reference.geometry, reference.laws, reference.compiled, engine.record(None, 1)
+        _ = reference.geometry, reference.laws, can_prove(reference), engine.record(None, 1)
         method.prepare(reference)
         return engine
 
