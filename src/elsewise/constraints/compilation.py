@@ -22,6 +22,8 @@ from elsewise.data.frames import Table
 from elsewise.data.schema import Schema
 
 _SAMPLE_ROWS = 500
+_COUNTED_ROWS = 20_000
+_COMMON = 0.1  # a level is common if this share of the rows hold it, or as many as hold the average level
 
 
 class CompiledConstraints:
@@ -82,6 +84,24 @@ class CompiledConstraints:
                 is_public = (column.levels.isin(in_use) & ~column.levels.isin(column.rare)) | column.levels.isin(stated)
                 found[column.name] = column.levels[~is_public]
         return found
+
+    @cached_property
+    def places_and_rarities(self) -> tuple[Array, Array]:
+        """By level, as in `Domain`: its place in an order or NaN, and the log of how much rarer it is than common."""
+        domain, sample = self.domain, self._data[:: max(len(self._data) // _COUNTED_ROWS, 1)]
+        places, rarities = np.full(len(domain.level_weights), np.nan), np.zeros(len(domain.level_weights))
+        for position in np.flatnonzero(self.schema.categorical).tolist():
+            own, codes = domain.levels(position), sample[:, position]
+            counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=own.stop - own.start)
+            common = counts.sum() * min(_COMMON, 1 / max(np.count_nonzero(counts), 1))
+            rarities[own] = np.log(np.maximum(common / np.maximum(counts, 1), 1))
+            if (ordered := domain.ordered_places(position)) is not None:
+                places[own] = ordered
+        return places, rarities
+
+    def feature_weights(self, codes: Array) -> Array:
+        """(rows, features): the user's weight of a change to each value."""
+        return self.per_feature(self.domain.weights_at(np.arange(codes.shape[1]), codes))
 
     def merged_with(self, added: Constraints) -> Constraints:
         """These constraints and `added` at once. Whoever wrote `added` can lift none, not even an assumed one."""

@@ -27,6 +27,8 @@ class Domain:
 
     `places` gives, for each category that moves along its order, the number of levels below each level.
     `fixed`, `way` and `barred` hold the assumed limits too, and `immutable` and `stated_way` only the user's own.
+    A change costs its column's entry in `weights` times its level's in `level_weights`, where the levels of each
+    category lie from its `level_start`.
     """
 
     def __init__(self, spec: Constraints, schema: Schema, assumed: Sequence[Assumption] = ()) -> None:
@@ -50,8 +52,13 @@ class Domain:
             self._assume(assumption)
         self.directions = self._signs({k: 1 if v == "up" else -1 for k, v in spec.directions.items()}, "`directions`")
         self.weights = np.ones(size)
+        self.level_start = np.cumsum([0, *(len(c.levels) if c.kind == "category" else 0 for c in schema.columns)])
+        self.level_weights = np.ones(self.level_start[-1])
         for name, weight in spec.weights.items():
-            self.weights[self.positions([name], "`weights`")] = weight
+            if isinstance(weight, Mapping):
+                self._set_prices(name, weight)
+            else:
+                self.weights[self.positions([name], "`weights`")] = weight
         self.low, self.high = np.full((2, size), np.nan)
         for name, bounds in spec.ranges.items():
             self._set_range(self.movable(name, "`ranges`"), *bounds)
@@ -176,6 +183,55 @@ class Domain:
     def choices(self, position: int) -> Array:
         return self.grid.table[self.grid.start[position] : self.grid.stop[position]]
 
+    def levels(self, position: int) -> slice:
+        return slice(*self.level_start[position : position + 2])
+
+    def weights_at(self, column: Array, values: Array) -> Array:
+        """The user's weight of a change to each value."""
+        first = self.level_start[column]
+        is_level = (self.level_start[column + 1] > first) & ~np.isnan(values)
+        level = np.where(is_level, first + values, -1).astype(np.intp)
+        return np.asarray(self.weights[column] * np.append(self.level_weights, 1.0)[level])
+
+    def ordered_places(self, position: int) -> Array | None:
+        """For a category that is known to have an order, the number of levels below each level."""
+        column = self.schema.columns[position]
+        has_order = position in self._orders or (column.ordered and hasattr(column.dtype, "categories"))
+        return self._places(position) if has_order else self.places.get(position)
+
+    def _set_prices(self, name: Hashable, prices: Mapping[Any, float]) -> None:
+        if name in self.spec.one_hot:
+            self._check_dummies(name, prices)
+            # A group costs as much as its dearest column, so one that is off must not outbid the one that is on.
+            for dummy, position in zip(self.spec.one_hot[name], self.positions([name], "`weights`"), strict=True):
+                own = self.level_weights[self.levels(position)]
+                is_on = self.numbers(position, np.arange(len(own), dtype=float)) == 1
+                own[:] = np.where(is_on, prices.get(dummy, 1.0), min([1.0, *prices.values()]))
+            return
+        position = self.movable(name, "`weights`")
+        column = self.schema.columns[position]
+        if column.kind != "category":
+            raise InputError(
+                f"`weights` prices the levels of {name!r}, which holds numbers.",
+                "Give it one weight, or name it in `categorical`.",
+                column=name,
+            )
+        levels = list(column.levels)
+        as_text = {str(level).lower(): level for level in levels}  # a file's keys are always text
+        for level, price in prices.items():
+            try:
+                code = column.code(level if level in levels else as_text.get(str(level).lower(), level))
+            except InputError as error:
+                raise error._within("`weights`") from None
+            self.level_weights[self.level_start[position] + code] = price
+
+    def _check_dummies(self, group: Hashable, names: Iterable[Hashable]) -> None:
+        dummies = self.spec.one_hot[group]
+        for stranger in (name for name in names if name not in dummies):
+            raise InputError(
+                f"The `one_hot` group {group!r} has no column {stranger!r}.", suggestion(stranger, dummies)
+            )
+
     def _left_out_of_mutable(self) -> Array:
         """A derived column follows its sources, and all the clocks run if one may."""
         spec = self.spec
@@ -270,12 +326,8 @@ class Domain:
 
     def _set_allowed(self, name: Hashable, values: Any) -> None:
         if name in self.spec.one_hot:
-            dummies = self.spec.one_hot[name]
-            for stranger in (value for value in values if value not in dummies):
-                raise InputError(
-                    f"The `one_hot` group {name!r} has no column {stranger!r}.", suggestion(stranger, dummies)
-                )
-            for barred in (dummy for dummy in dummies if dummy not in values):
+            self._check_dummies(name, values)
+            for barred in (dummy for dummy in self.spec.one_hot[name] if dummy not in values):
                 self._set_allowed(barred, [0])
             return
         position = self.movable(name, "`allowed`")

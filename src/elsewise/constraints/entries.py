@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Hashable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -110,8 +111,15 @@ def count(entry: Any, _: Any) -> int:
     return int(entry)
 
 
-def weight(entry: Any, name: Any) -> float:
-    if not is_number(entry) or not 0 <= entry < math.inf:
+def weight(entry: Any, name: Any) -> float | dict[Any, float]:
+    """One for the column, or one for each of some levels."""
+    if isinstance(entry, Mapping):
+        return {level: _price(price, level) for level, price in entry.items()}
+    return _price(entry, name)
+
+
+def _price(entry: Any, name: Any) -> float:
+    if not is_number(entry) or not 0 <= entry <= sys.float_info.max:
         raise InputError(f"The weight of {name!r} must be a finite number, 0 or more, not {entry!r}.")
     return entry
 

@@ -56,6 +56,13 @@ def steps(own: float, added: float) -> float:
     return step
 
 
+def weights(own: Any, added: Any) -> Any:
+    """The higher of the two, level by level where both price levels. One weight beside prices gives the highest."""
+    if isinstance(own, Mapping) and isinstance(added, Mapping):
+        return {level: max(own.get(level, 1), added.get(level, 1)) for level in {**own, **added}}
+    return max(max([1, *entry.values()]) if isinstance(entry, Mapping) else entry for entry in (own, added))
+
+
 def common_values(own: tuple[Any, ...], added: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(filter(set(added).__contains__, own))
 

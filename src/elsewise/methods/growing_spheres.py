@@ -190,15 +190,17 @@ class GrowingSpheres(Method):
 
 
 def _place(problem: Problem, centres: Array, owner: Array, offsets: Array) -> Array:
-    """A category has one axis, on which every other level is 1 away: an offset nearer to 1 than to 0 changes it."""
-    bounds, steps = problem.bounds, offsets / problem.constraints.domain.weights
+    """A category has one axis, on which a level is as far away as its weight: half of that changes it."""
+    bounds, domain = problem.bounds, problem.constraints.domain
+    steps = offsets / domain.weights
     codes = centres[owner] + np.where(problem.schema.numeric, steps * problem.schema.scale, 0.0)
     for position in np.flatnonzero(problem.schema.categorical & bounds.free.any(axis=0)).tolist():
         open_to = bounds.open_levels(position)
-        moved = np.flatnonzero(np.abs(steps[:, position]) > 0.5)
-        lottery = np.abs(steps[moved, position]) * 2**20 % 1  # the offset's low digits are uniform, and pick the level
-        pick = (lottery * open_to.sum(axis=1)[owner[moved]]).astype(np.intp)
-        codes[moved, position] = np.argsort(~open_to, axis=1, kind="stable")[owner[moved], pick]
+        lottery = np.abs(steps[:, position]) * 2**20 % 1  # the offset's low digits are uniform, and pick the level
+        pick = (np.nan_to_num(lottery) * open_to.sum(axis=1)[owner]).astype(np.intp)
+        level = np.argsort(~open_to, axis=1, kind="stable")[owner, pick]
+        moved = np.abs(steps[:, position]) > 0.5 * domain.level_weights[domain.levels(position)][level]
+        codes[moved, position] = level[moved]
     if problem.constraints.spec.max_changes is None:
         return codes
     return trim(bounds, owner, bounds.snap(owner, codes), np.abs(offsets))
@@ -206,7 +208,7 @@ def _place(problem: Problem, centres: Array, owner: Array, offsets: Array) -> Ar
 
 def _steps(problem: Problem, owner: Array, codes: Array) -> Array:
     constraints = problem.constraints
-    return step_sizes(constraints, problem.rows[owner], codes) * constraints.domain.weights[constraints.lead]
+    return step_sizes(constraints, problem.rows[owner], codes) * constraints.feature_weights(codes)
 
 
 def _length(problem: Problem, owner: Array, codes: Array) -> Array:
@@ -217,7 +219,8 @@ def _reach(problem: Problem) -> Array:
     """Twice the distance to the farthest permitted corner, so that draws land on the corners too."""
     bounds, rows = problem.bounds, problem.rows
     farthest = np.fmax(np.abs(bounds.high - rows), np.abs(rows - bounds.low)) / problem.schema.scale
-    steps = np.where(bounds.free, np.where(problem.schema.numeric, farthest, 1.0), 0.0)
+    dearest = problem.constraints.domain.level_weights.max(initial=1.0)
+    steps = np.where(bounds.free, np.where(problem.schema.numeric, farthest, dearest), 0.0)
     return 2 * np.linalg.norm(steps * problem.constraints.domain.weights, axis=1)
 
 

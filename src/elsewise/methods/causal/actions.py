@@ -144,7 +144,8 @@ class ActionSearch:
     def _cost(self, actions: Array) -> Array:
         constraints, schema = self._problem.constraints, self._problem.schema
         span = np.where(schema.high > schema.low, schema.high - schema.low, 1.0)
-        return np.linalg.norm(step_sizes(constraints, self._row, actions, span) * constraints.domain.weights, axis=1)
+        sizes = step_sizes(constraints, self._row, actions, span)
+        return np.linalg.norm(sizes * constraints.feature_weights(actions), axis=1)
 
     def _best_per_set(self) -> list[Recourse]:
         """The cheapest action on each of the `n` cheapest sets of features."""
