@@ -41,7 +41,7 @@ def shares(seeds, method, **size):
         best, result = against_brute_force(seed, method, **size)
         excess = result.summary["distance"].to_numpy() - best[result.summary["row"]]
         assert (excess > -1e-9).all()
-        assert np.isinf(best[result.status["reason"].str.startswith("Impossible").to_numpy()]).all()
+        assert np.isinf(best[(result.status["cause"] == "impossible").to_numpy()]).all()
         solvable, answered, optimal = (
             solvable + np.isfinite(best).sum(),
             answered + len(excess),

@@ -193,7 +193,7 @@ def test_other_constraints_hold_or_are_refused(name, explainer, kind):
     if kind == "clocks":
         years = ((new.income - old.income) / 5).astype(float).round(3)
         assert (years >= 0).all()
-        assert (new.hours == old.hours + np.floor(10 * years + 1e-3)).all()
+        assert (new.hours == np.minimum(old.hours + np.floor(10 * years + 1e-3), DATA.hours.max())).all()
 
 
 def test_a_probability_is_reached_or_refused(name, explainer):

@@ -15,7 +15,7 @@ import elsewise as ew
 X, Y = load_iris(return_X_y=True, as_frame=True)
 MODEL = LogisticRegression(max_iter=500).fit(X, Y)
 TORCH_FREE = {"codice", "codice-paper", "codice-l1", "nearest", "pareto", "growing-spheres", "causal-gp"}
-TORCH_FREE |= {"face", "face-kde", "face-epsilon", "durable", "exact"}
+TORCH_FREE |= {"face", "face-kde", "face-epsilon", "durable", "likely", "exact"}
 WITHOUT_TORCH = """
 import json, sys
 from dataclasses import replace

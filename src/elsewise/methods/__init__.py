@@ -16,6 +16,7 @@ from elsewise.methods.gradient.latent import Diffeomorphic, Revise
 from elsewise.methods.gradient.nae import Nae
 from elsewise.methods.gradient.prototypes import Prototypes
 from elsewise.methods.growing_spheres import GrowingSpheres
+from elsewise.methods.likely import Likely
 from elsewise.methods.problem import Problem, Proposals
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Generic",
     "Greedy",
     "GrowingSpheres",
+    "Likely",
     "Method",
     "Nae",
     "Nearest",
@@ -48,6 +50,7 @@ _PRESETS: dict[str, Method] = {
     **_GENETIC,
     "pareto": Pareto(),
     "durable": Durable(),
+    "likely": Likely(),
     "exact": Exact(),
     "generic": Generic(),
     "wachter": Wachter(),

@@ -58,6 +58,7 @@ METRICS = {
     "robustness": Metric(change.robustness, "share of noisy tries that stay valid", "higher"),
     "diversity": Metric(change.diversity, "Gower distance to the row's other answers", "higher"),
     "survival": Metric(survival, "share of retrained models that accept it", "higher", default=False),
+    "likelihood": _optional(plausibility.likelihood, "share of real rows of the target that are no likelier", "higher"),
 }
 
 

@@ -5,11 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.core.errors import InputError
 from elsewise.core.memo import once
 from elsewise.data.geometry import Geometry
 from elsewise.data.neighbours.mixed import MixedKDTree
 from elsewise.evaluation.metrics.inputs import DoesNotApply, MetricInputs
 from elsewise.evaluation.metrics.reference_set import OUTLIER_ROWS, ReferenceSet, TargetGroup
+from elsewise.methods.likely import densities
 from elsewise.methods.reference import Reference
 
 DIFFUSION_NEIGHBOURS = 10
@@ -53,6 +55,15 @@ def lof(group: TargetGroup, gower: bool = False) -> Array:
         least, spread = factor.own_scores.min(), np.ptp(factor.own_scores)
         return np.clip((scores - least) / max(spread, 1e-9), 0, 1)
     return 1 / scores if inputs.settings.lof_scaling == "reciprocal" else scores
+
+
+def likelihood(group: TargetGroup) -> Array:
+    try:
+        [(_, density)] = densities(group.inputs.problem.reference, group.goal)
+    except InputError as error:
+        raise DoesNotApply(error.cause) from None
+    answers, real = np.split(group.codes, [len(group.lines)])
+    return density.quantile(np.vstack([density.parts(answers), density.unseen_parts(real)]))
 
 
 def mean_distance(group: TargetGroup, reference_set: ReferenceSet, own: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from elsewise.constraints.snapping import CellBounds, Grid, grid_value, snap_value
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
-from elsewise.methods.genetic.ice import CATEGORY, EFFECT, GAIN, SMOOTH, VALUE, IceCurves, looked_up
+from elsewise.methods.genetic.ice import CATEGORY, COST, EFFECT, GAIN, SMOOTH, VALUE, IceCurves, looked_up
 from elsewise.methods.genetic.moves import Move
 
 PLAN = np.dtype(
@@ -339,14 +339,19 @@ def grow(genes: Array, points: Array, grid: Grid, need: float, room: int, thrift
 def _best_point(gene: Gene, points: Array, lacking: float, thrifty: bool) -> int:
     """The point of the gene's curve that does most towards what is `lacking`. Its merit is left in the gene."""
     spent, entry = abs(gene.value - gene.own), 0.0 if is_changed(gene) else gene.fixed_cost
-    best, chosen = 0.0, -1
+    paid, best, chosen = 0.0, 0.0, -1
+    if gene.kind == CATEGORY:
+        paid = looked_up(points, gene.start, gene.stop, gene.kind, gene.own, gene.value, COST)
     for point in range(gene.rise_start, gene.rise_stop):
         extra = points[point, GAIN] - gene.gain
         if extra > 1e-12:
             useful = min(extra, lacking)
-            cost = max(abs(points[point, VALUE] - gene.own) - spent, 0.0) * gene.unit_cost
-            cost *= useful / extra if gene.kind == SMOOTH else 1.0
-            cost += entry + (gene.fixed_cost if points[point, EFFECT] < 0 else 0.0)
+            if gene.kind == CATEGORY:
+                cost = max(points[point, COST] - paid, 0.0)
+            else:
+                cost = max(abs(points[point, VALUE] - gene.own) - spent, 0.0) * gene.unit_cost
+                cost = entry + cost * (useful / extra if gene.kind == SMOOTH else 1.0)
+            cost += gene.fixed_cost if points[point, EFFECT] < 0 else 0.0
             merit = useful / (cost + _TINY) if thrifty else useful
             if merit > best:
                 best, chosen = merit, point

@@ -14,6 +14,7 @@ from elsewise.methods.base import EVERYTHING, Method, check_choice, check_number
 from elsewise.methods.genetic.costs import Weights
 from elsewise.methods.genetic.ensemble import Assess, Ensemble
 from elsewise.methods.genetic.evolution import Effort
+from elsewise.methods.genetic.likelihood import Demand
 from elsewise.methods.genetic.profile import model_profile
 from elsewise.methods.genetic.search import Search, front, warm_up
 from elsewise.methods.genetic.unlike_neighbours import landmark_outputs
@@ -36,6 +37,9 @@ class Codice(Method):
         The weight of the diffusion distance, which measures a change of the numbers along the data.
     categories : float, default 1.0
         The weight of the share of categorical features that change.
+    realism : float, default 1.0
+        A change of category counts this many times more for each step along its order after the first, and for each
+        factor of e by which its new level is rarer than a common one.
     sparsity : float, default 1.0
         The weight of the share of all features that change.
     coherence : float, default 0.5
@@ -84,6 +88,7 @@ class Codice(Method):
 
     diffusion: float = 1.0
     categories: float = 1.0
+    realism: float = 1.0
     sparsity: float = 1.0
     coherence: float = 0.5
     nearness: float = 1.5
@@ -119,6 +124,10 @@ class Codice(Method):
         return bool(self.laws)
 
     @property
+    def promises_more(self) -> bool:
+        return bool(self.noise or self.also_valid_for)
+
+    @property
     def _prunes(self) -> bool:
         return bool(self.needless)
 
@@ -149,9 +158,9 @@ class Codice(Method):
     def _ensemble(self, problem: Problem) -> Ensemble:
         return Ensemble(problem, self._others(problem.reference), self.noise, self._extra_test(problem))
 
-    def _search(self, problem: Problem) -> Search:
+    def _search(self, problem: Problem, demand: Demand | None = None) -> Search:
         ensemble, weights = self._ensemble(problem), Weights(**{term: getattr(self, term) for term in _TERMS})
-        return Search(ensemble, weights, self._effort(ensemble), self.keeps_laws, self._guide(problem))
+        return Search(ensemble, weights, self._effort(ensemble), self.keeps_laws, self._guide(problem), demand)
 
     def _effort(self, ensemble: Ensemble) -> Effort:
         # With no neighbours to look up a candidate is cheap, so many more are tried.
@@ -207,7 +216,7 @@ class Pareto(Codice):
 
     Parameters
     ----------
-    diffusion, categories, sparsity, coherence, nearness, support, l1_mad, distance, further, needless : float
+    diffusion, categories, realism, sparsity, coherence, nearness, support, l1_mad, distance, further, needless : float
         The weights of `Codice`. They choose which answer comes first, and `support` keeps all answers on the data.
     noise, also_valid_for, effort, polish, laws
         As for `Codice`.
@@ -237,6 +246,7 @@ class Pareto(Codice):
 class _Preset(Codice):
     """A preset is a class of its own, so that a variation made with `dataclasses.replace` keeps its name."""
 
+    realism: float = 0.0
     nearness: float = 0.0
     support: float = 0.0
     laws: bool | Sequence[str] = False
@@ -273,7 +283,7 @@ class Nearest(_Preset):
 
     Parameters
     ----------
-    diffusion, categories, sparsity, coherence, nearness, support, l1_mad, distance, further, needless : float
+    diffusion, categories, realism, sparsity, coherence, nearness, support, l1_mad, distance, further, needless : float
         The weights of `Codice`. Here `distance` is 1 and the others are 0.
     noise, also_valid_for, effort, polish, laws
         As for `Codice`, but `laws` is false.

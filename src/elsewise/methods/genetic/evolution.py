@@ -7,6 +7,7 @@ import numpy as np
 from elsewise.core.arrays import CELLS_AT_ONCE, Array, memory_blocks
 from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.methods.genetic.breeding import GENE, PLAN, Breeding, breed
+from elsewise.methods.genetic.costs import TIE_BREAK
 from elsewise.methods.genetic.enumeration import Spaces, whole_space
 from elsewise.methods.genetic.fitness import Fitness
 from elsewise.methods.genetic.ice import CATEGORY, IceCurves
@@ -14,7 +15,6 @@ from elsewise.methods.genetic.moves import BY_CHANCE, DISTANCE_ONLY, FIRST_GENER
 from elsewise.methods.genetic.population import Population, PreviousAnswers
 from elsewise.models.goal import FAILED_MISS, safety_margin
 
-_DIFFUSION_PER_DEVIATION = 0.1  # a rough rate, which only guides breeding
 _WORTHWHILE = 0.01  # a generation must cut the cost by this share to count as progress
 _RESCUE_CHILDREN, _RESCUE_GENERATIONS, _RESCUE_PATIENCE = 600, 16, 4
 _RESCUE_ENUMERATION = 50_000
@@ -122,6 +122,8 @@ class Evolution:
 
     def _admit(self, owner: Array, genes: Array, expected: Array) -> None:
         """Scores children, notes how far off their predicted scores were, and selects."""
+        if likelihood := self.fitness.likelihood:
+            genes = likelihood.raised(owner, genes, self.plans["cutoff"][owner], self.fitness.most_changes[owner])
         children, kept = self._scored(owner, genes)
         note_errors(self.plans, children.owner, children.score, expected[kept])
         self._select(children)
@@ -153,17 +155,12 @@ class Evolution:
         return np.ascontiguousarray(self.problem.constraints.per_feature(incoherent)), weakest
 
     def _column_traits(self) -> Array:
-        costs, constraints = self.fitness.costs, self.problem.constraints
-        per_unit = (costs.per_unit + self.fitness.weights.diffusion * _DIFFUSION_PER_DEVIATION * costs.user)[
-            constraints.feature
-        ]
+        prices, constraints = self.fitness.costs.guiding, self.problem.constraints
         is_category = self.curves.kinds == CATEGORY
         traits = np.zeros(len(is_category), GENE)
         traits["kind"], traits["group"] = self.curves.kinds, -1
-        traits["unit_cost"] = np.where(is_category, 0, per_unit / constraints.schema.scale)
-        traits["fixed_cost"] = costs.fixed[constraints.feature] + np.where(
-            is_category, costs.per_unit[constraints.feature], 0
-        )
+        traits["unit_cost"] = np.where(is_category, 0, (prices.per_unit + TIE_BREAK) / constraints.schema.scale)
+        traits["fixed_cost"] = prices.fixed + np.where(is_category, prices.per_unit + TIE_BREAK, 0) + TIE_BREAK / 100
         for number, group in enumerate(constraints.groups):
             traits["group"][group.columns] = number
         return traits

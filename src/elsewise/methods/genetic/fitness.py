@@ -11,6 +11,7 @@ from elsewise.core.arrays import Array
 from elsewise.methods.genetic.costs import FeatureCosts, Weights
 from elsewise.methods.genetic.ensemble import Ensemble
 from elsewise.methods.genetic.ice import IceCurves
+from elsewise.methods.genetic.likelihood import Likelihood
 from elsewise.methods.genetic.population import Population, PreviousAnswers
 from elsewise.methods.genetic.probes import UNDOING, Probes, probes_of
 from elsewise.methods.objectives import effects, step_sizes
@@ -33,6 +34,7 @@ class Fitness:
     most_changes: Array  # per row
     lawful: Array  # per row: its candidates must keep the laws of the data
     held_geometry: Array | None = None  # per row: what its candidates pay for diffusion and support alike, or NaN
+    likelihood: Likelihood | None = None
 
     @property
     def weights(self) -> Weights:
@@ -72,13 +74,15 @@ class Fitness:
         """
         problem, costs = self.problem, self.costs
         problem.budget.check_time()
+        limit = np.full(len(owner), np.inf) if cutoff is None else cutoff[owner]
         codes, affordable = self._repaired(owner, genes)
         wrong, weakest = guess(owner, genes, codes)
         cost, sizes, changes = costs.of(problem.bounds.cells.origin, owner, codes, wrong)
-        limit = np.full(len(owner), np.inf) if cutoff is None else cutoff[owner]
         record = limit if record is None else record[owner]
         surcharge = np.zeros(len(owner)) if previous is None else previous.penalty(owner, sizes)
         cost += surcharge
+        if self.likelihood:
+            cost += self.likelihood.cost(codes)
         kept = (affordable & (cost < limit) & (changes <= self.most_changes[owner])).nonzero()[0]
         if not self._snapping_suffices:
             kept = kept[problem.bounds.holds_once_snapped(owner[kept], codes[kept])]
@@ -101,12 +105,18 @@ class Fitness:
             if probed is None:
                 probes = probes_of(problem, self.curves, self.weights, contenders, owner, codes, weakest)
                 probed = probes, self.ensemble.noisy(owner[probes.line], probes.codes)
-            fragile, needless = self._flaws(owner, contenders, *probed)
+            fragile, needless = self._flaws(owner, codes, contenders, *probed)
             own = (cost - surcharge) * (1 + self.weights.further * fragile)
             surcharge = surcharge + self.weights.needless * needless * own
             cost = own + surcharge
         _, score, miss, valid = predictions
         return Population(owner, genes, codes, score, miss, valid, cost.round(DIGITS), surcharge, wrong), kept
+
+    def loses_likelihood(self, codes: Array, varied: Array) -> Array:
+        """Which variations fall further short of the likelihood that is aimed at than their candidates."""
+        if not self.likelihood:
+            return np.zeros(len(codes), bool)
+        return self.likelihood.cost(varied) > self.likelihood.cost(codes)
 
     def rescored(self, owner: Array, codes: Array, previous: PreviousAnswers | None = None) -> Population:
         """The candidates that are valid by this fitness, all probed and with exact coherence."""
@@ -178,10 +188,15 @@ class Fitness:
             excess = geometry.support_at(owner[lines], points) - self.support_limit
             cost[lines] += weights.support * np.maximum(excess, 0)
 
-    def _flaws(self, owner: Array, contenders: Array, probes: Probes, predictions: Predictions) -> tuple[Array, Array]:
+    def _flaws(
+        self, owner: Array, codes: Array, contenders: Array, probes: Probes, predictions: Predictions
+    ) -> tuple[Array, Array]:
         """`Probes.flaws`, for the contenders only, so that it does not matter whether the others were probed."""
         contends = np.zeros(len(owner), bool)
         contends[contenders] = True
+        if self.likelihood:
+            needed = (probes.kind == UNDOING) & self.loses_likelihood(codes[probes.line], probes.codes)
+            predictions = predictions._replace(valid=predictions.valid & ~needed)
         if self.ensemble.extra_test is not None:
             undoings = np.flatnonzero((probes.kind == UNDOING) & predictions.valid & contends[probes.line])
             predictions = self.ensemble.with_extra_test(owner[probes.line], probes.codes, predictions, undoings)

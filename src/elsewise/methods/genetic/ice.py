@@ -8,13 +8,15 @@ import numpy as np
 from elsewise.constraints.repair import repair_dependencies
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
+from elsewise.methods.genetic.costs import FeatureCosts
 from elsewise.methods.genetic.profile import TRACED_COLUMNS, ModelProfile, model_profile
 from elsewise.methods.objectives import effect_signs, stated_signs
 from elsewise.methods.problem import Problem
 from elsewise.models.goal import Predictions
 
 SMOOTH, STEPPED, CATEGORY = range(3)
-VALUE, GAIN, EFFECT = range(3)  # GAIN is in score; EFFECT is negative where the change is incoherent
+# GAIN is in score, EFFECT is negative where the change is incoherent, and COST is that of a change to a level.
+VALUE, GAIN, EFFECT, COST = range(4)
 _OFFSETS = np.array([-np.inf, -1.2, -0.4, 0.4, 1.2, np.inf])  # in standard deviations; the ends are the bounds
 
 
@@ -35,7 +37,9 @@ class IceCurves(NamedTuple):
         return _guess(self, owner, genes, codes)
 
 
-def ice_curves(problem: Problem, assess: Callable[[Array, Array], Predictions], most_points: int) -> IceCurves:
+def ice_curves(
+    problem: Problem, assess: Callable[[Array, Array], Predictions], costs: FeatureCosts, most_points: int
+) -> IceCurves:
     """`most_points` is the most jumps and levels to try per row, beside a few points along each smooth feature."""
     bounds, found = problem.bounds, model_profile(problem.reference)
     count, size = problem.rows.shape
@@ -61,7 +65,8 @@ def ice_curves(problem: Problem, assess: Callable[[Array, Array], Predictions], 
     codes = base[everyone_first]
     codes[count + np.arange(len(owner)), column] = value[moved]
     predictions = assess(everyone_first, repair_dependencies(bounds, everyone_first, codes))
-    points = np.column_stack([value, np.zeros((len(value), 2))])
+    points = np.column_stack([value, np.zeros((len(value), 3))])
+    points[moved, COST] = costs.of_cells(column, problem.rows[owner, column], value[moved])
     points[moved, GAIN] = predictions.score[count:] - predictions.score[owner]
     effect = predictions.value[count:] - predictions.value[owner]
     points[moved, EFFECT] = effect_signs(problem.goal, owner, effect) * np.maximum(np.abs(points[moved, GAIN]), 1e-9)

@@ -53,6 +53,7 @@ def polish(fitness: Fitness, best: Population, base: Array, rounds: int, prune: 
     while len(lines) and turn < _RESHORTENINGS + base.shape[1]:
         owner = best.owner[lines]
         found = undoable(problem, owner, best.codes[lines], fitness.lawful[owner], fitness.ensemble.accepts)
+        found = found.take(~fitness.loses_likelihood(best.codes[lines[found.line]], found.codes))
         if not len(found.line) or not len((fewer := fitness.rescored(owner[found.line], found.codes).best()).owner):
             break
         lines, turn = np.searchsorted(best.owner, fewer.owner), turn + 1
@@ -84,7 +85,8 @@ def _shortened(fitness: Fitness, best: Population, base: Array, rounds: int, pru
 
 def _descend(fitness: Fitness, start: Population, base: Array, rounds: int, prune: bool, careful: bool) -> Population:
     """`start`, line by line, once no trial beats it. After `rounds` only undoing goes on, unless pruning follows."""
-    problem, needless = fitness.problem, float(fitness.weights.needless)
+    # A change that the model can do without may be there for likelihood, so then undoing it must pay for itself.
+    problem, needless = fitness.problem, 0.0 if fitness.likelihood else float(fitness.weights.needless)
     state, result = _state(fitness, base), Population(*(part.copy() for part in start))
     best, lines, cutoff, turn = start, np.arange(len(start.owner)), np.zeros(len(base)), 0
     while len(lines) and (turn < rounds or not prune):

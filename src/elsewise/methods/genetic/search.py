@@ -1,7 +1,8 @@
 """The whole search for a batch of rows: the best answer of each, or several distinct ones.
 
-The last two take few values, so the front is traced by the ε-constraint method: minimise diffusion distance under
-ever tighter caps on the number of changes, once with coherence demanded and once without.
+`front` trades diffusion distance against coherence and sparsity. The last two take few values, so it uses the
+ε-constraint method: minimise diffusion distance under ever tighter caps on the number of changes, once with coherence
+demanded and once without.
 """
 
 from dataclasses import replace
@@ -10,18 +11,19 @@ from functools import cache
 import numpy as np
 
 from elsewise.constraints.compilation import CompiledConstraints
-from elsewise.constraints.limits import limits_sentence
 from elsewise.constraints.spec import Constraints
 from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.core.memo import once
 from elsewise.core.targets import Range
+from elsewise.data.density import Density
 from elsewise.methods.genetic.costs import FeatureCosts, Weights
 from elsewise.methods.genetic.ensemble import Assess, Ensemble
 from elsewise.methods.genetic.enumeration import Spaces
 from elsewise.methods.genetic.evolution import Effort, Evolution
 from elsewise.methods.genetic.fitness import Fitness
 from elsewise.methods.genetic.ice import ice_curves
+from elsewise.methods.genetic.likelihood import Demand, Likelihood
 from elsewise.methods.genetic.polishing import polish
 from elsewise.methods.genetic.population import Population, PreviousAnswers
 from elsewise.methods.genetic.unlike_neighbours import unlike_neighbours
@@ -42,22 +44,30 @@ class Search:
     """Finds each row's best answer, `first`, as it is made. `guide` traces the ICE curves in place of the ensemble."""
 
     def __init__(
-        self, ensemble: Ensemble, weights: Weights, effort: Effort, laws: bool, guide: Assess | None = None
+        self,
+        ensemble: Ensemble,
+        weights: Weights,
+        effort: Effort,
+        laws: bool,
+        guide: Assess | None = None,
+        demand: Demand | None = None,
     ) -> None:
         self.problem = problem = ensemble.problem
         self.effort, self.everyone, self._runs = effort, np.arange(len(problem.rows)), 0
-        self.curves = ice_curves(problem, guide or ensemble.exact, effort.grid_points)
+        costs = FeatureCosts(weights, problem.constraints, problem.laws.linked & laws)
+        self.curves = ice_curves(problem, guide or ensemble.exact, costs, effort.grid_points)
         self.neighbours = unlike_neighbours(problem, self.curves.base)
         self.spaces = Spaces(problem.bounds, self.curves.starts[:, 1:] - self.curves.starts[:, :-1])
         reference, count = problem.reference, len(problem.rows)
         self.fitness = Fitness(
             problem,
-            FeatureCosts(weights, problem.constraints, problem.laws.linked & laws),
+            costs,
             ensemble,
             self.curves,
             _support_limit(reference),
             np.full(count, problem.constraints.max_changes),
             np.full(count, laws and problem.laws.binding),
+            likelihood=None if demand is None else Likelihood(problem, costs, demand),
         )
         self._last = self._evolution(self.fitness, None)
         self.first = self._finished(self.fitness, self._last.run(self.everyone, self.spaces, rescue=True))
@@ -97,20 +107,15 @@ class Search:
             return Proposals(answers.owner, answers.codes, repaired=True)
         unanswered, last = ~np.isin(self.everyone, self.first.owner), self._last
         misses, proofs = last.population.take(unanswered[last.population.owner]).best(), {}
-        if self.fitness.ensemble.is_stricter:
+        if self.fitness.ensemble.is_stricter or self.fitness.likelihood:
             # A miss that only noise or another model rejects would pass verification, so it is not shown.
             misses = misses.take(~self.problem.assess(misses.owner, misses.codes).valid)
         else:
             proved = np.flatnonzero(unanswered & last.exhausted & ~last.undecided)
-            proofs = {row: _proof(self.problem, row) for row in proved.tolist()}
+            inferred = self.problem.bounds.inferred_limits
+            proofs = {row: causes.DATA_LIMITS if inferred(row) else causes.IMPOSSIBLE for row in proved.tolist()}
         population = Population.joined([answers, misses])
-        return Proposals(
-            population.owner,
-            population.codes,
-            reasons={row: reason for row, (_, reason) in proofs.items()},
-            causes={row: cause for row, (cause, _) in proofs.items()},
-            repaired=True,
-        )
+        return Proposals(population.owner, population.codes, causes=proofs, repaired=True)
 
     def sizes(self, population: Population) -> Array:
         return step_sizes(self.problem.constraints, self.problem.rows[population.owner], population.codes)
@@ -144,19 +149,8 @@ def _support_limit(reference: Reference) -> float:
     return float(np.quantile(reference.geometry.own_support, SUPPORT_QUANTILE))
 
 
-def _proof(problem: Problem, row: int) -> tuple[str, str]:
-    """The cause and the reason for a row of which every candidate was tried."""
-    stated, inferred = problem.bounds.stated_limits(row), problem.bounds.inferred_limits(row)
-    within = limits_sentence("They are", stated)
-    if not inferred:
-        return causes.IMPOSSIBLE, f"Impossible: every change that the constraints permit was tried.{within}"
-    tried = "Every change that the constraints permit was tried, within limits that come from the data"
-    reason = limits_sentence(tried, inferred) + limits_sentence("The constraints are", stated)
-    return causes.DATA_LIMITS, reason.lstrip()
-
-
 @cache
-def warm_up(laws: bool) -> None:
+def warm_up(laws: bool, likely: bool = False) -> None:
     """A toy search, which compiles or loads the kernels so that no time limit pays for that."""
     data, free = np.sort(np.random.default_rng(0).uniform(size=(200, 2))), Constraints()  # sorted, to have a law
     reference = Reference(lambda rows: rows.sum(axis=1), data, constraints=free)
@@ -165,7 +159,9 @@ def warm_up(laws: bool) -> None:
     effort = Effort(
         grid_points=20, children=8, parents=2, generations=1, patience=1, enumerate_up_to=0, polish_rounds=1
     )
-    Search(Ensemble(problem), Weights(diffusion=1, coherence=1, support=1, further=1, needless=1), effort, laws)
+    weights = Weights(diffusion=1, coherence=1, support=1, further=1, needless=1)
+    demand = Demand.of(Density(reference.schema, reference.codes), 0.25) if likely else None
+    Search(Ensemble(problem), weights, effort, laws, demand=demand)
 
 
 def front(search: Search, n: int) -> Population:
