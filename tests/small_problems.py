@@ -11,6 +11,7 @@ from sklearn import ensemble, linear_model, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
@@ -33,6 +34,10 @@ MODELS = {  # a classifier and a regressor of each kind
     "boosted": (ensemble.GradientBoostingClassifier(**_BOOSTED), ensemble.GradientBoostingRegressor(**_BOOSTED)),
     "lightgbm": tuple(kind(**_BOOSTED, n_jobs=1, verbose=-1) for kind in (LGBMClassifier, LGBMRegressor)),
     "xgboost": tuple(kind(**_BOOSTED, n_jobs=1) for kind in (XGBClassifier, XGBRegressor)),
+    "network": tuple(
+        kind(hidden_layer_sizes=(8, 4), solver="lbfgs", max_iter=40, random_state=0)
+        for kind in (MLPClassifier, MLPRegressor)
+    ),
 }
 
 
@@ -80,9 +85,10 @@ LIMITS = [
 
 
 class Case:
-    def __init__(self, seed):
+    def __init__(self, seed, kind=None):
         self.rng = rng = np.random.default_rng(seed)
-        self.kind, self.outputs = list(MODELS)[seed % len(MODELS)], rng.choice(["two", "two", "three", "number"])
+        self.kind = kind or list(MODELS)[seed % len(MODELS)]
+        self.outputs = rng.choice(["two", "two", "three", "number"])
         self.stated, self.tests = {"order": {"grade": GRADES}}, []
         self._make_data()
         self._fit()
@@ -226,11 +232,11 @@ class Case:
         return [np.asarray(part)[permitted] for part in (costs, sizes > 0, *self.outcomes(space, row))]
 
 
-def check(seed, rows=2):
+def check(seed, kind=None, rows=2):
     """Asserts that the method agrees with brute force on one problem, and counts the outcomes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        case, counts = Case(seed), Counter()
+        case, counts = Case(seed, kind), Counter()
         explainer = ew.Explainer(case.model, case.data, method="exact", constraints=ew.Constraints(**case.stated))
         asked = case.data.head(12)
         asked = (asked if isinstance(case.target, ew.Change) else asked[~case.outcomes(asked, asked)[2]]).head(rows)

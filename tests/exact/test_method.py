@@ -1,7 +1,6 @@
 """The exact method against brute force, closed forms and the user's own model."""
 
 import runpy
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +37,7 @@ def exact(model, data, seconds=10, gap=0, **stated):
 
 
 def test_it_agrees_with_brute_force():
-    counts = sum(map(check, [*range(26), 300]), Counter())
+    counts = sum(map(check, range(26)), check(300, "tree"))
     assert min(counts[outcome] for outcome in ("optimal", "impossible", "data_limits")) > 0
 
 
@@ -228,7 +227,9 @@ def test_a_row_that_the_copy_does_not_cover_is_answered_without_a_proof():
     ("model", "words"),
     [
         (GaussianNB(), "GaussianNB"),
-        (MLPClassifier((1, 3), max_iter=5, random_state=0), "neural network"),
+        (MLPClassifier((3,), "tanh", max_iter=5, random_state=0), "activation tanh"),
+        (MLPClassifier((3,), "logistic", max_iter=5, random_state=0), "activation logistic"),
+        (MLPClassifier((1000, 2), max_iter=1, random_state=0), "1,002 hidden units"),
         (CalibratedClassifierCV(LogisticRegression(), cv=2), "several calibrated models"),
         (CalibratedClassifierCV(LogisticRegression(), cv=2, ensemble=False), "calibrated one by one"),
     ],

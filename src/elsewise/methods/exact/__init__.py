@@ -13,12 +13,12 @@ from elsewise.methods.problem import Problem, Proposals
 from elsewise.methods.reference import Reference
 from elsewise.models.policy import parts_of
 
-_TREE_ROWS_AT_ONCE = 8  # each may take seconds, and an interrupt loses those that are under way
+_SLOW_ROWS_AT_ONCE = 8  # each may take seconds, and an interrupt loses those that are under way
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exact(Method):
-    """The smallest change that meets the target, with a proof, for linear models and trees.
+    """The smallest change that meets the target, with a proof, for linear models, trees and small ReLU networks.
 
     It minimises `summary.distance`, with the constraints' `weights` if any are stated, by an integer program that
     HiGHS solves. `details["proof"]` is "optimal", or "bounded" if the proof was not finished. No permitted answer
@@ -64,7 +64,7 @@ class Exact(Method):
 
     def chunk_rows(self, reference: Reference) -> int:
         assert reference.compiled is not None
-        return self.rows_at_once if reference.compiled.additive else _TREE_ROWS_AT_ONCE
+        return self.rows_at_once if reference.compiled.additive else _SLOW_ROWS_AT_ONCE
 
     def prepare(self, reference: Reference) -> None:
         check_model(reference)

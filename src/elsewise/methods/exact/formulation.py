@@ -17,7 +17,8 @@ from elsewise.constraints.repair import follow_on
 from elsewise.core.arrays import Array, differs
 from elsewise.methods.exact.choices import Choice
 from elsewise.methods.exact.dependencies import Dependencies, Formulas
-from elsewise.methods.exact.program import ONE, Program, Sum, complement, minus, total
+from elsewise.methods.exact.networks import Ends, Layers, add_network, layers_of
+from elsewise.methods.exact.program import ONE, ZERO, Program, Sum, complement, minus, total
 from elsewise.methods.exact.space import CONTINUOUS, Segments, Space
 from elsewise.methods.exact.target import Conditions
 from elsewise.methods.exact.trees import Allowance, add_trees
@@ -112,6 +113,7 @@ class Formulation:
         self.choices, self._positions = self._choices(ceiling)
         self._changed: dict[int, Sum] = {}
         self.margins, self._alternatives = [ONE] * len(target.least), target.alternatives
+        self.rounding = options.rounding  # how far the model's own final scores may lie from the program's
         if self.program.contradicted:
             return
         Dependencies(self.program, options.space, options.row, self.choices, cautious).add(options.formulas)
@@ -184,25 +186,67 @@ class Formulation:
         return choices, positions
 
     def _margins(self, target: Conditions, ceiling: float) -> list[Sum]:
-        options, constraints, weights = self.options, self._constraints, target.weights
-        structure, costs = options.space.model.structure, [options.costs[0][at] for at in self._positions]
+        options, constraints, model = self.options, self._constraints, self.options.space.model
+        structure, costs = model.structure, [options.costs[0][at] for at in self._positions]
+        weights, doubt = np.zeros((len(target.least), len(structure.intercept))), np.zeros(len(target.least))
+        from_networks = [ZERO] * len(weights)
+        for layers in layers_of(model):
+            own = target.weights[:, layers.final]
+            if layers.stages:
+                scores, off = self._network(layers, ceiling)
+                from_networks = [
+                    total([(1, before), *zip(line, scores, strict=True)])
+                    for before, line in zip(from_networks, own.tolist(), strict=True)
+                ]
+                doubt, self.rounding = doubt + np.abs(own) @ off, max(self.rounding, off.max())
+            else:
+                weights[:, layers.raw], doubt = own, doubt + np.abs(own).sum(axis=1) * options.rounding
         allowance = Allowance(costs, constraints.feature.tolist(), ceiling, constraints.max_changes)
         from_trees, leaves = add_trees(self.program, structure, self.choices, allowance, weights)
-        doubt = np.abs(weights).sum(axis=1) * options.rounding
         if target.exact_votes and not (leaves * _VOTE_PARTS % 1).any():
             least = (np.ceil(target.least * _VOTE_PARTS) - 0.5) / _VOTE_PARTS
         else:
             least = target.least + (
                 2 * doubt + _CAUTION * (1 + np.abs(target.least.clip(-1e9, 1e9))) if self._cautious else -doubt
             )
-        margins = []
-        for line, trees, bound in zip(weights, from_trees, np.clip(least, -1e100, 1e100), strict=True):
-            near, per_step = (part @ line for part in options.scores)
-            terms = [
-                choice.table(near[at], per_step[at]) for choice, at in zip(self.choices, self._positions, strict=True)
-            ]
-            margins.append(total([(structure.intercept @ line - bound, ONE), *((1, term) for term in (trees, *terms))]))
-        return margins
+        parts = zip(weights, from_trees, from_networks, np.clip(least, -1e100, 1e100), strict=True)
+        return [
+            total([(1, self._terms(line)), (1, trees), (1, networks), (-bound, ONE)])
+            for line, trees, networks, bound in parts
+        ]
+
+    def _terms(self, weights: Array) -> Sum:
+        """`weights @ raw scores`, but for the trees."""
+        near, per_step = (part @ weights for part in self.options.scores)
+        terms = [choice.table(near[at], per_step[at]) for choice, at in zip(self.choices, self._positions, strict=True)]
+        return total([(self.options.space.model.structure.intercept @ weights, ONE), *((1, term) for term in terms)])
+
+    def _network(self, layers: Layers, ceiling: float) -> tuple[list[Sum], Array]:
+        """Its final scores and their rounding. Where a column has no limit they have none, which weakens a proof."""
+        options, model, feature = self.options, self.options.space.model, self._constraints.feature
+        at = np.concatenate(self._positions).repeat(2)
+        segments, (near, per_step) = options.segments.take(at), (part[at] for part in options.scores)
+        steps = np.concatenate([choice.segments.length for choice in self.choices]).repeat(2)
+        steps[::2], steps[~per_step[:, layers.raw].any(axis=1)] = 0, 0
+        if np.isinf(steps).any():
+            width = layers.final.stop - layers.final.start
+            return [self.program.variable(math.inf, low=-math.inf) for _ in range(width)], np.zeros(width)
+        self.program.dense = not len(model.structure.trees.roots)
+        # A feature costs as much as the dearest of its columns, and so no less than their mean.
+        costs = (options.costs[0][at] + steps * options.costs[1][at]) / np.bincount(feature)[feature[segments.column]]
+        terms = near + steps[:, None] * per_step
+        offsets = model.structure.offsets[model.structure.cell_start[segments.column] + segments.cell]
+        starts = np.searchsorted(segments.column, np.arange(len(feature)))
+
+        def summed(table: Array) -> Sum:
+            rates = (table[1::2] - table[::2]) / np.where(steps[1::2] > 0, steps[1::2], 1)
+            parts = zip(self.choices, *(np.split(part, starts[1:] // 2) for part in (table[::2], rates)), strict=True)
+            return total((1, choice.table(*own)) for choice, *own in parts)
+
+        ends, intercept = Ends(starts, costs, ceiling, summed), model.structure.intercept
+        raw = ends.shifted(terms, intercept)[:, layers.raw]
+        sizes = ends.shifted(np.abs(offsets) + np.abs(terms - offsets), np.abs(intercept))[:, layers.raw]
+        return add_network(self.program, layers.stages, ends, raw, sizes, model.rounding)
 
     @cached_property
     def _costs(self) -> list[Sum]:

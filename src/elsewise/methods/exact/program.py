@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.methods.exact.branching import BranchAndBound, Solution
 
 _HUGE = 1e19  # HiGHS takes 1e20 for infinity
 _LEAST_SHARE = 1e-8  # of a row's largest coefficient: smaller ones have no say in how the row is scaled
@@ -63,12 +64,6 @@ def complement(indicator: Sum) -> Sum:
     return minus(ONE, indicator)
 
 
-class Solution(NamedTuple):
-    values: Array | None  # of the best point that was found
-    bound: float  # no point has a smaller objective; infinite if there is no point
-    finished: bool
-
-
 class OutOfTime(Exception):
     """The deadline passed before the program was built or solved."""
 
@@ -80,6 +75,7 @@ class Program:
         self.high: list[float] = []
         self.whole: list[bool] = []
         self.contradicted = False
+        self.dense = False  # and small, so that plain branching is quickest
         self._rows: list[tuple[dict[int, float], float, float]] = []
 
     def seconds_left(self) -> float:
@@ -173,6 +169,8 @@ class Program:
             np.array(self.whole, np.int32),
         )
         solver.setOptionValue("time_limit", self.seconds_left())
+        if self.dense:
+            return BranchAndBound(solver).minimise(gap, self.deadline)
         solver.run()
         status, info, statuses = solver.getModelStatus(), solver.getInfo(), highspy.HighsModelStatus
         if status == statuses.kInfeasible:

@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from elsewise.core.arrays import Array
+from elsewise.methods.exact.branching import Solution
 from elsewise.methods.exact.formulation import Exclusion, Formulation, RowOptions, feature_weights
-from elsewise.methods.exact.program import ZERO, OutOfTime, Solution, total
+from elsewise.methods.exact.networks import final_scores
+from elsewise.methods.exact.program import ZERO, OutOfTime, total
 from elsewise.methods.exact.space import stated_space
 from elsewise.methods.exact.target import Conditions, nearness_to
 from elsewise.methods.exact.trees import alike_cells
@@ -19,6 +22,7 @@ from elsewise.methods.problem import Problem
 from elsewise.models.compiled.structure import cell_of
 
 TOLERANCE = 1e-6  # of an answer's cost: how far above its bound it may be and still count as optimal
+_SINGLE_PRECISION_SLACK = 1e-3  # of the cost of one standard deviation in the cheapest feature
 LEAST_GAP = 1e-9  # what is asked of the solvers
 _COST_SCALE = 1_000.0  # the solver's tolerances are absolute, and must be small beside the costs
 _MOST_REFUSALS = 12  # of single candidates; a fine grid has too many doubtful ones to list
@@ -56,9 +60,10 @@ def judged(problem: Problem, owner: Array, codes: Array) -> list[Candidate]:
 class BoundedAnswer(NamedTuple):
     candidate: Candidate | None
     bound: float  # no answer costs less; infinite if it is proved that there is none
+    slack: float = 0.0  # how much further above its bound it may be and still count as optimal
 
     def is_within(self, gap: float) -> bool:
-        return self.candidate is not None and self.bound >= self.candidate.cost * (1 - gap - TOLERANCE)
+        return self.candidate is not None and self.bound + self.slack >= self.candidate.cost * (1 - gap - TOLERANCE)
 
 
 class CopyIsWrong(Exception):
@@ -101,7 +106,11 @@ class Prover:
                 refusals += single
                 # No bound may pass a candidate that the model accepts.
                 giving_up = refusals > _MOST_REFUSALS or not stated or found.on_edge
-                if giving_up or (best is None and len(self._exclusions) % 4 == 1) or (single and refusals == 2):
+                if (
+                    giving_up
+                    or (best is None and len(self._exclusions) % 4 == 1)
+                    or (single and refusals == 2 - (self._slack > 0))
+                ):
                     self._step_back(earlier, ceiling)
                 if giving_up:
                     break
@@ -110,7 +119,7 @@ class Prover:
     def closest(self) -> tuple[Candidate | None, bool]:
         """For a row with no answer, the permitted candidate that comes closest, and whether that is proved."""
         model, best, exclusions = self.options.space.model, None, list[Exclusion]()
-        nearness = nearness_to(self.problem.goal, self.options.row, model.structure, self.target)
+        nearness = nearness_to(self.problem.goal, self.options.row, model, self.target)
         if nearness is None:
             return None, False
         with suppress(OutOfTime):
@@ -127,7 +136,7 @@ class Prover:
                     best = found
                 if not finished:
                     break
-                scores, reachable = model.scores(found.codes), -bound / _COST_SCALE - 4 * self.options.rounding
+                scores, reachable = final_scores(model, found.codes), -bound / _COST_SCALE - 4 * formulation.rounding
                 if (misread := self._misread(formulation, values, found)) is not None:
                     exclusions.append(misread)
                 elif softmax is None or softmax.margin(scores) >= reachable - TOLERANCE:
@@ -155,7 +164,15 @@ class Prover:
             if not any(changed(own, candidate.codes[None])[0, features].all() for features in earlier)
         ]
         best = min(fitting, key=lambda candidate: candidate.cost, default=None)
-        return BoundedAnswer(best, bound if best is None else min(bound, best.cost))
+        return BoundedAnswer(best, bound if best is None else min(bound, best.cost), self._slack)
+
+    @cached_property
+    def _slack(self) -> float:
+        """A network in single precision leaves too many candidates at the target's edge in doubt to try each."""
+        structure, weights = self.options.space.model.structure, feature_weights(self.problem.constraints)
+        if not (structure.has_hidden_layers and structure.single_precision and weights.any()):
+            return 0.0
+        return _SINGLE_PRECISION_SLACK * float(weights[weights > 0].min())
 
     def _ceilings(self, bound: float) -> list[float]:
         """A low ceiling leaves little of the trees, and so makes a quick program."""
@@ -210,7 +227,7 @@ class Prover:
         if exclusion is None and not found.valid:
             if (
                 softmax is not None
-                and softmax.margin(scores := model.scores(found.codes)) < -1e-8 - 4 * self.options.rounding
+                and softmax.margin(scores := final_scores(model, found.codes)) < -1e-8 - 4 * formulation.rounding
             ):
                 self.target = self.target.with_tangent(scores)
                 return False

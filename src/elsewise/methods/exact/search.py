@@ -79,7 +79,8 @@ class ExactSearch:
         happens to meet all the rest, is cheapest of all.
         """
         constraints, goal, gap = self.problem.constraints, self.problem.goal, max(self._gap, LEAST_GAP)
-        if not self._model.additive or constraints.groups or constraints.derived or constraints.clocks:
+        tied = constraints.groups or constraints.derived or constraints.clocks
+        if tied or not self._model.additive or self._model.structure.has_hidden_layers:
             return {}
         rows, codes = [], []
         for own in options:

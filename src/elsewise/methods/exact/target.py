@@ -1,4 +1,4 @@
-"""A row's target, as linear conditions on the model's raw scores."""
+"""A row's target, as linear conditions on the model's final scores."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from scipy.special import entr, logit, logsumexp, softmax
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
 from elsewise.core.targets import Probability
+from elsewise.methods.exact.networks import layers_of, without_hidden_layers
 from elsewise.methods.reference import Reference
 from elsewise.models.compiled import CompiledModel
 from elsewise.models.compiled.policy import CompiledPolicy
@@ -20,6 +21,7 @@ from elsewise.models.goal import Goal
 
 CURE = 'Use method="nearest", which searches for the smallest change without a proof.'
 _FARTHEST = np.float64(1e100).view(np.int64)  # no score comes near it, and no stage overflows to NaN on it
+_MOST_UNITS = 1_000
 _SINGLE = 2 * float(np.finfo(np.float32).eps)
 
 
@@ -29,7 +31,7 @@ class Conditions(NamedTuple):
     With several `alternatives` the conditions fall into that many equal runs, and it is enough to meet one run.
     """
 
-    weights: Array  # (conditions, raw scores)
+    weights: Array  # (conditions, final scores)
     least: Array
     exact_votes: bool = False  # a forest's votes are compared, and the model decides a tie just as the copy does
     softmax_of: "Softmax | None" = None
@@ -69,28 +71,42 @@ def check_model(reference: Reference) -> None:
     if (model := reference.compiled) is None:
         note = reference.compiled_note
         raise InputError(f"The method 'exact' needs a model whose structure it can read. {note}", CURE)
-    for copy in model.copies if isinstance(model, CompiledPolicy) else [model]:
-        _check_structure(copy.structure)
+    if isinstance(model, CompiledPolicy):
+        for part, copy in zip(model.parts.models, model.copies, strict=True):
+            _check_structure(copy, f"the part {part.name!r}")
+    else:
+        _check_structure(model, "this model")
     if note := reference.proof_note:
         raise InputError(f"The method 'exact' can prove nothing about this model. {note}", CURE)
 
 
-def _check_structure(structure: Structure) -> None:
-    if structure.has_hidden_layers:
-        raise InputError("The method 'exact' serves linear models and trees, and this one is a neural network.", CURE)
-    if len(structure.heads) > 1:
-        raise InputError(
-            "The method 'exact' cannot serve the mean of several calibrated models.",
-            f"Calibrate with ensemble=False. {CURE}",
-        )
-    if len(structure.intercept) > 1 and not all(map(_keeps_order, structure.heads[0].stages)):
-        raise InputError("The method 'exact' cannot serve a model whose classes are calibrated one by one.", CURE)
+def _check_structure(model: CompiledModel, name: str) -> None:
+    refusal = f"The method 'exact' cannot serve {name}"
+    (head, *others), (layers,) = model.structure.heads, layers_of(model)
+    if others:
+        cure = f"Calibrate with ensemble=False. {CURE}"
+        raise InputError(f"{refusal}: it is the mean of several calibrated models.", cure)
+    units, width = 0, layers.raw.stop
+    for operation, matrix, _ in layers.stages:
+        if operation == Operation.AFFINE:
+            width = matrix.shape[1]
+        elif operation == Operation.RELU:
+            units += width
+        else:
+            raise InputError(
+                f"{refusal}: it is a network with the activation {operation.name.lower()}, not ReLU.", CURE
+            )
+    if units > _MOST_UNITS:
+        raise InputError(f"{refusal}: it has {units:,} hidden units, and the limit is {_MOST_UNITS:,}.", CURE)
+    if width > 1 and not all(map(_keeps_order, head.stages[head.hidden :])):
+        raise InputError(f"{refusal}: its classes are calibrated one by one.", CURE)
 
 
 def conditions_of(goal: Goal, model: CompiledModel) -> list[Conditions]:
     """For each row. Every candidate that meets the goal meets them, but for rounding in the scores."""
     if isinstance(model, CompiledPolicy):
         return [_of_policy(model)] * len(goal.wanted)
+    model = without_hidden_layers(model)
     structure = model.structure
     votes = goal.by_decision and structure.decision.position == LIKELIEST and _counts_votes(structure)
     if len(structure.intercept) == 1:
@@ -110,10 +126,11 @@ def conditions_of(goal: Goal, model: CompiledModel) -> list[Conditions]:
     return [beats] * len(goal.wanted)
 
 
-def nearness_to(goal: Goal, row: int, structure: Structure, target: Conditions) -> Conditions | None:
+def nearness_to(goal: Goal, row: int, model: CompiledModel, target: Conditions) -> Conditions | None:
     """Conditions whose least margin is greatest where the reported value is closest to the target, if there are any."""
     if goal.predictor.is_policy:  # its parts have no common scale
         return None
+    structure = without_hidden_layers(model).structure
     if len(structure.intercept) > 1 and goal.predictor.gives_probabilities:
         return _probability(structure, goal.wanted[row], 0.5)
     if np.isinf(target.least).any():  # no score at all would do
@@ -123,14 +140,15 @@ def nearness_to(goal: Goal, row: int, structure: Structure, target: Conditions) 
 
 def _of_policy(policy: CompiledPolicy) -> Conditions:
     """The conditions of all its models. Its formulas join the program as rules."""
-    width = len(policy.structure.intercept)
+    spans = [layers.final for layers in layers_of(policy)]
+    width = spans[-1].stop if spans else 0
     runs = [[(np.zeros((1, width)), np.array([-1.0]))]]  # always met, so that formulas alone make a program too
-    for part, copy, start in zip(policy.parts.models, policy.copies, policy.first_scores, strict=True):
+    for part, copy, span in zip(policy.parts.models, policy.copies, spans, strict=True):
         (own,) = conditions_of(part.goal, copy)
         if own.softmax_of is not None:
             cause = f"The method 'exact' cannot serve the part {part.name!r}: a Probability among several classes."
             raise InputError(cause, f"Give the class alone as its target. {CURE}")
-        weights = np.pad(own.weights, ((0, 0), (start, width - start - own.weights.shape[1])))
+        weights = np.pad(own.weights, ((0, 0), (span.start, width - span.stop)))
         runs.append(list(zip(np.split(weights, own.alternatives), np.split(own.least, own.alternatives), strict=True)))
     choices = list(product(*runs))
     weights, least = map(np.concatenate, zip(*chain(*choices), strict=True))

@@ -57,6 +57,7 @@ class Head(NamedTuple):
     start: int
     stop: int
     stages: tuple[Stage, ...]
+    hidden: int = 0  # so many of the stages are a network's layers, and the rest its link and calibration
 
 
 class Decision(NamedTuple):

@@ -39,7 +39,8 @@ def assemble(members: list[Member], has_blanks: Array) -> Structure:
     declined, lacks_levels = np.zeros(cell_start[-1], bool), np.zeros(len(cuts), bool)
     offsets, slopes = np.zeros((2, cell_start[-1], score_start[-1]))
     trees = _TreeTable(max(map(len, codes)))
-    for member, start, stop in zip(members, score_start, score_start[1:], strict=False):
+    spans = list(zip(members, score_start, score_start[1:], strict=False))
+    for member, start, stop in spans:
         values = [feature.at(codes[feature.column]) for feature in member.features]
         heeded = np.isin(np.arange(len(values)), [] if member.trees is None else member.trees.feature)
         heeded |= False if member.weights is None else member.weights.any(axis=1)
@@ -64,10 +65,10 @@ def assemble(members: list[Member], has_blanks: Array) -> Structure:
         offsets,
         slopes,
         trees.joined(),
-        tuple(Head(int(score_start[at]), int(score_start[at + 1]), member.stages) for at, member in enumerate(members)),
+        tuple(Head(int(start), int(stop), member.stages, member.hidden) for member, start, stop in spans),
         members[0].decision,
         any(member.single_precision for member in members),
-        any(member.has_hidden_layers for member in members),
+        any(member.hidden for member in members),
         lacks_levels,
     )
 

@@ -10,6 +10,7 @@ from sklearn import calibration
 
 from elsewise.core.arrays import Array
 from elsewise.data.schema import Schema
+from elsewise.models.adapters.torch import is_torch_module
 from elsewise.models.compiled.reading import kinds, scikit
 from elsewise.models.compiled.reading.assembly import assemble
 from elsewise.models.compiled.reading.catboost_trees import read_catboost
@@ -20,6 +21,7 @@ from elsewise.models.compiled.reading.kinds import kind_of, unreadable
 from elsewise.models.compiled.reading.lightgbm_trees import read_lightgbm
 from elsewise.models.compiled.reading.members import BOTH_CLASSES, EXP, LOGISTIC, SOFTMAX, Member, Response, scaled_by
 from elsewise.models.compiled.reading.steps import read_pipeline
+from elsewise.models.compiled.reading.torch_layers import read_sequential
 from elsewise.models.compiled.reading.xgboost_trees import read_xgboost
 from elsewise.models.compiled.structure import Decision, NotCompiled, Operation, Stage, Structure, affine
 from elsewise.models.predictor import Predictor
@@ -46,15 +48,19 @@ _RESPONSES: dict[str, Response] = {
 def read_structure(predictor: Predictor, schema: Schema, has_blanks: Array) -> Structure:
     """What `predictor.outputs` computes. Blanks are declined in the columns that have none to check the copy on."""
     model = predictor.estimator
-    if not hasattr(model, "predict"):
-        raise NotCompiled("The model is a function or a module, whose structure cannot be read.")
-    kind_of(model)
+    if not (is_module := is_torch_module(model)):
+        if not hasattr(model, "predict"):
+            raise NotCompiled("The model is a function, whose structure cannot be read.")
+        kind_of(model)
     if predictor.output not in _RESPONSES:
         raise NotCompiled("The model is asked only for its labels.")
     if rounds := getattr(predictor.adapter, "rounds", 0):  # an XGBoost file that was stopped early
         model = model[:rounds]
-    names = predictor.estimator_columns
-    members = _read(model, _inputs(model, schema, names), _RESPONSES[predictor.output])
+    features = _inputs(model, schema, predictor.estimator_columns)
+    if is_module:
+        members = [read_sequential(model, features, predictor.output == "logits")]
+    else:
+        members = _read(model, features, _RESPONSES[predictor.output])
     if len(predictor.classes) == 2 and _width(members[0]) == 1:
         both = BOTH_CLASSES if predictor.output == "proba" else affine([[-0.5, 0.5]])
         members = [member.then(both) for member in members]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from elsewise.core.arrays import Array
-from elsewise.models.compiled.reading.features import Feature
+from elsewise.models.compiled.reading.features import Feature, as_float_matrix
 from elsewise.models.compiled.structure import Decision, NotCompiled, Operation, Stage, affine
 
 Response = Literal["predict_proba", "decision_function", "predict"]
@@ -44,11 +44,17 @@ class Member:
     trees: FeatureTrees | None = None
     takes_blanks: bool = False
     single_precision: bool = False
-    has_hidden_layers: bool = False
+    hidden: int = 0  # as in `Head`
     decision: Decision = field(default_factory=Decision)
 
     def then(self, *stages: Stage) -> "Member":
         return replace(self, stages=(*self.stages, *stages))
+
+
+def weighted_sum(features: list[Feature], weights: Array, intercept: Array, stages: tuple[Stage, ...]) -> Member:
+    features = as_float_matrix(features)
+    single = any(feature.precision > np.finfo(float).eps for feature in features) or weights.dtype == np.float32
+    return Member(features, intercept.astype(float), stages, weights.astype(float), single_precision=single)
 
 
 def check_size(nodes: int) -> None:

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.reading import kinds
-from elsewise.models.compiled.reading.features import Feature, as_float_matrix, last_double_up_to
+from elsewise.models.compiled.reading.features import Feature, last_double_up_to
 from elsewise.models.compiled.reading.kinds import check_known, kind_of, unreadable
 from elsewise.models.compiled.reading.members import (
     EXP,
@@ -25,6 +25,7 @@ from elsewise.models.compiled.reading.members import (
     divided_by,
     listed_in_bitsets,
     scaled_by,
+    weighted_sum,
 )
 from elsewise.models.compiled.reading.steps import read_columns, read_step
 from elsewise.models.compiled.structure import Decision, NotCompiled, Operation, Stage, affine
@@ -59,22 +60,15 @@ def _linear(model: Any, features: list[Feature], response: Response) -> Member:
         stages = LOGISTIC if width == 1 else ONE_AGAINST_ALL if apart else SOFTMAX
     elif hasattr(model, "_base_loss"):
         stages = _inverse_link(model._base_loss)
-    return _weighted_sum(features, weights, np.broadcast_to(model.intercept_, width), stages)
+    return weighted_sum(features, weights, np.broadcast_to(model.intercept_, width), stages)
 
 
 def _network(model: Any, features: list[Feature], response: Response) -> Member:
     stages: list[Stage] = []
     for weights, bias in zip(model.coefs_[1:], model.intercepts_[1:], strict=True):
         stages += [*_ACTIVATIONS[model.activation], affine(weights, bias)]
-    stages += _ACTIVATIONS[model.out_activation_]
-    member = _weighted_sum(features, model.coefs_[0], model.intercepts_[0], tuple(stages))
-    return replace(member, has_hidden_layers=len(model.coefs_) > 1)
-
-
-def _weighted_sum(features: list[Feature], weights: Array, intercept: Array, stages: tuple[Stage, ...]) -> Member:
-    features = as_float_matrix(features)
-    single = any(feature.precision > np.finfo(float).eps for feature in features) or weights.dtype == np.float32
-    return Member(features, intercept.astype(float), stages, weights.astype(float), single_precision=single)
+    member = weighted_sum(features, model.coefs_[0], model.intercepts_[0], tuple(stages))
+    return replace(member, hidden=len(stages)).then(*_ACTIVATIONS[model.out_activation_])
 
 
 def _forest(model: Any, features: list[Feature], response: Response) -> Member:
