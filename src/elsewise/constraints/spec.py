@@ -45,8 +45,9 @@ class Constraints:
         Every level of a category, lowest first. An ordered dtype needs no entry.
     max_changes : int, optional
         The most features that may change. A `one_hot` group is one feature, and so are all the `clocks`.
-    weights : dict of column name to float
-        How many times as much a change to the column costs.
+    weights : dict of column name to float or dict
+        How many times as much a change to the column costs. A dict prices a change to each level of a category, and a
+        level that it leaves out costs 1.
     directions : dict of column name to "up" or "down"
         The direction that you expect to help. It replaces the model's in coherence, and forbids nothing.
     together : list of lists of column names
@@ -107,7 +108,9 @@ class Constraints:
         "by column", "levels", entries.distinct, implies="category", defines=True
     )
     max_changes: int | None = _declare("single", "setting", entries.count, stricter=min, limits=True)
-    weights: Mapping[Any, float] = _declare("by column", "setting", entries.weight, optional=True, stricter=max)
+    weights: Mapping[Any, float | Mapping[Any, float]] = _declare(
+        "by column", "setting", entries.weight, optional=True, stricter=merging.weights
+    )
     directions: Mapping[Any, str] = _declare("by column", "setting", entries.direction)
     together: Sequence[Sequence[Hashable]] = _declare(
         "list", "columns", entries.group, optional=True, limits=True, relaxable=True
