@@ -121,12 +121,16 @@ def _grow(box: Array, levers: Levers, judge: Judge) -> None:
     """Widens `box`, which is (2, answers, columns), along the levers."""
     turn, forwards = rank_within(levers.line), (levers.way > 0).astype(np.intp)
     several = np.bincount(levers.line)[levers.line] > 1
-    _widen(box, levers, several, forwards, levers.at_least(_TOGETHER), judge)
-    for side, ends in ((forwards, levers.onwards), (1 - forwards, levers.back)):
-        for own in range(turn.max(initial=-1) + 1):
-            _widen(
-                box, levers, (turn == own) & (box[side, levers.line, levers.column] != ends[:, -1]), side, ends, judge
-            )
+    together = levers.at_least(_TOGETHER)
+    _widen(box, levers, several, forwards, together, judge)
+    for among, side, ends in (
+        (several, forwards, together[:, :3]),  # or the first change would take all the room that there is
+        (True, forwards, levers.onwards),
+        (True, 1 - forwards, levers.back),
+    ):
+        short = among & ((ends[:, -1] - box[side, levers.line, levers.column]) * (2 * side - 1) > 0)
+        for own in np.unique(turn[short]).tolist():
+            _widen(box, levers, short & (turn == own), side, ends, judge)
 
 
 def _widen(box: Array, levers: Levers, chosen: Array, side: Array, ends: Array, judge: Judge) -> None:

@@ -1,36 +1,40 @@
-"""Variations of a valid candidate that show whether it is good advice: taken further, and with a change undone."""
+"""Whether a valid candidate is good advice: how much room it has to be taken further, and if a change can be undone."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from elsewise.constraints.repair import follow_on
-from elsewise.constraints.snapping import CellBounds, snap_value
+from elsewise.constraints.snapping import CellBounds, grid_value, snap_value
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.methods.genetic.costs import Weights
 from elsewise.methods.genetic.ice import GAIN, VALUE, IceCurves, looked_up
 from elsewise.methods.problem import Problem
-from elsewise.models.goal import Predictions
+from elsewise.models.goal import Goal, Predictions
 
-# The kinds of probe. A person may overshoot every changed number by half, or by as much again. Both may leap a hole
-# in the model, so a third puts each number where its ICE curve is lowest on the way.
+# The kinds of probe. A candidate has room if the box from it to HALF_AGAIN, with every changed number moved half as
+# far again, meets the target throughout. A compiled copy proves that. A black box, or a network, whose proofs
+# are too dear for a search, is asked where each number's ICE curve is lowest, and at TWICE the change.
 HALF_AGAIN, TWICE, DIP, UNDOING = range(4)
-_DIP_SHARE = 0.125  # of `further`: a hole is less likely to be hit than a cliff
+_DIP_SHARE, _HOLE_SHARE = 0.125, 0.25  # of `further`: a hole is less likely to be hit than a cliff
 
 
 class Probes(NamedTuple):
     line: Array  # the position of the candidate that each one varies
     codes: Array
     kind: Array
+    unproved: Array  # by candidate: the copy could not prove its box
 
     def flaws(self, predictions: Predictions, count: int) -> tuple[Array, Array]:
-        """For each of `count` candidates: how fragile it is when taken further, and whether a change is needless."""
+        """For each of `count` candidates: how short of room it is, from 0 to 1, and whether a change is needless."""
         failed = np.zeros((UNDOING + 1, count), bool)
         # Overshooting the far end of a range is the target's doing, and no pocket of the model.
         fails = ~(predictions.valid | (predictions.score > 0))
         failed[self.kind, self.line] = np.where(self.kind == UNDOING, predictions.valid, fails)
-        return np.maximum(failed[HALF_AGAIN] | failed[TWICE], _DIP_SHARE * failed[DIP]), failed[UNDOING]
+        holes = _DIP_SHARE * failed[DIP] + _HOLE_SHARE * self.unproved
+        return np.maximum(failed[HALF_AGAIN] | failed[TWICE], holes), failed[UNDOING]
 
 
 def probes_of(
@@ -38,18 +42,33 @@ def probes_of(
 ) -> Probes:
     """The permitted variations of the candidates at `lines`. `weakest` is each one's least useful column, or -1."""
     bounds, constraints = problem.bounds, problem.constraints
-    kinds = HALF_AGAIN if weights.further else UNDOING, UNDOING if weights.needless else DIP
+    copy = problem.compiled
+    copy = None if copy is None or copy.structure.has_hidden_layers else copy
+    blindly = weights.further if copy is None else 0.0
+    kinds = np.flatnonzero([weights.further, blindly, blindly, weights.needless])
     line, varied, kind = _varied(
-        bounds.cells, curves, constraints.numeric, constraints.feature, lines, owner, codes, weakest, *kinds
+        bounds.cells, curves, constraints.numeric, constraints.feature, lines, owner, codes, weakest, kinds
     )
-    owner = owner[line]
-    varied = follow_on(bounds, owner, varied)
-    permitted = bounds.holds_once_snapped(owner, varied)
+    whose, unproved = owner[line], np.zeros(len(owner), bool)
+    varied = follow_on(bounds, whose, varied)
+    permitted = bounds.holds_once_snapped(whose, varied)
     if problem.laws.binding and len(undone := (kind == UNDOING).nonzero()[0]):
-        permitted[undone] &= problem.laws.holds(owner[undone], varied[undone])
-    elif permitted.all():
-        return Probes(line, varied, kind)
-    return Probes(line[permitted], varied[permitted], kind[permitted])
+        permitted[undone] &= problem.laws.holds(whose[undone], varied[undone])
+    if not permitted.all():
+        line, varied, kind, whose = line[permitted], varied[permitted], kind[permitted], whose[permitted]
+    if copy is not None and len(far := (kind == HALF_AGAIN).nonzero()[0]):
+        near = codes[line[far]]
+        ends = np.stack([near, varied[far]], axis=1)
+        low, high = np.minimum.accumulate(ends, axis=1), np.maximum.accumulate(ends, axis=1)
+        unproved[line[far]] = copy.boxes_proved(_one_ended(problem.goal), whose[far], near, low, high) < 2
+    return Probes(line, varied, kind, unproved)
+
+
+def _one_ended(goal: Goal) -> Goal:
+    if not goal.predictor.is_regressor:
+        return goal
+    rises = goal.toward > 0
+    return replace(goal, low=np.where(rises, goal.low, -np.inf), high=np.where(rises, np.inf, goal.high))
 
 
 @kernel
@@ -62,14 +81,13 @@ def _varied(
     owner: Array,
     codes: Array,
     weakest: Array,
-    first_kind: int,
-    last_kind: int,
+    wanted: Array,
 ) -> tuple[Array, Array, Array]:
     room, size, count = len(lines) * (UNDOING + 1), codes.shape[1], 0
     line, varied, kinds = np.empty(room, np.int64), np.empty((room, size)), np.empty(room, np.int64)
     for i in lines:
         row = owner[i]
-        for kind in range(first_kind, last_kind + 1):
+        for kind in wanted:
             line[count], kinds[count], is_new = i, kind, False
             for j in range(size):
                 old, value = cells.origin[row, j], codes[i, j]
@@ -77,6 +95,7 @@ def _varied(
                     value = old if weakest[i] >= 0 and feature[j] == feature[weakest[i]] else value
                 elif value != old and numeric[j] and cells.free[row, j]:
                     far = value + (value - old) * (0.5 if kind == HALF_AGAIN else 1.0)
+                    far = grid_value(cells.grid, j, far, 1 if value > old else -1)
                     value = _lowest(curves, row, j, value, far) if kind == DIP else snap_value(cells, row, j, far)
                 varied[count, j] = value
                 is_new |= abs(value - codes[i, j]) > 0
