@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.repair import follow_on
 from elsewise.core.arrays import Array, differs
 from elsewise.methods.exact.choices import Choice
@@ -35,10 +34,6 @@ class Exclusion(NamedTuple):
     cells: Mapping[int, Array]
 
 
-def feature_weights(constraints: CompiledConstraints) -> Array:
-    return constraints.per_feature(constraints.domain.weights[None])[0]
-
-
 @dataclass(frozen=True)
 class RowOptions:
     """What one row's columns may become, with the cost and the raw scores of each segment."""
@@ -59,7 +54,7 @@ class RowOptions:
         """At the near end, and per step."""
         constraints, (column, _, near, step, _) = self.space.bounds.constraints, self.segments
         own, numeric = self.space.bounds.rows[self.row, column], constraints.numeric[column]
-        weight, scale = feature_weights(constraints)[constraints.feature[column]], constraints.schema.scale[column]
+        weight, scale = constraints.domain.weights_at(column, near), constraints.schema.scale[column]
         size = np.where(differs(near, own), np.where(numeric, np.abs(near - own) / scale, 1.0), 0.0)
         return weight * size, weight * np.abs(step) / scale
 

@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.methods.exact.branching import Solution
-from elsewise.methods.exact.formulation import Exclusion, Formulation, RowOptions, feature_weights
+from elsewise.methods.exact.formulation import Exclusion, Formulation, RowOptions
 from elsewise.methods.exact.networks import final_scores
 from elsewise.methods.exact.program import ZERO, OutOfTime, total
 from elsewise.methods.exact.space import stated_space
@@ -22,7 +21,7 @@ from elsewise.methods.problem import Problem
 from elsewise.models.compiled.structure import cell_of
 
 TOLERANCE = 1e-6  # of an answer's cost: how far above its bound it may be and still count as optimal
-_SINGLE_PRECISION_SLACK = 1e-3  # of the cost of one standard deviation in the cheapest feature
+_BLUR = 1e-3  # likewise for a network in single precision; of the cheapest standard deviation, if that costs more
 LEAST_GAP = 1e-9  # what is asked of the solvers
 _COST_SCALE = 1_000.0  # the solver's tolerances are absolute, and must be small beside the costs
 _MOST_REFUSALS = 12  # of single candidates; a fine grid has too many doubtful ones to list
@@ -51,7 +50,7 @@ def judged(problem: Problem, owner: Array, codes: Array) -> list[Candidate]:
     predictions, permitted = problem.goal.predictions(owner, outputs, decisions), problem.bounds.holds(owner, codes)
     copied = np.ones(len(codes), bool)
     copied[list(reference.compiled.disagreements(codes, outputs, reference.profile.spread))] = False
-    costs = (step_sizes(constraints, problem.rows[owner], codes) * feature_weights(constraints)).sum(axis=1)
+    costs = (step_sizes(constraints, problem.rows[owner], codes) * constraints.feature_weights(codes)).sum(axis=1)
     valid = permitted & problem.goal.firm(owner, predictions)
     facts = costs, permitted, valid, permitted & predictions.valid & ~valid, predictions.value, copied
     return [Candidate(*line) for line in zip(codes, *(fact.tolist() for fact in facts), strict=True)]
@@ -109,7 +108,7 @@ class Prover:
                 if (
                     giving_up
                     or (best is None and len(self._exclusions) % 4 == 1)
-                    or (single and refusals == 2 - (self._slack > 0))
+                    or (single and refusals == 2 - self._is_blurred)
                 ):
                     self._step_back(earlier, ceiling)
                 if giving_up:
@@ -164,19 +163,22 @@ class Prover:
             if not any(changed(own, candidate.codes[None])[0, features].all() for features in earlier)
         ]
         best = min(fitting, key=lambda candidate: candidate.cost, default=None)
-        return BoundedAnswer(best, bound if best is None else min(bound, best.cost), self._slack)
+        if best is None:
+            return BoundedAnswer(None, bound)
+        weights = self.problem.constraints.domain.weights
+        unit = float(weights[weights > 0].min(initial=weights.max()))
+        return BoundedAnswer(best, min(bound, best.cost), self._is_blurred * _BLUR * max(best.cost, unit))
 
-    @cached_property
-    def _slack(self) -> float:
+    @property
+    def _is_blurred(self) -> bool:
         """A network in single precision leaves too many candidates at the target's edge in doubt to try each."""
-        structure, weights = self.options.space.model.structure, feature_weights(self.problem.constraints)
-        if not (structure.has_hidden_layers and structure.single_precision and weights.any()):
-            return 0.0
-        return _SINGLE_PRECISION_SLACK * float(weights[weights > 0].min())
+        structure = self.options.space.model.structure
+        return structure.has_hidden_layers and structure.single_precision
 
     def _ceilings(self, bound: float) -> list[float]:
         """A low ceiling leaves little of the trees, and so makes a quick program."""
-        first = max(1.5 * bound, float(np.median(feature_weights(self.problem.constraints))))
+        constraints = self.problem.constraints
+        first = max(1.5 * bound, float(np.median(constraints.domain.weights[constraints.lead])))
         has_trees = len(self.options.space.model.structure.trees.roots)
         dearest = np.zeros(self.problem.rows.shape[1])
         np.maximum.at(dearest, self.options.segments.column, self.options.costs[0])

@@ -11,7 +11,7 @@ import numpy as np
 from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.methods import no_answer
-from elsewise.methods.exact.formulation import RowOptions, feature_weights
+from elsewise.methods.exact.formulation import RowOptions
 from elsewise.methods.exact.knapsack import cheapest_sum
 from elsewise.methods.exact.proving import LEAST_GAP, BoundedAnswer, Candidate, CopyIsWrong, Prover, judged
 from elsewise.methods.exact.space import answer_space
@@ -125,7 +125,8 @@ class ExactSearch:
     def _without_idle_changes(self, row: int, answer: Candidate) -> Candidate:
         """A feature of weight 0 changes at no cost, so a solver may change it for no reason."""
         constraints, own = self.problem.constraints, self.problem.rows[row]
-        for feature in np.intersect1d(self._changed(row, answer), np.flatnonzero(feature_weights(constraints) == 0)):
+        costless = np.flatnonzero(constraints.feature_weights(answer.codes[None])[0] == 0)
+        for feature in np.intersect1d(self._changed(row, answer), costless):
             codes = np.where(constraints.feature == feature, own, answer.codes)
             undone = judged(self.problem, np.array([row]), codes[None])[0]
             answer = undone if undone.valid else answer
