@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from elsewise.core.errors import InputError, suggestion
+from elsewise.explaining.explainer import engine_of
 from elsewise.explaining.result import Result
-from elsewise.methods.reference import Reference
 from elsewise.presentation import drawing
 from elsewise.presentation.drawing import MOST_BARS, nothing
 from elsewise.presentation.projection import project
@@ -111,9 +111,7 @@ def embedding(
     """
     _check(result, row)
     if explainer is not None:
-        reference = getattr(explainer, "_reference", explainer)
-        if not isinstance(reference, Reference):
-            raise InputError(f"`explainer` is a {type(explainer).__name__}.", "Give ew.Explainer(model, data).")
+        reference = engine_of(explainer).reference
         check_same_data(result.run, reference)
     elif result._origin is not None:
         reference = result._origin.reference

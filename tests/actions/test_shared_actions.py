@@ -1,5 +1,7 @@
 """Shared actions, checked by applying them with pandas and asking the model."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -203,3 +205,24 @@ def test_a_name_stays_text_in_a_notebook():
 def test_a_bad_number_of_actions_is_refused(explainer, k):
     with pytest.raises(ew.InputError, match="`k` must be a whole number of actions from 1 to 50"):
         explainer.shared_actions(ROWS, "good", k=k)
+
+
+@pytest.mark.parametrize(
+    ("rule", "limits", "words"),
+    [
+        (lambda rows: rows["a"] < 3, {}, r"Lower a by \d+ \(at most as far as 0\):"),
+        (lambda rows: rows["a"] <= 20, {"moves": {"a": ("-25%", 0)}}, r"Lower a by 25%, up to \d:"),
+        (lambda rows: rows["a"] > 39, {}, "Raise a to 40:"),
+    ],
+)
+def test_an_action_says_where_its_rows_stop(rule, limits, words):
+    shared = ew.Explainer(labelled(rule), GRID, constraints=ew.Constraints(**limits)).shared_actions(GRID, True, k=1)
+    assert re.match(words, shared.summary["text"][0]), shared.describe()
+
+
+def test_an_action_holds_no_change_that_saves_next_to_nothing():
+    data = pd.DataFrame(np.random.default_rng(1).integers(0, 1000, (400, 3)), columns=list("abc"))
+    model = LinearRegression().fit(data, data @ [1, 0.97, 0.95])
+    shared = ew.Explainer(model, data).shared_actions(data[data.sum(axis=1) > 1200][:40], ew.Range(1700, None), k=2)
+    sizes = shared.actions["add"].abs()
+    assert (sizes / sizes.groupby(shared.actions["action"]).transform("sum")).min() > 0.02

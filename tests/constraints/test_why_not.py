@@ -29,7 +29,7 @@ def test_the_closest_prediction_is_reported_and_the_batch_goes_on():
 @pytest.mark.parametrize(
     ("ranges", "cause", "words"),
     [
-        ({"b": (0, 100), "c": (0, 100)}, "impossible", "Impossible"),
+        ({"b": (0, 100), "c": (0, 100)}, "impossible", "It is proved that no permitted change"),
         ({"b": (0, 100)}, "data_limits", "'c' stays within"),
     ],
 )
@@ -46,11 +46,42 @@ def test_a_value_that_the_dtype_has_and_the_data_lacks_is_a_limit_of_the_data(co
     assert result.status["cause"].tolist() == ["data_limits"] and "'owner'" in result.status["reason"][0]
 
 
-def test_many_fixed_columns_do_not_crowd_out_the_limit_that_is_in_the_way():
-    data = DATA.join(DATA.add_suffix("2")).join(DATA.add_suffix("3"))
-    stated = ew.Constraints(immutable=data.columns[1:], moves={"a": (0, 1)}, max_changes=10**30)
-    status = ew.Explainer(total, data, constraints=stated).explain(data[:1], ew.Range(499, None)).status
-    assert "'a' can move by 0 to +1 and 'b', 'c', 'd' and 8 other columns cannot change" in status["reason"][0]
+@pytest.mark.parametrize(
+    ("limits", "words"),
+    [
+        ({"immutable": ["a", "b", "c"]}, "'c' cannot change."),
+        ({"mutable": ["a"]}, "'c' cannot change."),
+        ({"decrease": ["a", "b", "c"]}, "'c' can only fall."),
+        ({"moves": {"a": (0, 1), "c": ("-5%", 20)}}, "'c' can fall by at most 5% and rise by at most 20."),
+        ({"ranges": {"c": (None, 50)}, "max_changes": 1}, "'c' must be at most 50."),
+        ({"rules": ["c <= old.c + 5"], "immutable": ["b"]}, "the rule c <= old.c + 5 must hold."),
+    ],
+)
+def test_the_reason_starts_with_the_limit_that_is_in_the_way(limits, words, tmp_path):
+    model = ew.Model(lambda rows: rows["c"] > 70, output="label")
+    explainer = ew.Explainer(
+        model, DATA, constraints=ew.Constraints(**limits), glossary=ew.Glossary(names={"c": "pay"})
+    )
+    result = explainer.explain(dict.fromkeys(DATA, 10), True)
+    assert result.status["reason"].item().startswith(f"What is in the way: {words}")
+    result.save(tmp_path)
+    assert words.replace("'c'", "pay").replace("c <= old.c", "pay <= the present pay") in ew.load(tmp_path).describe()
+
+
+def test_too_few_changes_are_named_and_otherwise_no_limit_is_blamed():
+    explainer = ew.Explainer(total, DATA, constraints=ew.Constraints(max_changes=1, increase=["a"]))
+    near, far = (
+        explainer.explain(dict.fromkeys(DATA, 10), ew.Range(low, None)).status["reason"][0] for low in (190, 999)
+    )
+    assert near.startswith("What is in the way: at most 1 detail can change.")
+    assert "in the way" not in far and "The constraints are: 'a' can only rise; at most 1 detail" in far
+
+
+def test_a_rule_that_a_passing_row_breaks_points_to_policies():
+    explainer = ew.Explainer(total, DATA, constraints=ew.Constraints(rules=["a > 20", "b > old.b"]))
+    with pytest.warns(UserWarning, match="break the rule a > 20.*ew.Policy"):
+        status = explainer.explain(pd.DataFrame([[10] * 4, [30] * 4], columns=DATA.columns), ew.Range(5, None)).status
+    assert ["ew.Policy" in reason for reason in status["reason"]] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -176,6 +176,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.lines, self._parts, self._cell = [], [], [], None
+        html = re.sub("<template>.*?</template>", "", html, flags=re.DOTALL)  # a row's letter, which is not on view
         self.feed(re.sub(r"<(style|script)( id=.*?)?>\n.*?</\1>", "", html, flags=re.DOTALL))  # the report's own
         self.text = " ".join("".join(self._parts).split())
 

@@ -166,7 +166,7 @@ def test_a_rows_own_page_is_saved_without_the_others(visit, report, result, thre
         page.click("#save")
     download.value.save_as(tmp_path / "saved.html")
     source = (tmp_path / "saved.html").read_text("utf-8")
-    assert re.findall("<bdi>(.*?)</bdi>", source) == [three_options]
+    assert re.findall("Reference: (.*?)<", source) == [three_options]
     assert not re.search("<script|harder|applicants.csv", source)
     result.to_html(tmp_path / "letter.html", row=LABELS.index(three_options))
     assert visit(tmp_path / "saved.html").inner_text("body") == visit(tmp_path / "letter.html").inner_text("body")
@@ -217,5 +217,8 @@ def test_users_text_stays_text(visit, tmp_path):
         page.fill("#query", typed)
         assert names(page) == [labels[row]]
     page.get_by_role("button", name="Own page").click()
-    assert (page.inner_text("#letter h3"), page.inner_text("#letter h1")) == (f"Row {labels[0]}", title)
+    assert (page.inner_text("#letter .ew-reference"), page.inner_text("#letter h1")) == (
+        f"Reference: {labels[0]}",
+        title,
+    )
     assert page.locator("script").count() == 1

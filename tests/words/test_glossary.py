@@ -116,7 +116,12 @@ def test_nor_does_one_reach_a_reason_a_law_or_a_shared_action():
     for each in map(stored, (found, shared.result)):
         texts += [each.describe(), *(Page(html(each, group="zq_kind", row=row)).text for row in (None, 0, 1))]
     text = re.sub("[0-9a-f]{64}", "", " ".join(texts))
-    for said in ("start is at most end", "special code 'never borrowed'", "change plan to 'full'", "'car', 'house'"):
+    for said in (
+        "start never exceeds end",
+        "special code 'never borrowed'",
+        "change plan to 'full'",
+        "'car' or 'house'",
+    ):
         assert said in text
     assert re.findall(r".{0,40}(?:zq|\b7,?00[1-4]\b|class [01]).{0,20}", text) == []
 
@@ -156,8 +161,8 @@ def test_words_stay_text():
     )
     found = stored(explainer(words).explain(ROWS, 1, n=3))
     for source in (html(found, group="own"), html(found, row=0)):
-        assert all(text in Page(source).text for text in (HOSTILE[0], HOSTILE[1], HOSTILE[4], "<b>3000", "'<i>'"))
-        assert not any(text in source for text in (HOSTILE[0], HOSTILE[4], "<b>3000", "'<i>'"))
+        assert all(text in Page(source).text for text in (HOSTILE[0], HOSTILE[1], HOSTILE[4], "<b>3000", "not <i>"))
+        assert not any(text in source for text in (HOSTILE[0], HOSTILE[4], "<b>3000", "not <i>"))
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from report.cases import APPLICANTS, LOANS, Page, Steps, case, html, loan_data, loan_explainer, stored, two_classes
 
 import elsewise as ew
+from elsewise.constraints.laws import law
 from elsewise.presentation.steps import duration
 
 RNG = np.random.default_rng(0)
-DATA = pd.DataFrame({"income": RNG.integers(1000, 9001, 300), "debt": RNG.integers(0, 61, 300)})
+DATA = pd.DataFrame({"income": RNG.integers(3400, 4601, 300), "debt": RNG.integers(0, 61, 300)})
 ROW = {"income": 3583, "debt": 30}
 
 
@@ -40,22 +41,33 @@ def with_details(run=None, **details):
         ("debt <= 12", (0, -18), "lower debt from 30 to at most 12."),
         ("40 <= debt <= 45", (0, 10), "raise debt from 30 to between 40 and 45."),
         ("10 <= debt <= 12", (0, -18), "lower debt from 30 to between 10 and 12."),
-        ("debt == 12", (0, -18), "lower debt from 30 to exactly 12."),
+        ("debt == 12", (0, -18), "lower debt from 30 to 12."),
         ("debt <= 0", (0, -30), "lower debt from 30 to 0."),
-        (
-            "debt <= 12",
-            (417, -18),
-            "lower debt from 30 to at most 12. It is optional to also raise income from 3,583 to 4,000.",
-        ),
     ],
 )
 def test_a_step_says_how_far_it_may_go(condition, step, expected):
     assert advice(explained(lambda rows: rows.eval(condition), step)) == expected
 
 
-def test_a_page_gives_the_other_end_of_the_interval_too():
-    text = Page(html(explained(lambda rows: rows["debt"] <= 12, (0, -20)), row=0)).text
-    assert "Lower debt from 30 to at most 10. (This leaves a margin: 12 is just enough.)" in text
+def test_a_step_has_one_threshold_and_none_is_optional():
+    result = explained(lambda rows: rows["debt"] <= 12, (417, -20))
+    assert result.changes["needed"].tolist() == [False, True]
+    for text in (result.describe(), Page(html(result)).text, Page(html(result, row=0)).text):
+        assert "debt from 30 to " in text and not re.search(r"(?i)optional|margin|just enough", text)
+
+
+def test_a_range_that_is_not_proved_is_not_told():
+    result = explained(lambda rows: rows["income"] >= 4200, (617, 0))
+    sampled = replace(result, summary=result.summary.assign(ranges_proved=False))
+    assert advice(sampled) == "raise income from 3,583 to 4,200."
+    note = "we checked that figure only"
+    assert note in Page(html(sampled, row=0)).text and note not in Page(html(result, row=0)).text
+
+
+def test_a_value_that_has_no_range_keeps_all_its_digits():
+    words, model = ew.Glossary(units={"income": "{:.0f} k"}), ew.Model(lambda rows: rows["income"] == 42.03, "label")
+    explainer = ew.Explainer(model, DATA / 100, method=Steps(((6.2, 0),)), glossary=words)
+    assert "from 36 k to 42.03 k." in explainer.explain({"income": 35.83, "debt": 0}, True).describe()
 
 
 def test_a_unit_never_rounds_a_step_short_of_what_works():
@@ -71,29 +83,50 @@ def test_a_wait_is_one_step():
     data = pd.DataFrame({"age": RNG.integers(20, 60, 300), "months_at_job": RNG.integers(0, 100, 300)})
     clocks, row = {"age": 1, "months_at_job": 12}, {"age": 30, "months_at_job": 4}
     short = explained(lambda rows: rows["months_at_job"] >= 12, (0, 8), data, row, clocks=clocks)
-    assert advice(short) == "wait 8 months. As a result, months_at_job goes from 4 to 12."
+    assert advice(short) == "wait at least 8 months. As a result, months_at_job goes from 4 to 12."
     long = explained(lambda rows: rows["months_at_job"].between(18, 22), (1, 14), data, row, clocks=clocks)
     assert advice(long).startswith(
-        "wait 1 year and 2 months (but no longer than 1 year and 6 months). As a result, age"
+        "wait at least 1 year and 2 months, but no longer than 1 year and 6 months. As a result, age"
     )
     bars = ew.plot.changes(long, ax=Figure().subplots()).get_yticklabels()
     assert [bar.get_text() for bar in bars] == ["wait 1 year and 2 months", "All together"]
 
 
 @pytest.mark.parametrize(
-    ("years", "text"),
-    [(1, "1 year"), (8 / 12, "8 months"), (3 / 52, "3 weeks"), (10 / 365, "10 days"), (0.51, "7 months")],
+    ("days", "longest", "text"),
+    [
+        (365, 0, "1 year"),
+        (365 * 8 / 12, 0, "8 months"),
+        (10, 0, "10 days"),
+        (186, 0, "186 days"),
+        (186, 200, "27 weeks"),
+        (186, 999, "7 months"),
+        (29, 999, "29 days"),
+        (0.25, 0, "6 hours"),
+    ],
 )
-def test_a_wait_is_never_told_too_short(years, text):
-    assert duration(years) == text
+def test_a_wait_is_told_in_the_largest_unit_that_works(days, longest, text):
+    assert duration(days / 365, longest / 365) == text
+
+
+@pytest.mark.parametrize(("first", "last"), [(40, 40), (40, 44), (59, 61), (100, 135), (100, 300), (365, 366)])
+def test_every_reading_of_a_wait_works(first, last):
+    data = pd.DataFrame({"days": np.arange(400)})
+    text = advice(
+        explained(lambda rows: rows["days"].between(first, last), (first,), data, {"days": 0}, clocks={"days": 365})
+    )
+    times = re.findall(r"(\d+) (day|week|month|year)", text.partition(".")[0])
+    assert times
+    for count, unit in times:
+        for start in pd.date_range("2001-01-01", periods=12, freq="MS"):
+            assert first <= (start + pd.DateOffset(**{f"{unit}s": int(count)}) - start).days <= last, text
 
 
 def test_an_answer_that_breaks_a_law_is_flagged():
     data = pd.DataFrame(np.sort(RNG.integers(0, 365, (500, 2))), columns=["start", "end"])
     result = explained(lambda rows: rows["start"] >= 200, (100, 0), data, {"start": 100, "end": 150})
-    warning = "This may not be possible: in real cases, start is at most end."
-    assert warning in result.describe()
-    assert warning in Page(html(result, row=0)).text
+    assert "This may not be possible: in real cases, 'start' never exceeds 'end'." in result.describe()
+    assert "in real cases, start never exceeds end." in Page(html(result, row=0)).text
     assert "1 of 1 answer may not be possible" in Page(html(result)).text
 
 
@@ -103,44 +136,45 @@ def test_a_change_that_a_law_forces_says_so_and_is_not_blamed_on_the_model():
     rows = pd.DataFrame({"start": [100] * 3, "end": 150})
     result = stored(ew.Explainer(model, data, method=Steps(((100, 50),))).explain(rows, 1))
     assert result.changes["coherent"].tolist() == [True, False] * 3
-    for text in (result.describe(), Page(html(result)).text, Page(html(result, row=0)).text):
+    for text in (result.describe(), Page(html(result)).text):
         assert re.search("To keep the values consistent, also:? [rR]aise end from 150 to ", text)
         assert not re.search("points away|hints at a fault", text)
 
 
 def test_many_changes_are_listed():
     data = pd.DataFrame(RNG.integers(0, 50, (300, 4)), columns=list("abcd"))
-    result = explained(lambda rows: (rows[["a", "c", "d"]] >= 9).all(axis=1), (9, 5, 9, 9), data, data[:1] * 0)
-    assert result.describe().splitlines()[1:] == [
-        *(f"  - Raise {name} from 0 to at least 9." for name in "acd"),
-        "  - Optional: raise b from 0 to 5.",
+    result = explained(lambda rows: (rows >= 9).all(axis=1), (9, 9, 9, 9), data, data[:1] * 0)
+    assert [line[:22] for line in result.describe().splitlines()[1:]] == [
+        f"  - Raise {name} from 0 to " for name in "abcd"
     ]
 
 
 @pytest.mark.parametrize(
-    ("law", "words"),
+    ("claim", "words"),
     [
-        ("`net pay` <= gross", "net pay is at most gross pay"),
-        ("role != 'W' or gross >= 1500", "where role is 'wife', gross pay is at least $1,500"),
-        ("role != 'W' or `7` == 'a or b' or `7` == \"it's\"", "where role is 'wife', column 7 is 'a or b' or 'it's'"),
-        ("gross != -1 or (role != 'W' and role != 'H')", "where gross pay is -$1, role is never 'wife' or 'H'"),
-        ("(role != 'W' or `7` == 'a') and (role != 'H' or `7` == 'b')", "role and column 7 are tied to each other"),
-        ("gross == `net pay` + 2 * `7`", "gross pay, net pay and column 7 are tied to each other"),
-        ("'gross', 'net pay' and 7 add up", "gross pay, net pay and column 7 are tied to each other"),
+        ((law.ORDERED, ["net pay", "gross"], []), "net pay never exceeds gross pay"),
+        ((law.AT_LEAST, ["role", "gross"], ["W", 1500.0]), "where role is 'wife', gross pay is at least $1,500"),
+        ((law.ONE_OF, ["role", 7], ["W", "gross", "it's"]), "where role is 'wife', column 7 is 'gross' or 'it's'"),
+        ((law.NONE_OF, ["gross", "role"], [-1.0, "W", "H"]), "where gross pay is -$1, role is never 'wife' or 'H'"),
+        ((law.DETERMINES, ["role", 7], [2]), "each value of role goes with one value of column 7"),
+        ((law.SUM, ["gross", "net pay", 7], []), "gross pay, net pay and column 7 are tied to each other by a sum"),
+        (None, "net pay <= gross pay"),  # as an earlier release stored it
     ],
 )
-def test_a_law_is_put_in_words(law, words):
+def test_a_law_is_put_in_words(claim, words):
     glossary = ew.Glossary(names={"gross": "gross pay"}, units={"gross": "${:,.0f}"}, values={"role": {"W": "wife"}})
     run = {"glossary": glossary._as_json(), "data": {"columns": ["gross", "net pay", "role", 7]}}
-    result = with_details(run, broken_laws=[[law]] * 6)
+    formula = "`net pay` <= gross"
+    result = with_details(run | {"broken_laws": claim and {formula: claim}}, broken_laws=[[formula]] * 6)
     assert f"in real cases, {words}." in replace(result, summary=result.summary.assign(possible=False)).describe(row=0)
 
 
 def test_words_follow_the_cut_off():
     row = {"income": 43, "debt": 20, "region": "north"}
     result = stored(loan_explainer().explain(row, ew.Probability("good", 0.7)))
-    assert result.outcomes["decision"].tolist() == ["'good'"]
-    for text in (result.describe(), Page(html(result)).text, Page(html(result, row=0)).text):
+    assert result.outcomes["decision"].tolist() == ["good"]
+    assert "at present they do not meet our criteria" in Page(html(result, row=0)).text
+    for text in (result.describe(), Page(html(result)).text):
         assert "he probability of 'good' is 0.562, below the cut-off of 0.7." in text
         assert "model says 'good'" not in text
 
@@ -191,14 +225,14 @@ def test_survival_that_the_command_measured_is_reported(share, is_low):
 def test_only_what_was_proved_is_called_proved():
     result = with_details(proof=["optimal", "optimal", *["bounded"] * 4], lower_bound=0.5)
     first, second = result.describe(row=0).splitlines()[1:]
-    assert first.endswith("It is proved to be the smallest permitted change that works.")
-    assert second.endswith("that leaves out a part of each earlier option.")
+    assert first.endswith("smallest permitted change that works, within the range and spacing of the data's values.")
+    assert "that leaves out a part of each earlier option, within" in second
     size = result.summary["distance"][2]
-    assert f"works: its size is {size:.3f}, and none can be below 0.5." in result.describe(1)
+    assert f"works: its size is {size:.3f}, and none can be below 0.5, within" in result.describe(1)
     assert "It is not proved to be" in result.describe(1)
     assert "For 1 of 3 answered rows, the first option is proved" in Page(html(result)).text
     weighted = replace(result, run=result.run | {"constraints": {"weights": {"income": 0.5}}})
-    assert "0.5." not in weighted.describe(1)
+    assert "below 0.5" not in weighted.describe(1)
 
 
 def test_shared_actions_lead_the_report():
@@ -207,6 +241,7 @@ def test_shared_actions_lead_the_report():
     words = ew.Glossary(units={"income": "${:,.0f}"})
     shared = ew.Explainer(model, DATA, method=Steps(), glossary=words).shared_actions(rows, True, k=2)
     page = Page(html(stored(shared.result)))
+    assert "The most common advice is to raise income." in page.text
     assert "action for 3 of the 4 rows that miss the target. Together, 2 actions serve 4 (100%)." in page.text
     some = replace(stored(shared.result), run=shared.result.run | {"left_out": {"missing": 9}})
     assert "3 of the 4 explained rows that miss the target" in Page(html(some)).text

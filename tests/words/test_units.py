@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import elsewise as ew
+from elsewise.presentation.language import Language
 from elsewise.presentation.units import Unit
 
 QUICK = settings(max_examples=200, deadline=None, derandomize=True, database=None)
@@ -56,3 +57,25 @@ def test_any_template_is_refused_or_gives_a_short_text(spec, value):
 def test_rounding_stays_where_it_is_told_to(template, value, below, above):
     text = Unit.parse(template).write(value, value - below, value + above)
     assert value - below <= float(re.sub("[$,]", "", text)) <= value + above
+
+
+@pytest.mark.parametrize(
+    ("template", "language", "one"),
+    [
+        ("{} months", "en", "1 month"),
+        ("{} late payments", "en", "1 late payment"),
+        ("{} inquiries", "en", "1 inquiry"),
+        ("{} searches", "en", "1 search"),
+        ("{} hours per week", "en", "1 hour per week"),
+        ("{} per class", "en", "1 per class"),
+        ("{} ms", "en", "1 ms"),
+        ("{} gross", "en", "1 gross"),
+        ("{:.1f} years", "en", "1.0 years"),
+        ("{} child|{} children", "en", "1 child"),
+        ("{} meses", "es", "1 mes"),
+    ],
+)
+def test_one_is_singular(template, language, one):
+    unit = Unit.parse(template, Language(language))
+    assert unit.write(1.0) == one
+    assert unit.write(2.0) == template.split("|")[-1].format(2)

@@ -14,7 +14,8 @@ from elsewise.core.text import number_pair, percent, some
 from elsewise.data.frames import to_pandas
 from elsewise.presentation.phrasing import BLANK, Phrasing
 from elsewise.presentation.rendering import score
-from elsewise.results.tables import ALREADY_MET, FOUND, ResultTables
+from elsewise.results.schema import ALREADY_MET, FOUND
+from elsewise.results.tables import ResultTables
 
 LEVEL = 0.05  # a corrected p-value under this is a gap
 FEWEST_ROWS = 10  # in a group, and in the rest, for an interval or a test

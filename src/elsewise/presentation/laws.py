@@ -24,9 +24,9 @@ _CLAIMS = {
 }
 
 
-def law_phrase(phrasing: Phrasing, claim: Claim) -> str:
+def law_phrase(phrasing: Phrasing, claim: Claim | str) -> str:
     """A clause that is true of real rows: "where relationship is 'Wife', sex is 'Female'"."""
-    if isinstance(claim, str):
+    if isinstance(claim, str):  # an earlier release stored only the formula
         return phrasing.formula(claim)
     kind, columns, values = claim
     names, say = [phrasing.mention(column) for column in columns], phrasing.say
@@ -42,8 +42,8 @@ def law_phrase(phrasing: Phrasing, claim: Claim) -> str:
     return say(_CLAIMS[kind], given=names[0], level=phrasing.exact(columns[0], values[0]), name=names[1], values=others)
 
 
-def unlikely(phrasing: Phrasing, claims: Sequence[Claim]) -> str:
-    """The warning on an answer that breaks these laws. An earlier release stored no claims, so there may be none."""
+def unlikely(phrasing: Phrasing, claims: Sequence[Claim | str]) -> str:
+    """The warning on an answer that breaks these laws."""
     said = "; ".join(dict.fromkeys(law_phrase(phrasing, claim) for claim in claims[:_MOST_LAWS]))
     said = said or phrasing.say("such values do not go together")
     return phrasing.say("This may not be possible: in real cases, {laws}.", laws=said)

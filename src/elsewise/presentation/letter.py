@@ -21,7 +21,7 @@ from elsewise.core.text import capitalised
 from elsewise.presentation import sentences
 from elsewise.presentation.language import later
 from elsewise.presentation.phrasing import Phrasing, row_name
-from elsewise.presentation.reasons import Reason, own_values, reasons_by_row
+from elsewise.presentation.reasons import own_values, reasons_by_row
 from elsewise.presentation.rendering import environment
 from elsewise.presentation.steps import ENSUING, Step, as_item, steps
 from elsewise.results.schema import ALREADY_MET, FIXED
@@ -31,7 +31,7 @@ from elsewise.results.tables import EVERY_ROW, Answer, ResultTables, RowLine, an
 STYLE = "\n" + (files("elsewise.presentation") / "templates" / "letter.css").read_text(encoding="utf-8")
 DEFAULT_FIELDS = ("recipient", "sender", "contact")
 MAX_TEMPLATE_BYTES = 10_000_000  # leaves room for a logo
-_MOST_NAMES = 30  # in one sentence
+_FEW_NAMES, _MOST_NAMES = 8, 30  # in one sentence
 # The styles of a printed page, by the most lines, as the largest type would break them, that fit on one sheet.
 _DENSITIES = {"": 22, "compact": 33, "dense": 56, "densest": math.inf}
 _LINE = 95  # in characters
@@ -46,7 +46,6 @@ _HEADINGS = {
 class LetterReason:
     text: str
     changeable: str  # as in `Result.reasons`
-    note: str = ""
 
     def __str__(self) -> str:
         return self.text
@@ -172,7 +171,7 @@ def frame(phrasing: Phrasing, title: str | None, fields: Mapping[str, Any]) -> d
     say, time = phrasing.say, phrasing.run.get("time")
     recipient, sender, contact = ("" if pd.isna(own := fields.get(name)) is True else own for name in DEFAULT_FIELDS)
     review = later(
-        "If any of your details is wrong, or you would like a person to review the decision, please contact {contact}."
+        "If any of your details are wrong, or you would like a person to review the decision, please contact {contact}."
     )
     return {
         "fields": dict(fields),
@@ -192,14 +191,21 @@ def frame(phrasing: Phrasing, title: str | None, fields: Mapping[str, Any]) -> d
 
 
 def _held(phrasing: Phrasing) -> Iterator[str]:
-    yield phrasing.say("We assumed that all your other details stay as they are.")
-    for kind, sentence in (
-        ("immutable", later("We did not consider any change to {names}.")),
-        ("increase", later("We did not consider a fall in {names}.")),
-        ("decrease", later("We did not consider a rise in {names}.")),
-    ):
-        if names := list(dict.fromkeys(map(phrasing.name, phrasing.limited(kind)))):
-            yield phrasing.say(sentence, names=phrasing.language.listed(names, _MOST_NAMES, either=True))
+    language = phrasing.language
+    fixed, rising, falling, free = (
+        list(dict.fromkeys(map(phrasing.name, names)))
+        for names in (*map(phrasing.limited, ("immutable", "increase", "decrease")), phrasing.stated("mutable"))
+    )
+    yield phrasing.say("We assumed that your other details stay as they are.")
+    if free and len(fixed) > max(len(free), _FEW_NAMES):
+        yield phrasing.say("We looked only at changes to {names}.", names=language.listed(free, _MOST_NAMES))
+        rising, falling = ([name for name in names if name in free] for names in (rising, falling))
+    elif fixed:
+        yield phrasing.say("We treated {names} as fixed.", names=language.listed(fixed, _MOST_NAMES))
+    if rising:
+        yield phrasing.say("We took it that {names} cannot go down.", names=language.listed(rising, _MOST_NAMES))
+    if falling:
+        yield phrasing.say("We took it that {names} cannot go up.", names=language.listed(falling, _MOST_NAMES))
 
 
 def contents(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[Letter]:
@@ -207,17 +213,18 @@ def contents(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[
     say, index = phrasing.say, tables.status.index
     options, reasons = by_row(answers(tables, rows)), reasons_by_row(tables, phrasing, rows)
     coded = {name: codes for name in phrasing.columns if (codes := phrasing.special_codes(name))}
-    noun, held = phrasing.row_noun(index) if index.name else say("Reference"), " ".join(_held(phrasing))
+    held = " ".join(_held(phrasing))
+    is_named = bool(index.name) and phrasing.language.is_english  # no glossary translates an index's name
     for (row, now), values in zip(row_lines(tables, rows).items(), own_values(tables, rows), strict=True):
         name, taken = row_name(index[row]), [steps(phrasing, answer) for answer in options[row]]
         said = Letter(
             name=name,
-            reference=say("{noun}: {name}", noun=noun, name=name),
+            reference=phrasing.row_title(index, row) if is_named else say("Reference: {name}", name=name),
             status=now.status,
             decision=_decision(phrasing, now),
             is_assessed=now.cause != causes.MODEL,
             reasons_lead=_reasons_lead(phrasing, len(reasons[row])) if row in reasons else "",
-            reasons=[_reason(phrasing, reason) for reason in reasons.get(row, ())],
+            reasons=[LetterReason(f"{capitalised(own.text)}.", own.changeable) for own in reasons.get(row, ())],
             way_forward=_way_forward(phrasing, now, taken),
             options=[_option(phrasing, now, *pair) for pair in zip(options[row], taken, strict=True)],
             notes=list(_notes(phrasing, taken, values, coded)) if taken else [],
@@ -253,11 +260,6 @@ def _reasons_lead(phrasing: Phrasing, count: int) -> str:
     return phrasing.language.plural(
         "This is the main reason:", "These are the main reasons, with the most important first:", count
     )
-
-
-def _reason(phrasing: Phrasing, reason: Reason) -> LetterReason:
-    note = phrasing.say("We took this as something that you cannot change.") if reason.changeable == FIXED else ""
-    return LetterReason(f"{capitalised(reason.text)}.", reason.changeable, note)
 
 
 def _way_forward(phrasing: Phrasing, now: RowLine, taken: list[list[Step]]) -> str:
@@ -313,7 +315,7 @@ def _unrecorded(phrasing: Phrasing, values: Mapping[Any, Any], coded: Mapping[An
 
 
 def _density(said: Letter, held: str) -> str:
-    texts = [f"{reason} {reason.note}" for reason in said.reasons] + [*said.notes, held]
+    texts = [*map(str, said.reasons), *said.notes, held]
     texts += [
         text for option in said.options for text in (option.heading, *option.steps, *option.effects, option.warning)
     ]

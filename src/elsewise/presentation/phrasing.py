@@ -23,6 +23,13 @@ from elsewise.results.tables import AnswerLine
 BLANK = later("(blank)")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _NAMES_A_YEAR = re.compile(r"(?<!per )\b(year|yr|built|born|vintage|año)\b", re.IGNORECASE)
+_SIGN = re.compile(r"(?:^|(?<=\bto ))(?P<sign>[<>]=?) ?(?P<amount>[$€£]?\d[^<>]*)$")
+_SIGNS = {
+    "<": later("under {value}"),
+    ">": later("over {value}"),
+    "<=": later("at most {high}"),
+    ">=": later("at least {low}"),
+}
 _MEASURES = {
     "probability": later("probability"),
     "prediction": later("prediction"),
@@ -141,7 +148,11 @@ class Phrasing:
             return self.say(BLANK)
         if self.personal and str(value) in ("True", "False"):
             return self.say("yes") if str(value) == "True" else self.say("no")
-        return str(value).replace("_", " ") if self.personal else str(value)
+        return _SIGN.sub(self._in_words, str(value).replace("_", " ")) if self.personal else str(value)
+
+    def _in_words(self, bound: re.Match[str]) -> str:
+        """A band such as "< 100" reads "under 100"."""
+        return self.say(_SIGNS[bound["sign"]], **dict.fromkeys(("value", "low", "high"), bound["amount"]))
 
     def cell(self, feature: Hashable, value: Any) -> str:
         """Any value of a column: a float or an int in its unit, and anything else as a category."""
@@ -384,9 +395,6 @@ class Phrasing:
             return self.say("goes against the expected direction")
         is_forced = str(change.feature) in (*answer.for_laws, *answer.for_likelihood)
         return "" if is_forced else self.say("alone points away from the target")
-
-    def translated(self, text: str) -> str:
-        return text
 
 
 def row_name(label: Hashable) -> str:

@@ -144,8 +144,9 @@ def in_sentences(phrasing: Phrasing, taken: list[Step]) -> Iterator[str]:
 def broken_laws(phrasing: Phrasing, answer: AnswerLine) -> str:
     if answer.possible:
         return ""
-    claims = phrasing.run.get("broken_laws", {})
-    return unlikely(phrasing, [Claim(*claims[text]) for text in answer.broken_laws if text in claims])
+    if claims := phrasing.run.get("broken_laws"):
+        return unlikely(phrasing, [Claim(*claims[text]) for text in answer.broken_laws])
+    return unlikely(phrasing, [] if phrasing.personal else answer.broken_laws)
 
 
 def given_models(run: Mapping[str, Any]) -> int:
@@ -210,9 +211,3 @@ def scope(phrasing: Phrasing, *, with_gap: bool = True) -> str:
     return (
         say("{scope}, to within {gap}%", scope=text, gap=phrasing.language.digits(number(100 * gap))) if gap else text
     )
-
-
-def survival_finding(tables: ResultTables) -> str:
-    from elsewise.presentation import report
-
-    return report.survival_finding(tables)

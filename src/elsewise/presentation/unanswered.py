@@ -23,7 +23,9 @@ _STOPPED = {
     "terminate": later("The run was terminated before this row was finished."),
     "error": later("An error ended the run before this row was finished."),
 }
+_PROVED = (no_answer.PROVED, no_answer.PROVED_BUT_NOT_CLOSEST)
 _FINDINGS = {
+    **dict.fromkeys(_PROVED, later("It is proved that no permitted change meets the target.")),
     no_answer.NONE_FOUND: later("The search found no change that meets the target within the constraints."),
     no_answer.PROOF_UNFINISHED: later(
         "The search found no change that meets the target, and it was not proved in the time allowed that there is "
@@ -88,10 +90,14 @@ def reason(phrasing: Phrasing, cause: str, why: NoAnswer) -> str:
     say, said = phrasing.say, []
     if why.in_the_way:
         said.append(say("What is in the way: {limits}.", limits=_listed(phrasing, why.in_the_way)))
-    said.append(_finding(phrasing, cause, why.finding))
-    if why.inferred:
-        limits = _listed(phrasing, why.inferred, why.unlisted[1])
-        said.append(say("This rests on limits that you did not state: {limits}.", limits=limits))
+    inferred = _listed(phrasing, why.inferred, why.unlisted[1])
+    if cause == causes.DATA_LIMITS and inferred and why.finding.kind in _PROVED:
+        said.append(
+            say("It is proved that no change works within limits that you did not state: {limits}.", limits=inferred)
+        )
+    else:
+        said.append(_finding(phrasing, why.finding))
+        said.append(inferred and say("This rests on limits that you did not state: {limits}.", limits=inferred))
     if not why.in_the_way and (limits := _listed(phrasing, why.stated, why.unlisted[0])):
         said.append(say("The constraints are: {limits}.", limits=limits))
     if not math.isnan(why.closest):
@@ -110,13 +116,9 @@ def model_fails(why: NoAnswer) -> str:
     return f"The model cannot score this row. {why.finding.facts[0]}".strip()
 
 
-def _finding(phrasing: Phrasing, cause: str, finding: Finding) -> str:
+def _finding(phrasing: Phrasing, finding: Finding) -> str:
     say, (kind, facts) = phrasing.say, finding
     match kind:
-        case no_answer.PROVED | no_answer.PROVED_BUT_NOT_CLOSEST if cause == causes.IMPOSSIBLE:
-            return say("It is proved that no permitted change meets the target.")
-        case no_answer.PROVED | no_answer.PROVED_BUT_NOT_CLOSEST:
-            return say("It is proved that no change meets the target within the limits that were searched.")
         case no_answer.OWN_WORDS:
             return str(facts[0])
         case no_answer.MODEL_FAILS:
