@@ -79,7 +79,7 @@ def _add_command(command: str, text: str, required: str, optional: str, **reword
 
 _MODEL = "label model policy"
 _TARGET = "target at_least range change"
-_CONSTRAINTS = "immutable mutable move step special_codes clock constraints"
+_CONSTRAINTS = "immutable mutable move step special_codes clock window constraints"
 _READING = "categorical text ignore classes trust_model encoding decimal"
 
 _add_command(

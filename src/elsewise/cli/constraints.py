@@ -70,6 +70,7 @@ def _with_flags(constraints: Constraints, options: Options, columns: Collection[
         "steps": ("--step", options.step, _number, "loan=500"),
         "special_codes": ("--special-codes", options.special_codes, _numbers, "months_late=-7,-8"),
         "clocks": ("--clock", options.clock, _number, "months_at_job=12"),
+        "windows": ("--window", options.window, _number, "inquiries_6m=0.5"),
     }
     named = set()
     for field, (flag, entries, read, example) in flags.items():

@@ -70,6 +70,9 @@ class Options:
     clock: Annotated[
         list[str] | None, flag("--clock", "COLUMN=RATE", "Only time moves it, by RATE a year. Repeatable.")
     ] = None
+    window: Annotated[
+        list[str] | None, flag("--window", "COLUMN=YEARS", "It counts the events of the last YEARS. Repeatable.")
+    ] = None
     constraints: Annotated[Path | None, flag("--constraints", "FILE", "Constraints in TOML or JSON.")] = None
     method: Annotated[
         str, flag("--method", "NAME", "The method, such as nearest, exact or durable. Default: codice.")

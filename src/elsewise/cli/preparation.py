@@ -185,7 +185,7 @@ def _spelt_as_the_model_does(
 
 def _held_fixed(constraints: Constraints, features: list[str]) -> list[Hashable]:
     listed = [part for name in constraints.mutable or features for part in constraints.one_hot.get(name, [name])]
-    free = {*listed, *constraints.derived, *constraints.clocks}
+    free = {*listed, *constraints.derived, *constraints._timed()}
     return [*constraints.immutable, *(name for name in features if name not in free)]
 
 

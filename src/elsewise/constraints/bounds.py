@@ -18,28 +18,42 @@ class RowBounds:
 
     `free`: the cell may change. `stays`: it may keep its value. `low` and `high` bound a change to a number, and
     are values that it may take; for a category they bound its entry in `Domain.choices`. Of a row's clocks only
-    the finest is free, and any that runs on after all finer ones have stopped. The others follow.
+    the finest is free, any that runs on after all finer ones have stopped, and any window that expires between two
+    of their values. The others follow.
+
+    `first` holds the rows at the first visit, from which `moves` and `old.` count. `held` marks cells that must stay.
     """
 
-    def __init__(self, constraints: CompiledConstraints, rows: Array) -> None:
-        self.constraints, self.rows = constraints, rows
+    def __init__(
+        self, constraints: CompiledConstraints, rows: Array, first: Array | None = None, held: Array | None = None
+    ) -> None:
+        self.constraints, self.rows, self._held = constraints, rows, held
+        self.first = rows if first is None else first
         domain, origin = constraints.domain, np.array(rows, float, order="C")
         self._heights = heights = domain.heights(origin)
         (least, most), (low, high) = self._searched_range(), self._stated_bounds()
         self.low, self.high = np.maximum(least, low, order="C"), np.minimum(most, high, order="C")
         self.free = ~np.isnan(heights) & constraints.changeable
+        if held is not None:
+            self.free &= ~held
         snapping.narrow_to_grid(domain.grid, origin, self.low, self.high, self.free)
-        self.stays = ~((heights < low) | (heights > high))
+        self.stays = ~((heights < constraints.range[0]) | (heights > constraints.range[1]))
+        if len(moved := domain.moves.positions):
+            self.stays[:, moved] &= ~domain.moves.forces(heights, domain.heights(self.first))
         for position in domain.ranged:
             if domain.schema.categorical[position]:
                 self.stays[:, position] &= ~domain.outside(position, origin[:, position])
         self.searched_range, self.stated_bounds = (least, most), (low, high)
         self.cells = snapping.CellBounds(origin, self.low, self.high, self.free, self.stays, domain.grid)
+        self.stays_alone = self.stays  # by the cell's own limits, whatever the wait
         if constraints.clocks:
+            self.stays_alone = self.stays.copy()
             constraints.clocks.bind(self.cells)
 
     def of_row(self, row: int) -> "RowBounds":
-        return RowBounds(self.constraints, self.rows[[row]])
+        return RowBounds(
+            self.constraints, self.rows[[row]], self.first[[row]], None if self._held is None else self._held[[row]]
+        )
 
     def stated_limits(self, row: int) -> list[limits.Limit]:
         """What the user's constraints ask of one row."""
@@ -103,7 +117,8 @@ class RowBounds:
     @cached_property
     def _leads_after(self) -> Array:
         clocks = self.constraints.clocks
-        return np.where(self.free[:, clocks.positions], clocks.leads_after(self.rows), np.inf)
+        starts = np.pad(clocks.leads_after(self.rows), ((0, 0), (0, len(clocks.windows))))
+        return np.where(self.free[:, clocks.positions], starts, np.inf)
 
     def holds(self, owner: Array, codes: Array) -> Array:
         breaks = np.concatenate([found.breaks for found in self._violations(owner, codes)], axis=1)
@@ -138,7 +153,11 @@ class RowBounds:
 
     def _violations(self, owner: Array, codes: Array, stated_only: bool = False) -> Iterator[violations.Violations]:
         rows = self.rows[owner]
-        yield from violations.stated(self.constraints, rows, codes)
+        yield from violations.stated(
+            self.constraints, rows, codes, None if self.first is self.rows else self.first[owner]
+        )
+        if self._held is not None:
+            yield violations.Violations("immutable", range(rows.shape[1]), self._held[owner] & differs(rows, codes))
         if not stated_only:
             yield from violations.unstated(self.constraints, rows, codes)
 
@@ -168,7 +187,7 @@ class RowBounds:
         (low, high), (down, up), moves = constraints.range, constraints.ways, constraints.domain.moves
         low, high = np.fmax(low, own + down), np.fmin(high, own + up)
         if len(moves.positions):
-            least, most = moves.reach(own)
+            least, most = moves.reach(own, constraints.domain.heights(self.first))
             low[:, moves.positions] = np.fmax(low[:, moves.positions], least)
             high[:, moves.positions] = np.fmin(high[:, moves.positions], most)
         return low, high

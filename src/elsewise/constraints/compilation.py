@@ -27,13 +27,13 @@ _COMMON = 0.1  # a level is common if this share of the rows hold it, or as many
 
 
 class CompiledConstraints:
-    """A *feature* is a column, a whole `one_hot` group, or all the clocks. `feature` gives each column's.
+    """A *feature* is a column, a whole `one_hot` group, or the wait. `feature` gives each column's.
 
     `spec` is what the user stated, and `assumed` holds beside it. `schema` has the special codes of both. Nothing here
     changes once it is made, so threads can share it.
     """
 
-    def __init__(self, spec: Constraints, schema: Schema, data: Array) -> None:
+    def __init__(self, spec: Constraints, schema: Schema, data: Array, head_start: Array | None = None) -> None:
         self.assumed = assumptions(spec, schema)
         schema = _with_special_codes(schema, spec, self.assumed, data)
         self.spec, self.schema, self._data = spec, schema, data
@@ -46,7 +46,7 @@ class CompiledConstraints:
             (domain.ordered(follower, "`follows`"), domain.ordered(leader, "`follows`"))
             for follower, leader in spec.follows.items()
         ]
-        self.clocks = Clocks(domain)
+        self.clocks = Clocks(domain, head_start)
         self.has_dependencies = bool(self.groups or self.derived or self.rules or self.follows or self.clocks)
 
         self.is_derived = self._marked([item.position for item in self.derived])
@@ -61,17 +61,21 @@ class CompiledConstraints:
             np.where(schema.numeric, np.fmin(domain.high, np.inf), np.inf),
         )
         way = domain.stated_way
-        self.ways = np.where((way > 0) | self.is_clock, 0.0, -np.inf), np.where(way < 0, 0.0, np.inf)
+        self.ways = np.where((way > 0) | self._marked(self.clocks.rising), 0.0, -np.inf), np.where(way < 0, 0.0, np.inf)
         self._join_into_features()
         self.max_changes = min(spec.max_changes or len(self.lead), len(self.lead))
 
-    def __reduce__(self) -> tuple[type, tuple[Constraints, Schema, Array]]:
+    def __reduce__(self) -> tuple[type, tuple[Constraints, Schema, Array, Array]]:
         """Compiled formulas are closures, which cannot be pickled, so they are compiled again."""
-        return CompiledConstraints, (self.spec, self.schema, self._data)
+        return CompiledConstraints, (self.spec, self.schema, self._data, self.clocks.head_start)
+
+    def with_head_start(self, head_start: Array) -> "CompiledConstraints":
+        """For rows that have been waiting already: see `Clocks`."""
+        return CompiledConstraints(self.spec, self.schema, self._data, head_start)
 
     @cached_property
     def within_rounded_ranges(self) -> "CompiledConstraints":
-        return CompiledConstraints(self.spec, self.schema.with_rounded_ranges, self._data)
+        return CompiledConstraints(self.spec, self.schema.with_rounded_ranges, self._data, self.clocks.head_start)
 
     @cached_property
     def private_categories(self) -> dict[Hashable, pd.Index]:
@@ -140,7 +144,7 @@ class CompiledConstraints:
             lead[group.columns], names[group.columns.min()] = group.columns.min(), name
         if self.clocks:
             lead[self.is_clock] = self.clocks.positions.min()
-            stated = [weight for name, weight in self.spec.weights.items() if name in self.spec.clocks]
+            stated = [weight for name, weight in self.spec.weights.items() if name in self.spec._timed()]
             self.domain.weights[self.is_clock] = max(stated, default=1.0)
         self.lead = np.flatnonzero(lead == np.arange(len(lead)))  # each feature's first column
         self.feature = np.searchsorted(self.lead, lead)

@@ -66,6 +66,7 @@ class Domain:
         self.allowed: dict[int, Array] = {}
         for name, values in spec.allowed.items():
             self._set_allowed(name, values)
+        self.allowed |= {self.movable(name, "`windows`"): np.zeros(1) for name in spec.windows}
         self.steps = {self._stepped(name, step): step for name, step in spec.steps.items()}
         self.moves = Moves(schema, {self.ordered(name, "`moves`"): ends for name, ends in spec.moves.items()})
         along = [*np.flatnonzero(self.way).tolist(), *self.moves.positions.tolist()]
@@ -237,7 +238,7 @@ class Domain:
         spec = self.spec
         left_out = np.full(len(self.schema.columns), spec.mutable is not None)
         if spec.mutable is not None:
-            clocks = spec.clocks if set(spec.clocks) & set(spec.mutable) else ()
+            clocks = spec._timed() if set(spec._timed()) & set(spec.mutable) else ()
             left_out[self.positions(spec.mutable, "`mutable`")] = False
             left_out[self.positions(spec.derived, "`derived`") + self.positions(clocks, "`clocks`")] = False
         return left_out
@@ -366,6 +367,7 @@ class Moves:
         self.positions = np.array(list(stated), np.intp)
         limits = [(amount_and_share(low, max), amount_and_share(high, min)) for low, high in stated.values()]
         self._amounts, self._shares = np.array(limits, float).reshape(-1, 2, 2).T  # each is (low and high, columns)
+        self._is_still = ((self._amounts == 0) | (self._shares == 0)).all(axis=0)
         columns = [schema.columns[position] for position in stated]
         self._dust = np.array([0.0 if column.whole else column.dust for column in columns])
         for column, amounts, shares in zip(columns, self._amounts.T, self._shares.T, strict=True):
@@ -376,9 +378,18 @@ class Moves:
                     column=column.name,
                 )
 
-    def reach(self, heights: Array) -> tuple[Array, Array]:
-        """(rows, positions) twice: the least and greatest heights that rows may move to. NaN is no limit."""
+    def forces(self, heights: Array, first: Array) -> Array:
+        """(rows, positions): the cells that must change. One that has left its reach since the first visit need not."""
+        (low, high), own, start = self.reach(heights, first), heights[:, self.positions], first[:, self.positions]
+        return np.asarray((np.maximum(own, start) < low) | (np.minimum(own, start) > high))
+
+    def reach(self, heights: Array, first: Array | None = None) -> tuple[Array, Array]:
+        """(rows, positions) twice: the least and greatest heights that rows may move to. NaN is no limit.
+
+        They count from the heights at the `first` visit, but a column that may not move at all stays where it is now.
+        """
         own = heights[:, self.positions]
+        own = own if first is None else np.where(self._is_still, own, first[:, self.positions])
         size = np.abs(own)
         down = np.fmax(self._amounts[0], self._shares[0] * size)
         up = np.fmin(self._amounts[1], self._shares[1] * size)

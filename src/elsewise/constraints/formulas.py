@@ -34,6 +34,18 @@ class Rule:
     columns: list[int]
     gap: OnCodes
     parsed: Parsed | None = None  # None for a function
+    is_relative: bool = False  # it limits a change, by reading old values
+
+    def is_outrun(self, first: Array, rows: Array) -> Array:
+        """The rows that have gone further since their first visit than the rule lets an answer take them."""
+        return (self.gap(rows, first) != 0) & (self.gap(first, first) == 0) & self.is_relative
+
+    def gap_since(self, first: Array, rows: Array, codes: Array) -> Array:
+        """`gap`, with the old values of the first visit. Nobody is asked to take back what they have done."""
+        gap = self.gap(codes, first)
+        if not self.is_relative or first is rows:
+            return gap
+        return np.where(self.is_outrun(first, rows) & ~differs(rows, codes)[:, self.columns].any(axis=1), 0, gap)
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,8 @@ def compile_rules(domain: Domain, sample: Array) -> list[Rule]:
             for clause in expression.clauses(expression.tree):
                 truth = _or_blank(expression.truth(clause), schema, expression.columns(clause, old=True))
                 gap = _gap(truth, expression.difference(clause))
-                rules.append(Rule(formula, expression.columns(clause), gap, Parsed(expression, clause)))
+                reads_old = any(isinstance(node, ast.Name) and expression.is_old(node) for node in ast.walk(clause))
+                rules.append(Rule(formula, expression.columns(clause), gap, Parsed(expression, clause), reads_old))
         else:
             truth = _truth_of(formula, schema)
             columns = _inputs(_gap(truth, None), sample)

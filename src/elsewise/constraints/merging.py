@@ -97,14 +97,14 @@ def _settle(fields: dict[str, Any]) -> None:
     immutable, increase, decrease, allowed = (fields[key] for key in ("immutable", "increase", "decrease", "allowed"))
     for name in [*(name for name in increase if name in decrease), *(name for name in allowed if not allowed[name])]:
         immutable[name] = name
-    for name in [name for name in decrease if name in fields["clocks"]]:
+    for name in [*(decrease.keys() & fields["clocks"]), *(increase.keys() & fields["windows"])]:
         immutable[name] = name
     for name in list(immutable):
         increase.pop(name, None)
         decrease.pop(name, None)
         if not allowed.get(name, True):
             del allowed[name]
-        if name in fields["clocks"] or name in fields["derived"]:  # they cannot be immutable, but can be held still
+        if any(name in fields[key] for key in ("clocks", "windows", "derived")):  # these can only be held still
             del immutable[name]
             fields["moves"][name] = moves(fields["moves"].get(name, _STAY), _STAY)
         elif fields["mutable"].pop(name, None) is not None and not fields["mutable"]:

@@ -27,7 +27,7 @@ def repair_dependencies(bounds: RowBounds, owner: Array, snapped: Array) -> Arra
     rules = [*constraints.rules, *_derived_bounds(bounds)]
     for _ in range(min(len(rules), 2)):  # mending one rule may break another
         for rule in rules:
-            broken = np.flatnonzero(rule.gap(codes, bounds.rows[owner]))
+            broken = np.flatnonzero(rule.gap_since(bounds.first[owner], bounds.rows[owner], codes))
             columns = _levers(bounds, rule)
             for block in memory_blocks(len(broken), codes.shape[1] * 3 * max(len(columns), 1)):
                 part = broken[block]
@@ -47,13 +47,13 @@ def follow_on(bounds: RowBounds, owner: Array, codes: Array) -> Array:
     if clocks:
         rows, years = bounds.rows[owner], _wait(bounds, owner, codes)
         codes[:, clocks.positions] = clocks.after(rows, np.where(years > 0, years, clocks.wait(rows, codes)))
-    return _compute_derived(bounds, owner, codes)
+    return with_derived(bounds, owner, codes)
 
 
 def after_edit(bounds: RowBounds, owner: Array, codes: Array) -> Array:
     """Rows that were edited by hand, with what follows. An edited clock keeps its value, even if no wait gives it."""
     edited = differs(bounds.rows[owner], codes)
-    return _compute_derived(bounds, owner, np.where(edited, codes, follow_on(bounds, owner, codes)))
+    return with_derived(bounds, owner, np.where(edited, codes, follow_on(bounds, owner, codes)))
 
 
 def trim(bounds: RowBounds, owner: Array, codes: Array, priority: Array | None = None) -> Array:
@@ -108,7 +108,7 @@ def _raised(bounds: RowBounds, position: int) -> tuple[Array, Array]:
     clocks, rows = bounds.constraints.clocks, bounds.rows
     if not bounds.constraints.is_clock[position]:
         return np.array([position]), _one_step_up(bounds, position)[:, None]
-    columns = clocks.positions
+    columns = clocks.rising
     place = columns.tolist().index(position)
     years = clocks.until_next(rows, rows[:, columns])[:, place]
     years[rows[:, position] >= clocks.maxima[place]] = np.nan
@@ -137,13 +137,14 @@ def _derive(bounds: RowBounds, owner: Array, codes: Array) -> Array:
     """Sets, in place, the columns that follow from the free ones."""
     if clocks := bounds.constraints.clocks:
         codes[:, clocks.positions] = clocks.after(bounds.rows[owner], _wait(bounds, owner, codes))
-    return _compute_derived(bounds, owner, codes)
+    return with_derived(bounds, owner, codes)
 
 
-def _compute_derived(bounds: RowBounds, owner: Array, codes: Array) -> Array:
+def with_derived(bounds: RowBounds, owner: Array, codes: Array) -> Array:
+    """Sets, in place, the derived columns."""
     rows = bounds.rows[owner]
     for item in bounds.constraints.derived:
-        own, computed = rows[:, item.position], item.compute(codes, rows)
+        own, computed = rows[:, item.position], item.compute(codes, bounds.first[owner])
         unknown = np.isnan(bounds.constraints.schema.amounts(rows)[:, item.position])
         codes[:, item.position] = np.where(unknown | np.isnan(computed) | item.agrees(own, computed), own, computed)
     return codes
@@ -163,7 +164,11 @@ def _derived_bounds(bounds: RowBounds) -> list[Rule]:
 
     bounded = {*domain.ranged, *domain.moves.positions.tolist()}
     derived = bounds.constraints.derived
-    return [Rule("", item.sources, partial(gap, item.position)) for item in derived if item.position in bounded]
+    return [
+        Rule("", item.sources, partial(gap, item.position), is_relative=item.position in domain.moves.positions)
+        for item in derived
+        if item.position in bounded
+    ]
 
 
 def _levers(bounds: RowBounds, rule: Rule) -> list[int]:
@@ -189,7 +194,7 @@ def _mended(bounds: RowBounds, rule: Rule, levers: list[int], owner: Array, code
         changed[np.arange(len(trials)), column[trials]] = values
         return _derive(bounds, owner[line[trials]], changed)
 
-    rows = bounds.rows[owner]
+    rows = bounds.first[owner]
     now, start = rule.gap(codes, rows)[line], codes[line, column]
     crossing = np.flatnonzero(rule.gap(moved(np.arange(len(line)), far), rows[line]) != now)
     near, narrowing = start.copy(), crossing[bounds.constraints.schema.numeric[column[crossing]]]

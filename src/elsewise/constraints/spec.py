@@ -71,6 +71,9 @@ class Constraints:
         An empty list says that a column has none.
     clocks : dict of column name to float
         Columns that only time moves, with their rise per year. Waiting raises all of them at once, as one change.
+    windows : dict of column name to float
+        Columns that count the events of the last so many years. One is 0 after a wait of that length, and unchanged
+        after a shorter one. Nothing else changes it, and it counts as part of the wait.
 
     Examples
     --------
@@ -145,6 +148,17 @@ class Constraints:
         limits=True,
         relaxable=True,
     )
+    windows: Mapping[Any, float] = _declare(
+        "by column",
+        "setting",
+        entries.positive,
+        optional=True,
+        implies="movable",
+        contradicts=("immutable", "increase", "allowed", "derived", "together", "follows", "clocks"),
+        defines=True,
+        limits=True,
+        relaxable=True,
+    )
 
     def __post_init__(self) -> None:
         for name, declaration in DECLARATIONS.items():
@@ -182,6 +196,10 @@ class Constraints:
     def _stated(self) -> dict[str, Any]:
         """The fields that are in use."""
         return {name: getattr(self, name) for name in DECLARATIONS if getattr(self, name)}
+
+    def _timed(self) -> list[Hashable]:
+        """The columns that only waiting changes."""
+        return [*self.clocks, *self.windows]
 
     def _implied(self, role: str) -> list[Hashable]:
         """The columns that the fields show to be "movable" or a "category"."""

@@ -32,15 +32,18 @@ class Violations(NamedTuple):
         return Limit(self.kind, name, entries.get(name) if self.kind == "allowed" else None, self.assumed)
 
 
-def stated(constraints: CompiledConstraints, rows: Array, codes: Array) -> Iterator[Violations]:
-    changed = differs(rows, codes)
-    yield from _of_columns(constraints, rows, codes, changed)
+def stated(
+    constraints: CompiledConstraints, rows: Array, codes: Array, first: Array | None = None
+) -> Iterator[Violations]:
+    """`first` holds the rows at the first visit, if this is a later one."""
+    changed, first = differs(rows, codes), rows if first is None else first
+    yield from _of_columns(constraints, rows, first, codes, changed)
     if constraints.spec.max_changes is not None:
         yield _of_several(
             constraints, "max_changes", None, constraints.per_feature(changed).sum(axis=1) > constraints.max_changes
         )
     if constraints.has_dependencies:
-        yield from _of_dependencies(constraints, rows, codes, changed)
+        yield from _of_dependencies(constraints, rows, first, codes, changed)
 
 
 def unstated(constraints: CompiledConstraints, rows: Array, codes: Array) -> Iterator[Violations]:
@@ -82,7 +85,9 @@ def _of_several(constraints: CompiledConstraints, field: str, key: Any, breaks: 
     return _one(field, stated_limit(constraints, field, key), breaks)
 
 
-def _of_columns(constraints: CompiledConstraints, rows: Array, codes: Array, changed: Array) -> Iterator[Violations]:
+def _of_columns(
+    constraints: CompiledConstraints, rows: Array, first: Array, codes: Array, changed: Array
+) -> Iterator[Violations]:
     spec, domain = constraints.spec, constraints.domain
     if spec.immutable or spec.mutable:
         yield Violations("immutable", np.flatnonzero(domain.immutable).tolist(), changed[:, domain.immutable])
@@ -92,13 +97,17 @@ def _of_columns(constraints: CompiledConstraints, rows: Array, codes: Array, cha
         for field, chosen in (("increase", domain.stated_way > 0), ("decrease", domain.stated_way < 0)):
             yield Violations(field, np.flatnonzero(chosen).tolist(), against[:, chosen])
         if spec.moves:
-            moved, (low, high) = domain.moves.positions, domain.moves.reach(own)
-            unmeasured = changed[:, moved] & np.isnan(new - own)[:, moved]
-            yield Violations("moves", moved.tolist(), (new[:, moved] < low) | (new[:, moved] > high) | unmeasured)
+            moved, start = domain.moves.positions, own if first is rows else domain.heights(first)
+            low, high = domain.moves.reach(own, start)
+            outside = (new[:, moved] < low) | (new[:, moved] > high) | np.isnan(new - own)[:, moved]
+            yield Violations(
+                "moves", moved.tolist(), np.where(changed[:, moved], outside, domain.moves.forces(own, start))
+            )
     for position in domain.ranged:
         yield _one("ranges", position, domain.outside(position, codes[:, position]))
     for position, values in domain.allowed.items():
-        yield _one("allowed", position, changed[:, position] & ~np.isin(codes[:, position], values))
+        if not constraints.is_clock[position]:
+            yield _one("allowed", position, changed[:, position] & ~np.isin(codes[:, position], values))
     for position in domain.steps:
         yield _one("steps", position, changed[:, position] & domain.off_step(position, codes[:, position]))
     if coded := [constraints.schema.positions[name] for name, listed in spec.special_codes.items() if listed]:
@@ -107,7 +116,7 @@ def _of_columns(constraints: CompiledConstraints, rows: Array, codes: Array, cha
 
 
 def _of_dependencies(
-    constraints: CompiledConstraints, rows: Array, codes: Array, changed: Array
+    constraints: CompiledConstraints, rows: Array, first: Array, codes: Array, changed: Array
 ) -> Iterator[Violations]:
     for group in constraints.groups:
         yield _of_several(
@@ -118,18 +127,20 @@ def _of_dependencies(
         lags = rises(constraints, leader, rows, codes) & ~rises(constraints, follower, rows, codes)
         yield _one("follows", follower, known & lags)
     for item in constraints.derived:
-        yield _one("derived", item.position, _departs(constraints, item, rows, codes))
+        yield _one("derived", item.position, _departs(constraints, item, rows, first, codes))
     for rule in constraints.rules:
-        yield _of_several(constraints, "rules", rule.name, rule.gap(codes, rows) != 0)
+        yield _of_several(constraints, "rules", rule.name, rule.gap_since(first, rows, codes) != 0)
     if clocks := constraints.clocks:
         due, given = clocks.after(rows, clocks.wait(rows, codes)), codes[:, clocks.positions]
         on_time = np.abs(due - given) <= 1e-6 * constraints.domain.step[clocks.positions]
-        yield Violations("clocks", clocks.positions.tolist(), differs(due, given) & ~on_time)
+        late = np.split(differs(due, given) & ~on_time, [len(clocks.rising)], axis=1)
+        yield Violations("clocks", clocks.rising.tolist(), late[0])
+        yield Violations("windows", clocks.windows.tolist(), late[1])
 
 
-def _departs(constraints: CompiledConstraints, item: Derived, rows: Array, codes: Array) -> Array:
+def _departs(constraints: CompiledConstraints, item: Derived, rows: Array, first: Array, codes: Array) -> Array:
     """A derived cell that is blank stays so. One that a blank leaves without a value keeps the one that it has."""
-    amounts, computed = constraints.schema.amounts(codes), item.compute(codes, rows)
+    amounts, computed = constraints.schema.amounts(codes), item.compute(codes, first)
     given = amounts[:, item.position]
     excused = np.isnan(computed) & np.isnan(amounts[:, item.reads]).any(axis=1) & (given == rows[:, item.position])
     return ~np.isnan(given) & ~excused & ~item.agrees(given, computed)

@@ -7,7 +7,6 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.spec import DECLARATIONS, Constraints
 from elsewise.core import causes
@@ -92,7 +91,7 @@ class Diagnosis:
             for lifted, group in groups.items():
                 constraints = CompiledConstraints(self._spec(lifted), self.problem.schema, self.problem.reference.codes)
                 answers = np.array([suggested[row].answer for row in group])
-                obeys = RowBounds(constraints, self.problem.rows[group]).holds(np.arange(len(group)), answers)
+                obeys = replace(self.problem, constraints=constraints).bounds.holds(np.array(group), answers)
                 suggested |= {row: replace(suggested[row], lifted=lifted) for row in np.array(group)[obeys].tolist()}
                 suggested |= self._lifting(np.array(group)[~obeys], lifted)
         return suggested

@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -18,11 +19,13 @@ from elsewise.core.targets import Target, is_number
 from elsewise.data.frames import rows_to_pandas
 from elsewise.explaining.actions import SharedActions, share_actions
 from elsewise.explaining.diagnosis import Diagnosis, ProvedDiagnosis
+from elsewise.explaining.earlier import opened
+from elsewise.explaining.follow_up import Visit
 from elsewise.explaining.ranges import can_prove
 from elsewise.explaining.reasons import check_reasons, principal_reasons
 from elsewise.explaining.result import Result
 from elsewise.explaining.run_record import run_record
-from elsewise.explaining.running import Searched, search_rows, warn_of_failures
+from elsewise.explaining.running import Searched, gathered, solve_all, warn_of_failures
 from elsewise.explaining.solving import provisional_problem, verify_given, with_the_models_goal
 from elsewise.explaining.tabulation import tabulate
 from elsewise.methods.base import Method, check_served
@@ -31,7 +34,7 @@ from elsewise.methods.problem import Problem, Proposals
 from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget, TimeUp
 from elsewise.presentation.glossary import Glossary
-from elsewise.results.record import Origin, Run, record
+from elsewise.results.record import Origin, Run, record, recorded_target
 
 MAX_ANSWERS = 100
 
@@ -84,8 +87,15 @@ class Engine:
         *,
         deadline: float = math.inf,
         provisional: bool = False,
+        earlier: Any = None,
     ) -> Problem:
-        """If `provisional`, a single row's goal may come from the compiled copy, which saves a call of the model."""
+        """If `provisional`, a single row's goal may come from the compiled copy, which saves a call of the model.
+
+        With `earlier`, the one row is a person who is back, and the target and the limits are as in `follow_up`.
+        """
+        if earlier is not None:
+            ((_, problem),) = self._visit(earlier, rows, constraints, deadline).cohorts()
+            return problem
         reference = self.reference.for_target(target)
         spec = self.spec if constraints is None else checked(constraints)
         check_served(self.method, reference, spec, target)
@@ -116,40 +126,82 @@ class Engine:
         _check_count(n)
         check_reasons(reasons)
         problem = self.problem(frame, target, constraints, deadline=deadline, provisional=self.method.searches_the_copy)
-        search = search_rows(self.method, problem, n, self.n_jobs, progress)
+        search = gathered(
+            problem, solve_all(self.method, problem, n, np.flatnonzero(problem.waiting), self.n_jobs), progress
+        )
         warn_of_failures(problem.budget)
         result = self._result(with_the_models_goal(problem, search.parts), frame.index, search, n, start, reasons)
         if search.stopped == "terminate":
             raise Terminated(result)
         return result
 
-    def verify(self, rows: Any, answers: Any, target: Target, constraints: Constraints | None = None) -> Result:
+    def follow_up(
+        self,
+        earlier: Any,
+        rows: Any = None,
+        *,
+        n: int = 1,
+        constraints: Constraints | None = None,
+        time_limit: float | None = None,
+        progress: bool | None = False,
+        reasons: int = 0,
+    ) -> Result:
+        """See `Explainer.follow_up`. The other arguments are those of `explain`."""
+        start = time.time()
+        _check_count(n)
+        check_reasons(reasons)
+        visit = self._visit(earlier, rows, constraints, start + _checked_seconds(time_limit))
+        search = gathered(visit.problem, visit.solved(self.method, n, self.n_jobs), progress)
+        warn_of_failures(visit.problem.budget)
+        result = self._result(visit.problem, visit.index, search, n, start, reasons)
+        result = replace(result, **visit.additions(result))
+        if search.stopped == "terminate":
+            raise Terminated(result)
+        return result
+
+    def verify(
+        self,
+        rows: Any,
+        answers: Any,
+        target: Target,
+        constraints: Constraints | None = None,
+        *,
+        earlier: Any = None,
+        reasons: int = 0,
+    ) -> Result:
         """The result for answers that are given, one for each row, and are verified as they are."""
         start, frame = time.time(), rows_to_pandas(rows, "rows")
-        problem = self.problem(frame, target, constraints)
+        problem = self.problem(frame, target, constraints, earlier=earlier)
         codes = problem.schema.encode(rows_to_pandas(answers, "answers"), "answers")[1]
         waiting = np.flatnonzero(problem.waiting)
         proposals = Proposals(np.arange(len(waiting)), codes[waiting], repaired=True)
         parts = verify_given(problem, waiting, proposals, self.method.keeps_laws)
-        return self._result(problem, frame.index, Searched(parts), 1, start)
+        return self._result(problem, frame.index, Searched(parts), 1, start, reasons)
 
     def diagnosis(
-        self, rows: Any, target: Target, constraints: Constraints | None = None, deadline: float = math.inf
+        self,
+        rows: Any,
+        target: Target,
+        constraints: Constraints | None = None,
+        deadline: float = math.inf,
+        *,
+        earlier: Any = None,
     ) -> Diagnosis:
         """Searches the rows, ready to say why some have no answer. Past the deadline it raises `TimeUp`."""
         frame = rows_to_pandas(rows, "rows")
-        problem = self.problem(frame, target, constraints, deadline=deadline)
+        problem = self.problem(frame, target, constraints, deadline=deadline, earlier=earlier)
+        search = partial(self.explain, target=target) if earlier is None else partial(self.follow_up, earlier)
 
         def explain(positions: Array, spec: Constraints) -> Result:
             seconds = max(deadline - time.time(), 0)
-            result = self.explain(frame.iloc[positions], target, constraints=spec, time_limit=seconds)
+            result = search(frame.iloc[positions], constraints=spec, time_limit=seconds)
             raise_if_stopped(result.run["stopped"], result.run["error"])
             if result.run["stopped"]:  # an unfinished search would name the wrong cause
                 raise TimeUp
             return result
 
         def result_of(row: int, answer: Array, spec: Constraints) -> Result:
-            return self.verify(frame.iloc[[row]], problem.schema.decode(answer[None]), target, spec)
+            return self.verify(frame.iloc[[row]], problem.schema.decode(answer[None]), target, spec, earlier=earlier)
 
         status = explain(np.arange(len(frame)), problem.constraints.spec).status
         if isinstance(self.method, Exact):
@@ -163,6 +215,14 @@ class Engine:
         shared = share_actions(problem, k, lambda parts: self._result(problem, frame.index, Searched(parts), 1, start))
         warn_of_failures(problem.budget)
         return shared
+
+    def _visit(self, earlier: Any, rows: Any, constraints: Constraints | None, deadline: float) -> Visit:
+        advice = opened(earlier)
+        advice.check_columns(self.reference.schema)
+        frame, positions = advice.returning(rows)
+        visit = Visit(advice, positions, frame.index, self.problem(frame, recorded_target(advice.run), constraints))
+        visit.problem.budget.deadline = deadline
+        return visit
 
     def _result(
         self, problem: Problem, index: pd.Index, search: Searched, n: int, start: float, reasons: int = 0

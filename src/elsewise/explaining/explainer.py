@@ -148,6 +148,42 @@ class Explainer:
             rows, target, n=n, constraints=constraints, time_limit=time_limit, progress=progress, reasons=reasons
         )
 
+    def follow_up(self, earlier: Any, rows: Any = None, *, n: int = 1, reasons: int = 0) -> Result:
+        """Follow up earlier advice, when the model has changed or people are back with new values.
+
+        An option that still works stays. Otherwise the same features are tried, and only then others. The target is
+        the earlier one, and `moves` and `old.` count from the first visit, through any number of follow-ups.
+
+        Parameters
+        ----------
+        earlier : Result, Job, str or Path
+            What `explain`, `follow_up` or a finished batch job gave, or its folder.
+        rows : DataFrame or Series, optional
+            The people's values today, matched to the earlier rows by index. Any subset may come back. A table with no
+            index must hold all of them, in their order. By default, the stored rows are used.
+        n : int, default 1
+            The most answers to give for each row. Someone whose earlier options still work is given only those.
+        reasons : int, default 0
+            The most principal reasons to give for each row, as for `explain`.
+
+        Returns
+        -------
+        Result
+            Its `status.follow_up` is "met", "kept", "adjusted", "replaced", "lost" or "none" for each row.
+
+        Examples
+        --------
+        >>> import elsewise as ew
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"income": range(1000, 6000, 100)})
+        >>> explainer = ew.Explainer(ew.Model(lambda rows: rows["income"] >= 3000, output="label"), data)
+        >>> earlier = explainer.explain(pd.DataFrame({"income": [2000, 2500]}, index=["A1", "A2"]), True)
+        >>> today = pd.DataFrame({"income": [2400, 3100]}, index=["A1", "A2"])
+        >>> explainer.follow_up(earlier, today).status["follow_up"].to_dict()
+        {'A1': 'kept', 'A2': 'met'}
+        """
+        return self._engine.follow_up(earlier, rows, n=n, reasons=reasons, progress=None)
+
     def diagnose(self, rows: Any, target: Target = None, *, constraints: Constraints | None = None) -> pd.DataFrame:
         """Say why rows have no answer, by finding the smallest relaxation of the constraints that gives each one.
 

@@ -48,7 +48,7 @@ def _dropped_entries(constraints: CompiledConstraints) -> Iterator[Relaxation]:
             limit, lift = stated_limit(constraints, field, key), partial(_without, field, key)
             if field == "special_codes":
                 yield from _leaving_a_code(constraints, limit)
-            elif declaration.optional and field != "clocks":  # no one column measures it
+            elif declaration.optional and field not in ("clocks", "windows"):  # no one column measures it
                 yield Relaxation(limit.name, lift, partial(_once, limit), field, key)
             else:
                 need = partial(_to_move, constraints, limit)
@@ -170,7 +170,7 @@ def _to_move(constraints: CompiledConstraints, limit: Limit, row: Array, answer:
     if (allowance := _allowance(constraints, field, name)) is not None:
         _, low, high = allowance(row)
         size = max(low - answer[position], answer[position] - high, 0.0) / column.scale
-    if field == "clocks":  # a clock that stands still while the others run breaks it too
+    if field in ("clocks", "windows"):  # one that stands still while the others run breaks it too
         size, positions = size or 1.0, constraints.clocks.positions.tolist()
     broken = any(
         found.breaks[0, np.isin(found.subjects, positions)].any()

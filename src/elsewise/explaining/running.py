@@ -35,8 +35,11 @@ class Searched(NamedTuple):
     error: str | None = None
 
 
-def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress: bool | None) -> Searched:
-    """An error is raised only if no row is finished. The problem's budget receives the cost."""
+def gathered(problem: Problem, chunks: Iterator[list[Solved]], progress: bool | None) -> Searched:
+    """Runs the search that `chunks` is. An error is raised only if no row is finished.
+
+    The problem's budget receives the cost.
+    """
     waiting = problem.waiting.copy()
     rows, parts = np.flatnonzero(waiting), list[Solved]()
     stopped = message = None
@@ -45,7 +48,7 @@ def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress:
     with progress_bar(len(rows), "Explaining", " rows", progress) as bar:
         try:
             with guard:
-                for chunk in solve_all(method, problem, n, rows, n_jobs):
+                for chunk in chunks:
                     parts += chunk
                     for part in chunk:
                         bar.update(int(waiting[part.rows].sum()))
@@ -54,7 +57,7 @@ def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress:
         except (*SIGNALLED, Exception) as error:
             stopped = stop_kind(error)
             if stopped == "error":
-                if not parts:
+                if waiting.sum() == len(rows):
                     raise
                 message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             warnings.warn(
@@ -62,7 +65,7 @@ def search_rows(method: Method, problem: Problem, n: int, n_jobs: int, progress:
                 "The finished ones are kept." + (_SEE_THE_RECORD if message else ""),
                 stacklevel=_CALLER,
             )
-    for budget in {id(part.budget): part.budget for part in parts}.values():
+    for budget in {id(part.budget): part.budget for part in parts if part.budget is not problem.budget}.values():
         problem.budget.add(budget)
     return Searched(parts, stopped, message)
 

@@ -46,8 +46,8 @@ def solve(method: Method, problem: Problem, n: int, rows: Array) -> list[Solved]
     return solved
 
 
-def verify_given(problem: Problem, rows: Array, proposals: Proposals, keeps_laws: bool) -> list[Solved]:
-    """Verifies one candidate for each of the asked `rows`, which no search proposed, against the user's own model."""
+def verify_given(problem: Problem, rows: Array, proposals: Proposals, keeps_laws: bool, n: int = 1) -> list[Solved]:
+    """Verifies candidates for the asked `rows`, which no search proposed, against the user's own model."""
     parts = []
     for block in blocks(len(rows), _GIVEN_AT_ONCE):
         own = np.flatnonzero((block.start <= proposals.owner) & (proposals.owner < block.stop))
@@ -60,7 +60,7 @@ def verify_given(problem: Problem, rows: Array, proposals: Proposals, keeps_laws
             reasons=_within(block, proposals.reasons),
             closest=_within(block, proposals.closest),
         )
-        verified = verify(_Given(keeps_laws), problem.take(rows[block]), part, 1)
+        verified = verify(_Given(keeps_laws), problem.take(rows[block]), part, n)
         parts.append(Solved(rows[block], verified, problem.budget, compiled=problem.reference.compiled is not None))
     return parts
 
@@ -127,7 +127,7 @@ def _off_the_extremes(method: Method, problem: Problem, verified: Verified, n: i
         for own, shown in ((schema.low, rounded.low), (schema.high, rounded.high))
     )
     quotes = (at_low | at_high) & differs(problem.rows[answers.owner], answers.codes)
-    quotes[:, problem.constraints.domain.positions([*spec.allowed, *spec.derived, *spec.clocks], "")] = False
+    quotes[:, problem.constraints.domain.positions([*spec.allowed, *spec.derived, *spec._timed()], "")] = False
     if method.may_reach_extremes or not len(rows := np.unique(answers.owner[quotes.any(axis=1)])):
         return verified
     whole = problem.take(rows)

@@ -105,22 +105,12 @@ class _Tables:
         return table_of("summary", self._keys | columns)
 
     def changes(self) -> pd.DataFrame:
-        """A `one_hot` group has one line. A wait has one for each clock that it moves."""
-        constraints, answers, origin = self.problem.constraints, self.answers, self._origin
-        listed = np.zeros(origin.shape, bool)
-        listed[:, constraints.lead] = constraints.changed(origin, answers.codes)
-        line, column = np.nonzero(np.where(constraints.is_clock, differs(origin, answers.codes), listed))
-        feature = constraints.feature[column]
-        table = {name: values[line] for name, values in self._keys.items()}
-        table["feature"] = _feature_names(constraints)[column]
-        for side, codes in (("old", origin), ("new", answers.codes)):
-            texts = [
-                _text(constraints, position, codes[answer])
-                for position, answer in zip(column.tolist(), line, strict=True)
-            ]
-            table[side] = np.array(texts, dtype=object)
-        for side, codes in (("old_number", origin), ("new_number", answers.codes)):
-            table[side] = np.where(constraints.numeric[column], codes[line, column], np.nan)
+        constraints, answers = self.problem.constraints, self.answers
+        line, column, cells = changed_cells(constraints, self._origin, answers.codes)
+        feature, table = (
+            constraints.feature[column],
+            {name: values[line] for name, values in self._keys.items()} | cells,
+        )
         table |= {"effect": answers.effect[line, feature], "coherent": answers.sign[line, feature] >= 0}
         table["needed"] = answers.needed[line, feature]
         table |= {"works_from": answers.works_from[line, column], "works_to": answers.works_to[line, column]}
@@ -185,6 +175,25 @@ class _Tables:
     @cached_property
     def _keys(self) -> dict[str, Array]:
         return {"row": self.answers.owner, "rank": rank_within(self.answers.owner) + 1}
+
+
+def changed_cells(
+    constraints: CompiledConstraints, old: Array, new: Array, **more: Array
+) -> tuple[Array, Array, dict[str, Array]]:
+    """The line and the column of each change, and what a table says of it in these and any `more` rows.
+
+    A `one_hot` group has one change. A wait has one for each column that it moves.
+    """
+    listed = np.zeros(old.shape, bool)
+    listed[:, constraints.lead] = constraints.changed(old, new)
+    line, column = np.nonzero(np.where(constraints.is_clock, differs(old, new), listed))
+    cells = {"feature": _feature_names(constraints)[column]}
+    for side, codes in (sides := {"old": old, "new": new, **more}).items():
+        texts = [_text(constraints, position, codes[own]) for position, own in zip(column.tolist(), line, strict=True)]
+        cells[side] = np.array(texts, dtype=object)
+    for side, codes in sides.items():
+        cells[f"{side}_number"] = np.where(constraints.numeric[column], codes[line, column], np.nan)
+    return line, column, cells
 
 
 def _feature_names(constraints: CompiledConstraints) -> Array:

@@ -80,6 +80,8 @@ class Problem(Memo):
     constraints, goal, compiled
         The constraints, each row's target, and the model's compiled copy while that is asked in its place. The
         problem's own functions apply all three.
+    first, held
+        In a follow-up, the rows at the first visit and the cells that must stay. `repair` applies both.
 
     Examples
     --------
@@ -96,6 +98,8 @@ class Problem(Memo):
     goal: Goal
     budget: EvaluationBudget
     compiled: CompiledModel | None = None
+    first: Array | None = None
+    held: Array | None = None
 
     @property
     def schema(self) -> Schema:
@@ -103,7 +107,7 @@ class Problem(Memo):
 
     @cached_property
     def bounds(self) -> RowBounds:
-        return RowBounds(self.constraints, self.rows)
+        return RowBounds(self.constraints, self.rows, self.first, self.held)
 
     @cached_property
     def geometry(self) -> LocalGeometry:
@@ -184,7 +188,8 @@ class Problem(Memo):
 
         :meta private:
         """
-        return replace(self, rows=self.rows[rows], goal=self.goal.take(rows))
+        first, held = (None if cells is None else cells[rows] for cells in (self.first, self.held))
+        return replace(self, rows=self.rows[rows], goal=self.goal.take(rows), first=first, held=held)
 
     def repair(self, owner: Array, codes: Array, priority: Array | None = None) -> Array:
         """Round candidates, move them within the constraints, and mend their dependencies where that can be done.

@@ -12,6 +12,10 @@ import pandas as pd
 
 FOUND, ALREADY_MET, NOT_FOUND = "found", "already_met", "not_found"
 ALONE, JOINTLY, FIXED = "alone", "jointly", "no"  # the values of `reasons.changeable`
+# The values of `status.follow_up`, which is empty for a row that a stopped call did not reach.
+MET, KEPT, ADJUSTED, REPLACED, LOST, NONE = "met", "kept", "adjusted", "replaced", "lost", "none"
+# Those of `outcomes.earlier_advice`, beside `MET` for a row that needed none, and "" for one that had none.
+WORKS, MODEL_CHANGED, ROW_CHANGED = "works", "model_changed", "row_changed"
 
 
 @dataclass(kw_only=True)
@@ -76,6 +80,16 @@ class OutcomeLine:
     before: float
     closest: float
     no_answer: Any = None  # a `NoAnswer`, as JSON holds it
+
+
+@dataclass(kw_only=True)
+class FollowUpLine:
+    """What a follow-up adds to `status` and `outcomes`."""
+
+    follow_up: str = ""
+    earlier_advice: str = ""  # what has become of the option that the person followed
+    waited: float = 0.0  # years since the earlier advice
+    base: float = math.nan  # the prediction at the first visit, from which a `Change` counts
 
 
 @dataclass(kw_only=True)

@@ -60,13 +60,21 @@ class Laws:
         return Laws(self._schema, [law for law in self.listed if law.text in texts], self._levels)
 
     def beside(self, constraints: CompiledConstraints) -> "Laws":
-        """The laws without the sums that a stated formula replaces, whose rounding they might contradict."""
+        """The laws without those that a constraint replaces.
+
+        A stated formula replaces its sum, whose rounding might contradict it. A window replaces every law on its
+        column, since any of those might forbid a plain wait.
+        """
+        windows = set(constraints.clocks.windows.tolist())
         formulas = [(item.position, {item.position, *item.sources}) for item in constraints.derived]
         replaced = frozenset(
             place
-            for place, law in enumerate(self.laws if formulas else ())
-            if law.is_sum
-            and any(own in (terms := law.clauses[0].columns) and used >= {*terms} for own, used in formulas)
+            for place, law in enumerate(self.laws if formulas or windows else ())
+            if any(windows & {clause.given, *clause.columns} for clause in law.clauses)
+            or (
+                law.is_sum
+                and any(own in (terms := law.clauses[0].columns) and used >= {*terms} for own, used in formulas)
+            )
         )
         if replaced and replaced not in self._beside:
             kept = [law for place, law in enumerate(self.laws) if place not in replaced]

@@ -92,6 +92,7 @@ class Dependencies:
                 self._derived(item.position, item.decimals, formulas.derived[item.position])
         if running := [at for at in constraints.clocks.finest_first if known[constraints.clocks.positions[at]]]:
             self._clocks(running)
+        self._windows(running, known)
 
     def condition(self, condition: Condition, applies: Sum = ONE) -> None:
         """Makes the condition hold wherever the binary `applies` is 1."""
@@ -172,6 +173,25 @@ class Dependencies:
             for at in running[place + 1 :]:
                 self._keep_up(finest, at, *(total([(1, finer_runs), (1, stopped[which])]) for which in (finest, at)))
 
+    def _windows(self, running: list[int], known: Array) -> None:
+        """A window has expired exactly if the wait, as every other column shows it, has reached its length."""
+        clocks, row = self.space.bounds.constraints.clocks, self.space.bounds.rows[[self.row]]
+        counting = [
+            (length, at) for length, at in zip(clocks.lengths, clocks.windows, strict=True) if known[at] and row[0, at]
+        ]
+        for length, position in counting:
+            expired, on_expiry = self.choices[position].changed, clocks.after(row, np.array([length]))[0]
+            self.condition(Comparison(Linear(0.0, {int(position): 1.0}), "=="), expired)
+            for other, at in counting:
+                if other <= length and at != position:
+                    self.program.require(minus(self.choices[at].changed, expired), low=0)
+            for at in running:
+                column, reading = int(clocks.rising[at]), clocks.readings(row)[0, at] + clocks.rates[at] * length
+                self.condition(Comparison(Linear(on_expiry[at], {column: -1.0}), "<="), expired)
+                if not self.space.widened[column]:
+                    reading = clocks.after(row, np.array([length - 4 * _TICK_SLACK * clocks.periods[at]]))[0, at]
+                self.condition(Comparison(Linear(-reading, {column: 1.0}), "<="), complement(expired))
+
     def _stopped(self, at: int) -> Sum:
         """A binary that can be 1 only if the clock is at its maximum."""
         clocks = self.space.bounds.constraints.clocks
@@ -187,13 +207,15 @@ class Dependencies:
     def _keep_up(self, finest: int, at: int, may_lead: Sum, may_lag: Sum) -> None:
         """A clock has not passed the wait that a finer one shows, and its next value has, unless a count excuses it."""
         constraints = self.space.bounds.constraints
-        clocks, own = constraints.clocks, self.space.bounds.rows[self.row]
+        clocks = constraints.clocks
+        own = clocks.readings(self.space.bounds.rows[[self.row]])[0]
         leader, position = int(clocks.positions[finest]), int(clocks.positions[at])
         ratio, step = float(clocks.rates[at] / clocks.rates[finest]), float(constraints.domain.step[position])
-        form = Linear(own[position] - ratio * own[leader], {leader: ratio, position: -1.0})
+        form = Linear(own[at] - ratio * own[finest], {leader: ratio, position: -1.0})
         behind, size, dust = self._sum(form)
         slack, choice, ahead = dust + _TICK_SLACK * step, self.choices[position], total([(-1, behind)])
-        if self.space.widened[clocks.positions].any():  # the wait may then end between two values of the finer clock
+        # The wait may end between two values of the finer clock if those are not the data's, or are not yet reached.
+        if self.space.widened[clocks.positions].any() or clocks.head_start[finest]:
             self._at_most(ahead, slack + ratio * constraints.domain.step[leader], complement(may_lead))
             self._at_most(behind, step + slack, complement(may_lag))
             return

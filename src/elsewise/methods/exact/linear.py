@@ -77,6 +77,8 @@ def conditions(bounds: RowBounds, row: int) -> list[Condition]:
     for rule in bounds.constraints.rules:
         reader, node = _Reader.of(bounds, row, rule.name, rule.parsed)
         found.append(bool(blank[reader.expression.columns(node, old=True)].any()) or reader.condition(node, False))
+        if rule.is_outrun(bounds.first[[row]], bounds.rows[[row]])[0]:
+            found[-1] = _joined([found[-1], _joined(map(reader.stays, rule.columns), every=True)], every=False)
     return found
 
 
@@ -134,6 +136,14 @@ class _Reader:
                     return self._by_level(node, negated)
         return self.condition(ast.BoolOp(ast.And(), self.expression.clauses(node)), negated)
 
+    def stays(self, position: int) -> Condition:
+        own, column = self.codes[position], self.expression.schema.columns[position]
+        if not self.varies[position]:
+            return True
+        if column.kind == "number":
+            return Comparison(Linear(-own, {position: 1.0}), "==")
+        return Comparison(Linear(levels={position: 1.0 * (np.arange(len(column.levels)) != own)}), "<=")
+
     def fraction(self, node: ast.expr) -> tuple[Linear, Linear]:
         """The node's value as a numerator and a denominator."""
         if self.expression.is_text(node):
@@ -179,7 +189,7 @@ class _Reader:
         if len(varying) > 1 or any(columns[position].kind == "number" for position in varying):
             return None
         count = len(columns[varying[0]].levels) if varying else 1
-        codes, rows = np.tile(self.codes, (count, 1)), np.tile(self.bounds.rows[self.row], (count, 1))
+        codes, rows = np.tile(self.codes, (count, 1)), np.tile(self.bounds.first[self.row], (count, 1))
         codes[:, varying] = np.arange(count)[:, None]
         with np.errstate(all="ignore"):
             values = np.broadcast_to(compute((codes, rows)), count).astype(float)

@@ -252,7 +252,7 @@ class Prover:
                 return Exclusion(self._values(found, [column]), {column: taken})
         if found.permitted:
             return None
-        broken = (rule.columns for rule in constraints.rules if rule.gap(found.codes[None], bounds.rows[[row]])[0])
+        broken = (rule.columns for rule in constraints.rules if rule.gap(found.codes[None], bounds.first[[row]])[0])
         return Exclusion(self._values(found, next(broken, range(len(found.codes)))), {})
 
     def _values(self, found: Candidate, columns: Sequence[int]) -> dict[int, float]:

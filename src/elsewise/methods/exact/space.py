@@ -83,7 +83,7 @@ def answer_space(bounds: RowBounds, model: CompiledModel) -> Space:
     tied = constraints.is_derived | constraints.is_clock
     cells.low[:, tied], cells.high[:, tied] = np.maximum(least, low)[:, tied], np.minimum(most, high)[:, tied]
     cells.free[:, tied] = known[:, tied]
-    cells.stays[:, tied] = ~((bounds.rows < low) | (bounds.rows > high))[:, tied] | ~known[:, tied]
+    cells.stays[:, tied] = bounds.stays_alone[:, tied] | ~known[:, tied]
     cells.free[:, constraints.is_clock] &= bounds.free[:, constraints.is_clock].any(axis=1, keepdims=True)
     for item in constraints.derived:
         if item.position not in domain.allowed and item.position not in domain.steps:

@@ -69,8 +69,8 @@ def whole_space(bounds: RowBounds, row: int) -> Array:
 def _waits(bounds: RowBounds, row: int) -> Array:
     """(waits, clocks): the clocks after each wait that the row may make."""
     clocks, own = bounds.constraints.clocks, bounds.rows[row]
-    rises = [bounds.options(row, position) - own[position] for position in clocks.positions]
-    years = np.concatenate([rise / rate for rise, rate in zip(rises, clocks.rates, strict=True)])
+    tried = [np.where(np.arange(len(own)) == at, bounds.options(row, at)[:, None], own) for at in clocks.positions]
+    years = clocks.wait(own[None], np.vstack(tried))
     after = clocks.after(np.tile(own, (len(years), 1)), years)
     return after[first_of_each(np.zeros(len(after)), after)]
 

@@ -15,7 +15,7 @@ from elsewise.methods.problem import Problem, Proposals
 from elsewise.methods.reference import Reference
 
 # Each point is repaired before the model sees it, so these hold all along a search.
-BY_REPAIR = frozenset({"probability", "together", "one_hot", "follows", "rules", "clocks"})
+BY_REPAIR = frozenset({"probability", "together", "one_hot", "follows", "rules", "clocks", "windows"})
 MAX_ROUNDS = 20
 
 

@@ -174,7 +174,9 @@ class ParallelRuns:
     def _slope_of_waiting(self, slope: Array) -> Array:
         """For each clock, the slope of a rise in it that takes the other clocks along."""
         clocks = self.problem.constraints.clocks
-        speed = (clocks.rates / self.problem.schema.scale[clocks.positions])[np.argsort(clocks.positions)]
+        scale = self.problem.schema.scale
+        # A window's one step is spread over its length, as a fall of one standard deviation.
+        speed = np.append(clocks.rates / scale[clocks.rising], -1 / clocks.lengths)[np.argsort(clocks.positions)]
         return (slope @ speed)[:, None] / speed
 
     def _gains(self, codes: Array) -> Array | None:
