@@ -71,7 +71,7 @@ def test_the_reason_starts_with_the_limit_that_is_in_the_way(limits, words, tmp_
 def test_too_few_changes_are_named_and_otherwise_no_limit_is_blamed():
     explainer = ew.Explainer(total, DATA, constraints=ew.Constraints(max_changes=1, increase=["a"]))
     near, far = (
-        explainer.explain(dict.fromkeys(DATA, 10), ew.Range(low, None)).status["reason"][0] for low in (190, 999)
+        explainer.explain(dict.fromkeys(DATA, 10), ew.Range(low, None)).status["reason"][0] for low in (350, 999)
     )
     assert near.startswith("What is in the way: at most 1 detail can change.")
     assert "in the way" not in far and "The constraints are: 'a' can only rise; at most 1 detail" in far

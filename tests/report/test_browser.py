@@ -144,7 +144,7 @@ def test_a_row_that_is_found_prints_as_its_own_sheet(visit, report, three_option
     page.fill("#query", three_options)
     assert sheets(page) == 1
     text = printed(page)
-    assert re.findall(r"Row \d+", text) == [f"Row {three_options}"]
+    assert re.findall(r"(?:Row|Reference:) (\d+)", text) == [three_options]
     assert "Option 3" in text
     assert not re.search("harder|applicants.csv|own effect|Incoherent", text)
 

@@ -223,8 +223,8 @@ class Result(ResultTables):
             A Jinja file for the letter, which runs in a sandbox with escaping on. It receives `fields`, and `name`,
             `date`, `decision`, `reasons` and `options`. The last two are lists, whose items print as text.
         fields : mapping, optional
-            Your own values for the letter. The default one uses "recipient", "sender", and "contact" for whom to ask
-            for a review.
+            Your own values for the letter. The default one uses "recipient", "sender", "contact" for whom to ask for
+            a review, and "note" for a sentence under the title.
 
         Examples
         --------

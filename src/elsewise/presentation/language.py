@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from gettext import GNUTranslations, NullTranslations
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from io import BytesIO, StringIO
 from typing import Any
 
@@ -29,12 +30,13 @@ def later(message: str) -> str:
 
 
 class Language:
-    """`catalogue` is the text of a user's own .po file, which goes before any that is shipped."""
+    """`catalogue` is the text of a user's own .po file, which goes before any in the folder `shipped`."""
 
-    def __init__(self, code: str = ENGLISH, catalogue: str | None = None) -> None:
+    def __init__(self, code: str = ENGLISH, catalogue: str | None = None, shipped: Traversable = _SHIPPED) -> None:
+        self.catalogue, self._folder = catalogue, shipped
         self.code, self._messages = code.replace("_", "-"), NullTranslations()
         self._base = self.code.partition("-")[0].lower()
-        for text in filter(None, [catalogue, _shipped(self._base)]):
+        for text in filter(None, [catalogue, _shipped(shipped, self._base)]):
             self._messages.add_fallback(_compiled(text, self.locale))
 
     @cached_property
@@ -79,11 +81,18 @@ class Language:
 
         return format_date(day, "long", self.locale)
 
+    def translations(self) -> dict[str, str]:
+        """Each message that has no plural, with its places unfilled, for a script to say."""
+        return {key: self._messages.gettext(key) for key in self._every_message() if isinstance(key, str)}
+
+    def _every_message(self) -> list[Any]:
+        return [message.id for message in _read(_shipped(self._folder, _COMPLETE), self.locale) if message.id]
+
     def untranslated(self) -> list[str]:
         """The messages that would be given in English."""
         if self.is_english:
             return []
-        every = [message.id for message in _read(_shipped(_COMPLETE), self.locale) if message.id]
+        every = self._every_message()
         ids = [(key, self._messages.gettext(key)) for key in every if isinstance(key, str)]
         ids += [(key[0], self._messages.ngettext(key[0], key[1], 1)) for key in every if not isinstance(key, str)]
         return [key for key, said in ids if key is said]
@@ -98,8 +107,8 @@ def shipped_languages() -> list[str]:
     return [ENGLISH, *sorted(item.name.removesuffix(".po") for item in _SHIPPED.iterdir() if item.name.endswith(".po"))]
 
 
-def _shipped(base: str) -> str:
-    return (_SHIPPED / f"{base}.po").read_text(encoding="utf-8") if base in shipped_languages()[1:] else ""
+def _shipped(folder: Traversable, base: str) -> str:
+    return (folder / f"{base}.po").read_text(encoding="utf-8") if base in shipped_languages()[1:] else ""
 
 
 def _filled(message: str, parts: dict[str, object]) -> str:

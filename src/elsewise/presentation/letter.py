@@ -29,7 +29,7 @@ from elsewise.results.tables import EVERY_ROW, Answer, ResultTables, RowLine, an
 
 # The whole text of the page's one <style>, for a server that allows it by its hash.
 STYLE = "\n" + (files("elsewise.presentation") / "templates" / "letter.css").read_text(encoding="utf-8")
-DEFAULT_FIELDS = ("recipient", "sender", "contact")
+DEFAULT_FIELDS = ("recipient", "sender", "contact", "note")
 MAX_TEMPLATE_BYTES = 10_000_000  # leaves room for a logo
 _FEW_NAMES, _MOST_NAMES = 8, 30  # in one sentence
 # The styles of a printed page, by the most lines, as the largest type would break them, that fit on one sheet.
@@ -169,7 +169,9 @@ def _read(path: str | Path) -> Template:
 def frame(phrasing: Phrasing, title: str | None, fields: Mapping[str, Any]) -> dict[str, Any]:
     """What is the same in every letter of a run."""
     say, time = phrasing.say, phrasing.run.get("time")
-    recipient, sender, contact = ("" if pd.isna(own := fields.get(name)) is True else own for name in DEFAULT_FIELDS)
+    recipient, sender, contact, note = (
+        "" if pd.isna(own := fields.get(name)) is True else own for name in DEFAULT_FIELDS
+    )
     review = later(
         "If any of your details are wrong, or you would like a person to review the decision, please contact {contact}."
     )
@@ -179,6 +181,7 @@ def frame(phrasing: Phrasing, title: str | None, fields: Mapping[str, Any]) -> d
         "title": say("Our decision") if title is None else title,
         "date": phrasing.language.date(dt.datetime.fromisoformat(time).date()) if time else "",
         "greeting": recipient and say("Dear {recipient},", recipient=recipient),
+        "note": note,
         "headings": {name: say(heading) for name, heading in _HEADINGS.items()},
         "held": " ".join(_held(phrasing)),
         "caveat": say(

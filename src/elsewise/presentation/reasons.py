@@ -18,6 +18,7 @@ class Reason(NamedTuple):
     subject: str  # the same for every row that has this reason
     text: str  # with the row's own value; it has no full stop
     changeable: str
+    feature: Hashable  # empty for a formula
 
 
 class ReasonCount(NamedTuple):
@@ -57,16 +58,16 @@ def own_values(tables: ResultTables, rows: slice) -> Iterator[dict[Hashable, Any
 
 
 def _worded(phrasing: Phrasing, line: ReasonLine, own: Mapping[Hashable, Any]) -> Reason:
-    is_formula = line.feature in (None, "") or pd.isna(line.feature) is True
+    is_formula = line.feature == ""
     if words := phrasing.reason_words(line.part if is_formula else line.feature):
-        return Reason(words.rstrip("."), words.rstrip("."), line.changeable)
+        return Reason(words.rstrip("."), words.rstrip("."), line.changeable, line.feature)
     if is_formula:
         text = phrasing.say("the requirement on {part} is not met", part=phrasing.spaced(line.part))
-        return Reason(capitalised(text), text, line.changeable)
+        return Reason(capitalised(text), text, line.changeable, line.feature)
     name = phrasing.name(line.feature)
     if dummies := phrasing.stated("one_hot").get(str(line.feature)):
         value = phrasing.level(line.feature, next((dummy for dummy in dummies if own[dummy] == 1), "none"))
     else:
         value = phrasing.cell(line.feature, own[line.feature])
     text = later("{name}: {value}") if phrasing.personal else later("{name} ({value})")
-    return Reason(name, phrasing.say(text, name=name, value=value), line.changeable)
+    return Reason(name, phrasing.say(text, name=name, value=value), line.changeable, line.feature)
