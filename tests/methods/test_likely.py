@@ -104,6 +104,15 @@ def test_a_row_whose_fixed_features_rule_out_the_quantile_says_so():
     assert explainer.explain(rows, True).details["row"].tolist() == [1]
 
 
+def test_a_derived_column_is_not_taken_for_a_fixed_one():
+    data = DATA.assign(size=DATA["sales"] + 10 * DATA["staff"])
+    explainer = ew.Explainer(
+        MODEL, data, method="likely", constraints=ew.Constraints(derived={"size": "sales + 10 * staff"})
+    )
+    result = explainer.explain(data.loc[REFUSED.index], True)
+    assert len(result.details) == len(REFUSED) and result.details["likelihood"].min() >= 0.25
+
+
 def test_a_higher_quantile_is_met_too():
     result = ew.Explainer(MODEL, DATA, method=ew.methods.Likely(quantile=0.7)).explain(REFUSED.dropna(), True)
     assert len(result.details) == len(REFUSED.dropna()) and result.details["likelihood"].min() >= 0.7

@@ -33,7 +33,7 @@ _LUMP = 0.1  # a number that this share of the rows hold has a bin of its own
 _DECAY = 2.0  # of the tree's log likelihood, for each mean deviation beyond the outermost intervals
 _SMOOTHINGS = np.array([0.01, 0.4, 0.6, 0.8, 1.0, 1.4, 2.0])  # the tree's bandwidths to choose from, in bins
 _PRIOR = 15  # in rows: how far the tree is drawn towards independent columns
-_TREE_COLUMNS = 100  # wider data gets a tree for each run of this many, so that time grows only as the width does
+_TREE_COLUMNS = 64  # wider data gets a tree for each run of this many, so that time grows only as the width does
 _BLUR = 0.6  # the mixture's bandwidth, in standard deviations. Two categories are 1 apart.
 _CLUSTERINGS, _MOST_CLUSTERS, _CLUSTER_ROWS = 2, 24, 8
 
@@ -162,9 +162,10 @@ def _places(schema: Schema, bins: Bins, rows: Array) -> Array:
     places = np.full(len(bins.low), np.nan)
     for position in np.flatnonzero(bins.decay).tolist():
         own, special = slice(*bins.start[position : position + 2]), schema.columns[position].special
-        amounts = rows[~np.isin(rows[:, position], special), position]
+        scale = schema.scale[position]
+        amounts = rows[~np.isin(rows[:, position], special), position] / scale  # so that squares stay finite
         middle = np.where(np.isin(bins.low[own], special), np.nan, (bins.low[own] + bins.high[own]) / 2)
-        places[own] = (middle - np.nanmean(amounts)) / (np.nanstd(amounts) or schema.scale[position])
+        places[own] = (middle / scale - np.nanmean(amounts)) / (np.nanstd(amounts) or 1.0)
     return places
 
 

@@ -158,8 +158,9 @@ def _best_quantiles(problem: Problem, density: Density, enough: float) -> Array:
     starts = density.rows[np.argsort(-density.held_out.sum(axis=1), kind="stable")[:_STARTS]]
     bins, best = density.tables.bins, np.empty(len(problem.rows))
     typical, column = bins.typical, bins.column
+    follows = problem.constraints.is_derived | problem.constraints.is_clock  # not free, and yet not fixed
     for row in range(len(best)):
-        codes = problem.bounds.snap(np.full(len(starts), row), starts)
+        codes = np.where(follows, starts, problem.bounds.snap(np.full(len(starts), row), starts))
         parts = density.parts(codes)
         codes, best[row] = codes[np.argsort(-parts.sum(axis=1))[:_CLIMBS]], density.quantile(parts).max()
         for position in np.tile(np.flatnonzero(problem.bounds.free[row]), _SWEEPS).tolist():

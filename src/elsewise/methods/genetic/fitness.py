@@ -195,7 +195,8 @@ class Fitness:
         contends = np.zeros(len(owner), bool)
         contends[contenders] = True
         if self.likelihood:
-            needed = (probes.kind == UNDOING) & self.loses_likelihood(codes[probes.line], probes.codes)
+            needed = (probes.kind == UNDOING) & predictions.valid
+            needed[needed] = self.loses_likelihood(codes[probes.line[needed]], probes.codes[needed])
             predictions = predictions._replace(valid=predictions.valid & ~needed)
         if self.ensemble.extra_test is not None:
             undoings = np.flatnonzero((probes.kind == UNDOING) & predictions.valid & contends[probes.line])

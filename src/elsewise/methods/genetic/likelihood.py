@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from elsewise.constraints.repair import repair_dependencies
 from elsewise.core.arrays import Array
 from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.data.density import Density, Tables, bin_of, parts_of, score_parts, tree_term
@@ -47,6 +48,7 @@ class Moves(NamedTuple):
 class Likelihood:
     def __init__(self, problem: Problem, costs: FeatureCosts, demand: Demand) -> None:
         self.demand, constraints, bins = demand, problem.constraints, demand.tables.bins
+        self._bounds = problem.bounds
         count, column = len(problem.rows), bins.column
         owner, columns = np.arange(count).repeat(len(column)), np.tile(column, count)
         values = problem.bounds.snap_cells(owner, columns, np.tile(bins.typical, count))
@@ -69,57 +71,75 @@ class Likelihood:
 
         A change that a candidate has already may be taken further, but never cut short.
         """
-        return _raised(self.demand, self._moves, owner, genes, limit, most_changes)
+        codes = repair_dependencies(self._bounds, owner, genes)
+        raised = _raised(self.demand, self._moves, owner, codes, limit, most_changes)
+        return np.where(raised == codes, genes, raised)
 
 
 @kernel
 def _raised(demand: Demand, moves: Moves, owner: Array, genes: Array, limit: Array, most_changes: Array) -> Array:
-    """Greedy: always the move that saves most for its cost."""
+    """Greedy: always the move that saves most for its cost, as long as one saves more than it costs."""
     tables, raised, size = demand.tables, genes.copy(), genes.shape[1]
-    found, chosen, spent, merit = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size), np.empty(size)
-    member, is_stale = np.empty(len(tables.log_shares)), np.empty(size, np.bool_)
-    ratio, gain = np.empty(len(tables.log_given)), np.empty(len(tables.log_given))
+    found, spent, merit, is_stale = np.empty(size, np.int64), np.empty(size), np.empty(size), np.empty(size, np.bool_)
+    member, effects = np.empty(len(tables.log_shares)), np.empty((2, len(tables.log_given)))
     for i in range(len(raised)):
         row, codes, left, room = owner[i], raised[i], limit[i], most_changes[i]
+        origin, values, costs = moves.origin[row], moves.values[row], moves.costs[row]
         for j in range(size):
-            spent[j], merit[j] = cell_cost(moves.prices, j, moves.origin[row, j], codes[j]), np.inf
-            left, room = left - spent[j], room - (spent[j] > 0)
-        for j in range(size if left > 0 else 0):
-            found[j] = bin_of(tables.bins, j, codes[j])
-        while left > 0:  # each move costs something and no cell goes back, so this ends
-            mixture, tree = parts_of(tables, codes, found, member)
-            shortfall, column, best = _shortfall(demand, mixture, tree), -1, 1.0
+            spent[j], merit[j] = cell_cost(moves.prices, j, origin[j], codes[j]), np.inf
+            left, room, found[j] = left - spent[j], room - (spent[j] > 0), bin_of(tables.bins, j, codes[j])
+        if left <= 0:
+            continue
+        mixture, tree = parts_of(tables, codes, found, member)
+        while _shortfall(demand, mixture, tree) > 0:  # no cell goes back, so this ends
+            shortfall, column, chosen, best, best_tree = _shortfall(demand, mixture, tree), -1, -1, 1.0, tree
             for j in range(size):
-                is_stale[j] = shortfall > 0 and (spent[j] > 0 or room > 0)
+                is_stale[j] = spent[j] > 0 or room > 0
+            # A merit seldom rises, so once a move will do, only the columns that were better are looked at again.
             while True:
-                # A merit seldom rises, so once a move will do, only the columns that were better are looked at again.
-                j, highest = -1, -np.inf if column < 0 else best
-                for other in range(size):
-                    if is_stale[other] and merit[other] > highest:
-                        j, highest = other, merit[other]
+                j = _highest(merit, is_stale, -np.inf if column < 0 else best)
                 if j < 0:
                     break
-                is_stale[j], merit[j], first = False, 0.0, tables.bins.start[j]
-                values, costs, way = moves.values[row], moves.costs[row], codes[j] - moves.origin[row, j]
-                is_known = False
+                is_stale[j], merit[j], first, is_known = False, 0.0, tables.bins.start[j], False
                 for at in range(first, tables.bins.start[j + 1]):
-                    extra = costs[at] - spent[j]
-                    if 0 < extra < min(left, shortfall / max(merit[j], 1.0)) and (values[at] - codes[j]) * way >= 0:
+                    extra, onwards = costs[at] - spent[j], (values[at] - codes[j]) * (codes[j] - origin[j]) >= 0
+                    if onwards and 0 < extra < min(left, shortfall / max(merit[j], 1.0)):
                         if not is_known:
-                            _effects(tables, codes, found, member, j, ratio, gain)
+                            _effects(tables, codes, found, member, j, effects[0], effects[1])
                             is_known = True
-                        new = mixture + tables.mixture_scale * np.log(ratio[at - first])
-                        own = (shortfall - _shortfall(demand, new, tree + tables.tree_scale * gain[at - first])) / extra
-                        if own > merit[j]:
-                            merit[j], chosen[j] = own, at
-                if merit[j] > best:
-                    column, best = j, merit[j]
+                        new_mixture = mixture + tables.mixture_scale * np.log(effects[0, at - first])
+                        new_tree = tree + tables.tree_scale * effects[1, at - first]
+                        merit[j] = max(merit[j], (shortfall - _shortfall(demand, new_mixture, new_tree)) / extra)
+                        if merit[j] > best:
+                            column, chosen, best, best_tree = j, at, merit[j], new_tree
             if column < 0:
                 break
-            at = chosen[column]
-            left, room = left + spent[column] - moves.costs[row, at], room - (spent[column] == 0)
-            codes[column], found[column], spent[column] = moves.values[row, at], at, moves.costs[row, at]
+            mixture, tree = mixture + _moved(tables, member, found[column], chosen), best_tree
+            left, room = left + spent[column] - costs[chosen], room - (spent[column] == 0)
+            codes[column], found[column], spent[column] = values[chosen], chosen, costs[chosen]
     return raised
+
+
+@inner_kernel
+def _highest(merit: Array, among: Array, above: float) -> int:
+    """The position of the highest merit, or -1 if none is high enough."""
+    position = -1
+    for j in range(len(merit)):
+        if among[j] and merit[j] > above:
+            position, above = j, merit[j]
+    return position
+
+
+@inner_kernel
+def _moved(tables: Tables, member: Array, old: int, new: int) -> float:
+    """Updates a row's chance of being in each cluster for a move between two bins, and gives its gain in score."""
+    total = 0.0
+    for k in range(len(member)):
+        member[k] *= tables.blurred[k, new] / tables.blurred[k, old]
+        total += member[k]
+    for k in range(len(member)):
+        member[k] /= total
+    return tables.mixture_scale * np.log(total)
 
 
 @inner_kernel
