@@ -56,7 +56,7 @@ class Assumption(NamedTuple):
 def assumptions(spec: Constraints, schema: Schema) -> list[Assumption]:
     """In the order of the columns. Nothing is assumed of a column whose changes the user has settled."""
     settled = {*_columns(spec, spec.immutable), *spec.derived}
-    free = None if spec.mutable is None else {*_columns(spec, spec.mutable), *spec.clocks}
+    free = None if spec.mutable is None else {*_columns(spec, spec.mutable), *spec._timed()}
     dummies = {name: group for group, names in spec.one_hot.items() for name in names}
     return [
         assumption
@@ -68,7 +68,7 @@ def assumptions(spec: Constraints, schema: Schema) -> list[Assumption]:
 
 def freed_traits(spec: Constraints, schema: Schema) -> dict[Hashable, str]:
     """The protected traits that the user lets change, and the ages that they let fall, by column."""
-    mutable = set(_columns(spec, spec.mutable or ())) - {*spec.clocks, *spec.derived}
+    mutable = set(_columns(spec, spec.mutable or ())) - {*spec._timed(), *spec.derived}
     return {
         column.name: column.meaning
         for column in schema.columns
@@ -135,7 +135,7 @@ def _of_column(spec: Constraints, column: Column, allowed_dummies: Sequence[Any]
     if column.meaning == UNKNOWN:
         if allowed is None and spec.mutable is None and name not in (*allowed_dummies, *spec.increase, *spec.decrease):
             yield Assumption(name, "decrease", UNKNOWN)
-    elif column.meaning == ID or (column.meaning and spec.mutable is None and name not in spec.clocks):
+    elif column.meaning == ID or (column.meaning and spec.mutable is None and name not in spec._timed()):
         assumption = _of_age(spec, column) if column.meaning == AGE else Assumption(name, "immutable", column.meaning)
         if assumption is not None:
             yield assumption

@@ -227,7 +227,7 @@ class Face(Method):
 
     may_reach_extremes: ClassVar[bool] = True  # its answers are real rows
 
-    serves = EVERYTHING - {"weights", "clocks"}
+    serves = EVERYTHING - {"weights", "clocks", "windows"}
 
     def __post_init__(self) -> None:
         check_choice(self, "graph", _NAMES)
