@@ -12,6 +12,7 @@ from checker import (
     Case,
     check_guarantee,
     check_nothing_needless,
+    check_sentences,
     column_values,
     computed,
     is_number,
@@ -32,7 +33,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
 
-METHODS = 8 * ["codice"] + 5 * ["nearest"] + ["codice-paper", "codice-l1", "pareto"]
+METHODS = 8 * ["codice"] + 5 * ["nearest"] + ["codice-paper", "codice-l1", "pareto", "likely"]
 CODES = [-8, -7, 999]
 NUMBER_KINDS = {
     "float": lambda rng, n: rng.normal(rng.uniform(-50, 50), 10 ** rng.uniform(-3, 3), n),
@@ -54,18 +55,20 @@ OTHER_KINDS = {
     "date": lambda rng, n: pd.to_datetime("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, n), "D"),
 }
 
+_TRAITS = {"nullable_1": "nullable_age", "count_2": "count_age", "flag_1": "flag_sex", "flag_2": "flag_own_sex"}
+_UNITS = ["{}", "${:,.0f}", "{:.1%}", "{:.2f} kg", "{:.2g}"]
 _WHOLE = ("count", "small", "nullable", "coded")
 _STEPS = {"cents": 50, "single": 0.5, "gappy": 0.25, "count": 2, "small": 10, "nullable": 5, "coded": 7, "term": 60}
 
 
 def random_table(rng, size=160):
-    """One table in five has a cell that is far larger than the rest."""
+    """One table in five has a cell that is far larger than the rest. Some columns are named as protected traits."""
     kinds = rng.choice([*NUMBER_KINDS, *OTHER_KINDS], rng.integers(1, 8))
     kinds = [*kinds, "count"] if set(kinds) <= {"date", "constant"} else kinds
     data = pd.DataFrame({f"{k}_{i}": (NUMBER_KINDS | OTHER_KINDS)[k](rng, size) for i, k in enumerate(kinds)})
     if rng.random() < 0.2 and (wide := [c for c in data if kind(c) in ("float", "cents", "gappy", "nullable")]):
         data.loc[0, rng.choice(wide)] = rng.choice([99_999_999, 10**12])
-    return data
+    return data.rename(columns=_TRAITS)
 
 
 class Encode(TransformerMixin, BaseEstimator):
@@ -172,7 +175,7 @@ def vary(case, seed):
     stated |= {name: {} for name in ("ranges", "allowed", "weights", "directions", "follows", "moves", "steps")}
     stated["order"] = {c: LEVELS for c in names if kind(c) in ("text", "string")}
     whole = [c for c in names if kind(c) in _WHOLE]
-    stated["clocks"] = {c: float(rng.choice([0.5, 1, 12])) for c in whole[:2]} if rng.random() < 0.2 else {}
+    stated["clocks"] = {c: float(rng.choice([0.5, 1, 12, 365])) for c in whole[:2]} if rng.random() < 0.2 else {}
     tight = rng.random() < 1 / 3
     for name in names:
         _limit_column(rng, case, stated, name, tight)
@@ -266,8 +269,12 @@ def run_case(seed, sizes, method=None):
     case, rng, counts = random_case(seed), np.random.default_rng([seed, 1]), Counter()
     method = method or str(rng.choice(METHODS))
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The model could not score|Set aside|.*may hold special codes")
-        explainer = ew.Explainer(case.model, case.data, method=method, constraints=_constraints(case, method))
+        warnings.filterwarnings("ignore", "The model could not score|Set aside|Assumed|Some rows that already meet")
+        words = ew.Glossary(
+            units={name: _UNITS[(seed + at) % 5] for at, name in enumerate(filter(is_number, case.data))}
+        )
+        stated = _constraints(case, method)
+        explainer = ew.Explainer(case.model, case.data, method=method, constraints=stated, glossary=words)
         for variation, size in enumerate(sizes):
             varied = vary(case, [seed, variation]) if variation else case
             rows, n = random_rows(rng, case, size), int(rng.choice([1, 1, 3]))
@@ -275,6 +282,7 @@ def run_case(seed, sizes, method=None):
                 result = explainer.explain(rows, case.target, n=n, constraints=_constraints(varied, method))
                 assert not result.run["stopped"], result.run["error"]
                 counts["answers"] += check_guarantee(varied, rows, result)
+                counts.update(check_sentences(varied, rows, result))
                 counts += check_proofs(varied, rows, result)
                 assert result.summary["rank"].le(n).all()
                 if method == "nearest":

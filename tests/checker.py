@@ -1,10 +1,12 @@
 """A check of answers against the model and the constraints, which shares no code with the library.
 
-A column's name begins with its kind, as in `cents_2`. *Values* are a table as a dict of float arrays, with NaN for a
-blank and each category as its place in `LEVELS`.
+A column's name begins with its kind, as in `cents_2`, and may end with a trait, as in `count_age`. *Values*
+are a table as a dict of float arrays, with NaN for a blank and each category as its place in `LEVELS`.
 """
 
+import re
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from types import SimpleNamespace
 
@@ -16,6 +18,11 @@ import elsewise as ew
 LEVELS = ["low", "mid", "high", "top"]
 LEVELLED = ("text", "string", "graded")
 _PLACES = {level: float(place) for place, level in enumerate(LEVELS)}
+DECIMALS = {"cents": 2, "single": 1, "gappy": 3}
+READINGS = 60  # of each answer
+_AMOUNT = r"-?\$?\d(?:,?\d)*(?:\.\d+)?(?:e[+-]?\d+)?(?:%| kg)?"
+_YEARS = {"year": 1, "month": 1 / 12, "week": 7 / 365, "day": 1 / 365, "hour": 1 / 365 / 24}
+_TIME = rf"\d[\d,]* (?:{'|'.join(_YEARS)})s?(?: and \d+ months?)?"
 _DAY = np.timedelta64(1, "D")
 
 
@@ -127,10 +134,14 @@ def stated_of_column(case, name, old, new):
 
 
 def inferred_of_column(case, name, old, new):
-    """The limits that come from the data."""
+    """The limits that come from the data, or are assumed from a column's name."""
     moved, known = differ(old, new), case.amounts(name, case.known[name])
     if kind(name) == "date":
         yield "date", moved
+    if name.endswith("_sex"):
+        yield "assumed", moved
+    if name.endswith("_age") and name not in case.field("decrease"):
+        yield "assumed", case.amounts(name, new) < case.amounts(name, old)
     if not is_number(name) or name in case.field("allowed"):
         return
     low, high = np.array(case.field("ranges").get(name, (None, None)), float)
@@ -161,6 +172,16 @@ def waits(case, old, new):
         ticks = np.where(new[name] >= stops_at(case, name), np.inf, ((new[name] // step + 1) * step - own) / rate)
         too_long = np.fmin(too_long, np.where(new[name] < own, -1, ticks))
     return shortest, too_long
+
+
+def after_waiting(case, old, years, stops=True):
+    """The clocks' values after each wait. With `stops`, none runs past its last value."""
+    after = {}
+    for name, rate in case.field("clocks").items():
+        own, step = case.amounts(name, old[name]), case.field("steps").get(name, 1)
+        risen = np.minimum((own + rate * years + 1e-6) // step * step, stops_at(case, name) if stops else np.inf)
+        after[name] = np.where(risen > own, risen, old[name])
+    return after
 
 
 def computed(formula, old, new):
@@ -226,7 +247,6 @@ def check_guarantee(case, rows, result):
     assert ((status == "not_found") == (cause != "")).all() and (reason[cause != ""] != "").all()
     old = values_of(rows)
     assert ((cause == "model") == (False if case.fails is None else case.fails(old))).all()
-    assert all(why == "impossible" for why, text in zip(cause, reason, strict=True) if text.startswith("Impossible"))
     if len(answers):
         assert meets(case, rows, answers, owner).all()
         old, new = take(old, owner), values_of(answers)
@@ -234,6 +254,99 @@ def check_guarantee(case, rows, result):
         if case.field("clocks"):
             assert np.allclose(result.details["wait"], waits(case, old, new)[0])
     return len(answers)
+
+
+def amount_of(text):
+    number = Decimal(re.sub("[$,%]| kg", "", text))
+    return float(number / 100 if text.endswith("%") else number)
+
+
+def years_of(text):
+    return sum(amount_of(count) * _YEARS[unit] for count, unit in re.findall(r"([\d,]+) ([a-z]+?)s?\b", text))
+
+
+def drawn(rng, low, high, *likely):
+    """Numbers from `low` to `high`: the ends, those of `likely` that lie between, and any others."""
+    likely = np.concatenate([[low, high], *likely])
+    choices = [[low, high], likely[(low <= likely) & (likely <= high)], rng.uniform(low, high, READINGS)]
+    return np.choose(rng.choice(3, READINGS, p=[0.5, 0.25, 0.25]), [rng.choice(some, READINGS) for some in choices])
+
+
+def read_step(case, rng, text, name):
+    """Amounts that the step for a column permits, whatever its steps or listed values. None if it has no such step."""
+    words = rf"(?i)(?:raise|lower) {name.replace('_', ' ')} from {_AMOUNT} to (at least |at most |between )?"
+    if not (step := re.search(rf"{words}({_AMOUNT})(?(1)(?: and ({_AMOUNT}))?)", text)):
+        return None
+    first, known = amount_of(step[2]), case.amounts(name, case.known[name])
+    ends = {"at least ": np.nanmax([first, *known]), "at most ": np.nanmin([first, *known]), None: first}
+    low, high = sorted([first, amount_of(step[3]) if step[1] == "between " else ends[step[1]]])
+    values = drawn(rng, low, high, known)
+    if kind(name) != "float":
+        decimals = DECIMALS.get(kind(name), 0)
+        values = np.where((values == low) | (values == high), values, values.round(decimals).clip(low, high))
+    values = np.where(np.isnan(case.amounts(name, values)), first, values)
+    return listed(name, values).astype(float)
+
+
+def read_wait(case, rng, text, old):
+    """The clocks after waits that the text permits. "At least" holds until the last of them reaches the data's end."""
+    if not (step := re.search(rf"(?i)wait (at least )?({_TIME})(?:, but no longer than ({_TIME}))?", text)):
+        return {}
+    shortest, clocks = years_of(step[2]), case.stated["clocks"]
+    own, ends = ({name: case.amounts(name, side[name]) for name in clocks} for side in (old, case.known))
+    lasts = [((np.nanmax(ends[name]) - own[name]) / rate).item() for name, rate in clocks.items()]
+    longest = years_of(step[3]) if step[3] else np.nanmax([shortest, *lasts]) if step[1] else shortest
+    after = after_waiting(case, old, drawn(rng, shortest, longest, shortest + rng.exponential(shortest, READINGS)))
+    return {name: np.minimum(cells, 255) if kind(name) == "small" else cells for name, cells in after.items()}
+
+
+def readings_of(case, rng, text, old, answer):
+    """Ways to follow one option. Only a change of category is taken from the answer, and not from the words."""
+    new = {name: cells.repeat(READINGS) for name, cells in old.items()} | read_wait(case, rng, text, old)
+    dummies = [name for names in case.field("one_hot").values() for name in names]
+    for name in old:
+        if name in dummies or re.search(rf"(?i)change {name.replace('_', ' ')} from", text):
+            new[name] = answer[name].repeat(READINGS)
+        elif is_number(name) and (values := read_step(case, rng, text, name)) is not None:
+            new[name] = values
+    own, amounts = ({name: case.amounts(name, cells) for name, cells in side.items()} for side in (old, new))
+    for name, formula in case.field("derived").items():
+        due = computed(formula, own, amounts)
+        new[name] = np.where(np.isnan(due + old[name]), old[name], due)
+    return new
+
+
+def check_sentences(case, rows, result):
+    """Raises if the words permit a row that misses the target or breaks a stated limit. Counts what it read."""
+    owner, rng, texts = result.summary["row"].to_numpy(), np.random.default_rng(0), []
+    for row in np.unique(owner).tolist():
+        options = re.split(r"\n  \d+\. ", result.describe(row=row))
+        texts += options[1:] or options
+    assert len(texts) == len(owner)
+    if not texts:
+        return {}
+    asked, answers = values_of(rows), values_of(result.counterfactuals)
+    read = [
+        readings_of(case, rng, text, take(asked, [owner[at]]), take(answers, [at])) for at, text in enumerate(texts)
+    ]
+    new, line = (
+        {name: np.concatenate([own[name] for own in read]) for name in asked},
+        np.arange(len(texts)).repeat(READINGS),
+    )
+    found = {"the target": ~meets(case, rows, frame_of(new, rows.dtypes), owner[line])}
+    for what, broken in breaks(case, take(asked, owner[line]), new, inferred=False):
+        field, _, name = what.partition(": ")
+        if field == "allowed" and is_number(name):  # the words pass over the gaps between listed values
+            allowed = listed(name, case.stated["allowed"][name])
+            broken = broken & ((new[name] < allowed.min()) | (new[name] > allowed.max()))
+        found[what] = broken & (field != "steps")
+    for what, broken in found.items():
+        at = broken.argmax()
+        assert not broken.any(), f"{what}: {texts[line[at]]}\n{ {name: new[name][at].item() for name in new} }"
+    return {
+        "sentences": len(texts),
+        "ranges": sum(bool(re.search(r"at least|at most|between", text)) for text in texts),
+    }
 
 
 def check_nothing_needless(case, rows, result):

@@ -5,8 +5,10 @@ from collections import Counter
 
 import numpy as np
 from checker import (
+    DECIMALS,
     LEVELLED,
     LEVELS,
+    after_waiting,
     computed,
     differ,
     frame_of,
@@ -17,13 +19,11 @@ from checker import (
     meets,
     permitted,
     stated_of_column,
-    stops_at,
     take,
     values_of,
 )
 
 MOST_LISTED, SAMPLED = 60_000, 2_000  # candidates of one row; a larger space is sampled
-_DECIMALS = {"cents": 2, "single": 1, "gappy": 3}
 _FEW = 40  # a column with no more distinct values than this may keep to them
 _MOST_VALUES = 3_000  # of one column, in an even spread
 
@@ -127,11 +127,11 @@ def _numbers(case, name, own, inferred):
             min(high, 255 if dtype.kind == "u" else high),
             step or 1,
         )
-    if step is None and inferred and kind(name) not in _DECIMALS:
+    if step is None and inferred and kind(name) not in DECIMALS:
         return known
     if step is None and not inferred:
         return np.linspace(low, high, 50).astype(dtype)
-    step = step or 10.0 ** -_DECIMALS[kind(name)]
+    step = step or 10.0 ** -DECIMALS[kind(name)]
     first, last = np.ceil(low / step - 1e-6), np.floor(high / step + 1e-6)
     ticks = np.linspace(first, last, int(np.clip(last - first + 1, 0, _MOST_VALUES))).round()
     return (ticks * step).round(6).astype(dtype) if dtype.kind == "f" else ticks * step
@@ -146,10 +146,7 @@ def _waits(case, old, inferred):
         ((own[name] // step + np.arange(1, 301)) * step - own[name]) / clocks[name] for name, step in steps.items()
     ]
     years = np.unique(np.nan_to_num(np.append(ticks, 0)))
-    after, fit = {}, np.ones(len(years), bool)
-    for name, step in steps.items():
-        risen = (own[name] + clocks[name] * years + 1e-6) // step * step
-        risen = np.minimum(risen, stops_at(case, name)) if inferred else risen
-        after[name] = np.where(risen > own[name], risen, old[name])
+    after, fit = after_waiting(case, old, years, inferred), np.ones(len(years), bool)
+    for name in clocks:
         fit &= _fit(case, name, old[name], after[name], inferred) & ((after[name] <= 255) | (kind(name) != "small"))
     return take(after, fit)
