@@ -35,6 +35,15 @@ def overshot(task, rows, answers):
     return answers.assign(**further)
 
 
+def has_room(task, rows, result):
+    """For each answer, whether its proved ranges hold the overshoot."""
+    changes, lines = result.changes.dropna(subset="new_number"), result.summary.set_index("row")
+    further = overshot(task, rows, result.counterfactuals).set_axis(lines.index)
+    wanted = [further.loc[change.row, change.feature] for change in changes.itertuples()]
+    holds = changes["open_ended"] | ((changes["works_from"] <= wanted) & (changes["works_to"] >= wanted))
+    return holds.groupby(changes["row"]).all().reindex(lines.index, fill_value=True) & lines["ranges_proved"]
+
+
 def quality(folder, quick):
     lines = []
     for task, rows, constraints in tasks(folder, quick):
@@ -46,6 +55,7 @@ def quality(folder, quick):
                 "possible": result.summary["possible"].mean(),
                 "needed": result.changes.groupby("row")["needed"].all().mean(),
                 "further": task.model.predict(overshot(task, rows, answers)).mean(),
+                "room": has_room(task, rows, result).mean(),
             }
             lines.append(
                 {"task": task.name, "method": method} | shares | {"distance": result.summary["distance"].mean()}

@@ -30,6 +30,8 @@ COUNTED = {
     "compiled": "cases on a compiled model",
     "failing": "cases on a model that fails on some rows",
     "answers": "answers checked",
+    "sentences": "of them, followed as worded in 60 ways",
+    "ranges": "of them, worded with a range",
     "impossible": 'rows with the cause "impossible"',
     "data_limits": 'rows with the cause "data_limits"',
     "listed": "of both, checked against every candidate",

@@ -104,7 +104,7 @@ def meets(case, rows, answers, owner=slice(None)):
         base, unit = (0, 1) if now is None else (now, np.abs(now))
         high = np.inf if target.high is None else base + target.high * unit
         return scored & (base + target.low * unit <= then) & (then <= high)
-    return scored & (then != now if target is None else then == target)
+    return scored & (then != now if target is None else np.isin(then, target))
 
 
 def stated_of_column(case, name, old, new):

@@ -14,7 +14,7 @@ from sklearn.preprocessing import KBinsDiscretizer
 from sklearn.svm import LinearSVC
 
 import elsewise as ew
-from elsewise.explaining.engine import engine_of
+from elsewise.explaining.explainer import engine_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning")
 
@@ -27,7 +27,7 @@ BOXES = 9
 
 
 def network(kind, **settings):
-    return kind((12, 6), solver="lbfgs", max_iter=60, random_state=0, **settings)
+    return kind(hidden_layer_sizes=(12, 6), solver="lbfgs", max_iter=60, random_state=0, **settings)
 
 
 def forest():

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import run_case, suits_exact
-from checker import Case, check_guarantee, faults
+from checker import Case, check_guarantee, check_sentences, faults
 from proofs import check_proofs
 
 import elsewise as ew
@@ -19,7 +19,9 @@ DATA = pd.DataFrame(
 def test_every_answer_is_valid_and_permitted_and_every_proof_is_true():
     seeds = [*range(14), 16, 19]  # the last have a model that fails on some rows
     counts = sum((run_case(seed, (1, 4, 10)) for seed in seeds), Counter())
-    assert all(counts[what] >= 5 for what in ("answers", "compiled", "failing", "impossible", "data_limits")), counts
+    assert all(
+        counts[what] >= 5 for what in ("answers", "ranges", "compiled", "failing", "impossible", "data_limits")
+    ), counts
 
 
 def test_the_exact_method_keeps_the_guarantee_too():
@@ -38,6 +40,7 @@ def test_the_exact_method_keeps_the_guarantee_too():
         ({"special_codes": {"coded_late": [2]}}, {"coded_late": 1}, {"coded_late": 2}, "blanks and codes: coded_late"),
         ({"clocks": {"count_age": 1, "count_months": 12}}, {"count_months": 16}, {"count_months": 17}, "clocks"),
         ({"rules": ["cents_pay <= old.cents_pay + 5"]}, {"cents_pay": 205.0}, {"cents_pay": 206.0}, "rules"),
+        ({}, {"count_age": 31}, {"count_age": 29}, "assumed: count_age"),
         ({}, {"cents_pay": 590.0}, {"cents_pay": 591.0}, "the data's range: cents_pay"),
     ],
 )
@@ -56,6 +59,17 @@ def test_the_check_notices_an_answer_that_the_model_refuses():
     assert check_guarantee(Case(DATA, None, True, {}, older_than(50)), DATA[:2], result) == 2
     with pytest.raises(AssertionError):
         check_guarantee(Case(DATA, None, True, {}, older_than(55)), DATA[:2], result)
+
+
+@pytest.mark.parametrize(("stated", "words"), [({}, "to at least 51"), ({"clocks": {"count_age": 1}}, "wait at least")])
+def test_the_check_notices_words_that_permit_too_much(stated, words):
+    data = DATA[["count_age"]]
+    result = ew.Explainer(older_than(50), data, constraints=ew.Constraints(**stated)).explain(data[:2], True)
+    case = Case(data, None, True, stated, older_than(50))
+    assert words in result.describe()
+    assert check_sentences(case, data[:2], result) == {"sentences": 2, "ranges": 2}
+    with pytest.raises(AssertionError, match="the target"):
+        check_sentences(replace(case, predict=lambda rows: rows["count_age"].between(51, 78)), data[:2], result)
 
 
 def test_brute_force_notices_a_false_proof():

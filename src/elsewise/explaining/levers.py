@@ -123,9 +123,8 @@ def with_clocks(bounds: RowBounds, owner: Array, codes: Array, ends: Array) -> A
         return ends
     cells, rates = (np.arange(len(rows)), _finest_clock(bounds, rows)), _rates(bounds)
     years, ends = (ends[cells] - rows[cells]) / rates[cells[1]], ends.copy()
-    ends[:, clocks.positions] = np.where(
-        np.isnan(years)[:, None], codes[:, clocks.positions], clocks.after(rows, years)
-    )
+    after = np.minimum(clocks.after(rows, years), bounds.constraints.schema.greatest[clocks.positions])
+    ends[:, clocks.positions] = np.where(np.isnan(years)[:, None], codes[:, clocks.positions], after)
     return ends
 
 
