@@ -274,7 +274,7 @@ def drawn(rng, low, high, *likely):
 
 def read_step(case, rng, text, name):
     """Amounts that the step for a column permits, whatever its steps or listed values. None if it has no such step."""
-    words = rf"(?i)(?:raise|lower) {name.replace('_', ' ')} from {_AMOUNT} to (at least |at most |between )?"
+    words = rf"(?i)(?:raise|lower) {name.replace('_', '.')} from {_AMOUNT} to (at least |at most |between )?"
     if not (step := re.search(rf"{words}({_AMOUNT})(?(1)(?: and ({_AMOUNT}))?)", text)):
         return None
     first, known = amount_of(step[2]), case.amounts(name, case.known[name])
@@ -305,7 +305,7 @@ def readings_of(case, rng, text, old, answer):
     new = {name: cells.repeat(READINGS) for name, cells in old.items()} | read_wait(case, rng, text, old)
     dummies = [name for names in case.field("one_hot").values() for name in names]
     for name in old:
-        if name in dummies or re.search(rf"(?i)change {name.replace('_', ' ')} from", text):
+        if name in dummies or re.search(rf"(?i)change {name.replace('_', '.')} from", text):
             new[name] = answer[name].repeat(READINGS)
         elif is_number(name) and (values := read_step(case, rng, text, name)) is not None:
             new[name] = values

@@ -11,7 +11,7 @@ import numpy as np
 from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.compilation import CompiledConstraints
 from elsewise.constraints.expression import ARITHMETIC, Expression
-from elsewise.constraints.formulas import Parsed, Rule
+from elsewise.constraints.formulas import Parsed, Rule, as_stored
 from elsewise.core.arrays import Array, differs
 
 Interval = tuple[Array, Array]
@@ -38,24 +38,23 @@ def keeps(rule: Rule, low: Array, high: Array, rows: Array) -> Array:
     return at_corner & (~varies | excused | (_enclosed(rule.parsed, low, high, rows)[0] == 1))
 
 
-def widen_derived(constraints: CompiledConstraints, low: Array, high: Array, rows: Array) -> Array:
+def widen_derived(bounds: RowBounds, owner: Array, low: Array, high: Array) -> Array:
     """Widens the derived columns, in place, to all that their sources give. Returns the boxes for which it could."""
-    known, blank = np.ones(len(low), bool), np.isnan(constraints.schema.amounts(rows))
+    constraints, first = bounds.constraints, bounds.first[owner]
+    known, blank = np.ones(len(low), bool), np.isnan(constraints.schema.amounts(low))
     for item in constraints.derived:
         assert item.parsed is not None
-        moves = (low < high)[:, item.sources].any(axis=1) & ~blank[:, [item.position, *item.reads]].any(axis=1)
+        stays = blank[:, item.position] | (blank[:, item.reads].any(axis=1) & np.isnan(item.compute(low, first)))
+        moves = (low < high)[:, item.sources].any(axis=1) & ~stays
         if not moves.any():
             continue
-        least, most = _enclosed(item.parsed, low, high, rows)
+        least, most = _enclosed(item.parsed, low, high, first)
         if item.column.kind != "number":
             known &= ~moves | (least == most)
             continue
         known &= ~moves | ((item.column.dtype_limits[0] <= least) & (most <= item.column.dtype_limits[1]))
         own, moves = low[:, item.position], moves & known
-        ends = np.where(moves, [least, most], own)
-        least, most = (ends if item.decimals is None else ends.round(item.decimals)).astype(
-            f"float{item.column.float_bits}"
-        )
+        least, most = as_stored(item.column, item.decimals, np.where(moves, [least, most], own))
         low[:, item.position], high[:, item.position] = (
             np.where(moves, outer(own, end), own) for outer, end in ((np.minimum, least), (np.maximum, most))
         )
@@ -82,7 +81,8 @@ def within_stated(bounds: RowBounds, owner: Array, codes: Array, low: Array, hig
         own = domain.height(follower, constraints.schema.amounts(rows)[:, follower])
         holds &= ~(rises & (domain.height(follower, low[:, follower]) <= own))
     for rule in constraints.rules:
-        holds &= keeps(rule, low, high, rows)
+        stands = ~moved[:, rule.columns if rule.parsed else slice(None)].any(axis=1)
+        holds &= stands | keeps(rule, low, high, bounds.first[owner])
     return holds
 
 

@@ -1,7 +1,7 @@
 """The dimensions of an answer's box, and the round numbers at which each may end.
 
-A *lever* is a number that the person changes, or the wait. A wait is measured on its finest clock, as if that never
-stopped. A box is given by `low` and `high`: codes in which only the levers differ from the answer.
+A *lever* is a number that the person changes, or the wait. The ends of a box are codes in which only the levers differ
+from the answer. In them the first clock's column holds the wait, in months or in the steps of a finer clock.
 """
 
 from dataclasses import dataclass, replace
@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from elsewise.constraints.bounds import RowBounds
-from elsewise.constraints.domain import Domain
-from elsewise.constraints.repair import after_edit
+from elsewise.constraints.clocks import Clocks
+from elsewise.constraints.repair import with_derived
 from elsewise.core.arrays import Array, differs
 
 # Distances from the new value, each with the unit to which it is rounded inwards. That costs under a fifth of it.
@@ -50,9 +50,10 @@ class Levers:
     def take(self, which: Array) -> "Levers":
         return Levers(*(part[which] for part in vars(self).values()))
 
-    def start(self, codes: Array) -> Array:
+    def start(self, clocks: Clocks, codes: Array) -> Array:
         """The answers as boxes of one point."""
         start = codes.copy()
+        start[:, clocks.positions[:1]] = 0
         start[self.line, self.column] = self.new
         return start
 
@@ -70,121 +71,107 @@ class Levers:
 
 
 def levers_of(bounds: RowBounds, owner: Array, codes: Array) -> Levers:
-    constraints, rows = bounds.constraints, bounds.rows[owner]
-    domain, schema, clocks = constraints.domain, constraints.schema, constraints.clocks
-    changed = differs(rows, codes) & constraints.numeric
-    moves = changed & bounds.free[owner] & ~constraints.is_derived & ~constraints.is_clock
-    for group in constraints.groups:
-        moves[:, group.columns] = False
-    new, stated = codes.copy(), [end[owner] for end in bounds.stated_bounds]
-    limits, ends = (
-        [bounds.low[owner], bounds.high[owner]],
-        [np.tile(end, (len(rows), 1)) for end in (schema.low, schema.high)],
-    )
-    for position, values in domain.allowed.items():
-        for side, (inner, value) in enumerate(((np.maximum, values[0]), (np.minimum, values[-1]))):
-            stated[side][:, position] = inner(stated[side][:, position], value)
-    if len(waiting := np.flatnonzero(changed[:, clocks.positions].any(axis=1))):
-        cells, own = (waiting, _finest_clock(bounds, rows[waiting])), rows[waiting]
-        now, last, limit = (
-            _on_finest_clock(bounds, own, years) for years in _waits(bounds, owner[waiting], codes[waiting])
-        )
-        moves[cells], new[cells], ends[1][cells], stated[1][cells] = True, now, last, limit
-        limits[0][cells], limits[1][cells] = rows[cells], domain.on_grid(cells[1], np.minimum(last, limit), -1)
-
-    cells = line, column = np.nonzero(moves)
-    old, new = rows[cells], new[cells]
-    way = np.where(new > old, 1, -1)
-    # From here on, signs are such that every change is a rise.
-    near, limit, stated, end = (
-        way * np.where(way > 0, first[cells], second[cells])
-        for first, second in (limits, limits[::-1], stated[::-1], ends[::-1])
-    )
-    opens = (stated >= end) & (stated > way * new)
-    limit = np.maximum(limit, way * new)
-    near = np.clip(near, way * old, way * new)
-    onwards, back = (
-        _round_ends(domain, column, old, new, way * last, way * side) for last, side in ((limit, 1), (near, -1))
-    )
-    last = way * np.where(opens, np.maximum(limit, end), limit)
-    return Levers(line, column, way, old, np.column_stack([onwards, last]), back, opens)
+    levers = _numbers(bounds, owner, codes)
+    if not bounds.constraints.clocks:
+        return levers
+    levers = Levers.joined([levers, _waits(bounds, owner, codes)])
+    return levers.take(np.argsort(levers.line, kind="stable"))
 
 
-def followed(bounds: RowBounds, owner: Array, codes: Array, ends: Array) -> Array:
-    """Points of the boxes round `codes` as whole rows, in which the clocks and the derived columns follow."""
-    has_followers = bounds.constraints.clocks or bounds.constraints.derived
-    return after_edit(bounds, owner, with_clocks(bounds, owner, codes, ends)) if has_followers else ends
+def followed(bounds: RowBounds, owner: Array, ends: Array) -> Array:
+    """Points of boxes as whole rows, in which the clocks and the derived columns follow."""
+    return with_derived(bounds, owner, with_clocks(bounds, owner, ends))
 
 
-def with_clocks(bounds: RowBounds, owner: Array, codes: Array, ends: Array) -> Array:
-    """Corners of the boxes round `codes`, with every clock set to what their wait implies."""
-    clocks, rows = bounds.constraints.clocks, bounds.rows[owner]
-    if not clocks:
-        return ends
-    cells, rates = (np.arange(len(rows)), _finest_clock(bounds, rows)), _rates(bounds)
-    years, ends = (ends[cells] - rows[cells]) / rates[cells[1]], ends.copy()
-    after = np.minimum(clocks.after(rows, years), bounds.constraints.schema.greatest[clocks.positions])
-    ends[:, clocks.positions] = np.where(np.isnan(years)[:, None], codes[:, clocks.positions], after)
+def with_clocks(bounds: RowBounds, owner: Array, ends: Array) -> Array:
+    """Points of boxes, with the clocks' values in place of the wait."""
+    clocks, ends = bounds.constraints.clocks, ends.copy()
+    if clocks:
+        after = clocks.after(bounds.rows[owner], years_of(clocks, ends))
+        ends[:, clocks.positions] = np.minimum(after, bounds.constraints.schema.greatest[clocks.positions])
     return ends
 
 
-def ticks(bounds: RowBounds, row: Array, column: int, low: float, high: float) -> Array:
-    """The waits from `low` to `high` at which any clock moves, on the finest one, which is at `column`."""
-    domain, rates, own = bounds.constraints.domain, _rates(bounds), bounds.constraints.schema.amounts(row[None])[0]
-    found = []
-    for clock in bounds.constraints.clocks.positions[~np.isnan(own[bounds.constraints.clocks.positions])]:
-        pace, step = rates[clock] / rates[column], domain.step[clock]
-        first, last = (own[clock] + pace * (end - own[column]) for end in (low, high))
-        found.append(own[column] + (np.arange(np.floor(first / step), last / step + 1) * step - own[clock]) / pace)
-    return np.concatenate(found).clip(low, high)
+def years_of(clocks: Clocks, ends: Array) -> Array:
+    return ends[:, clocks.positions[0]] * _beat(clocks)
 
 
-def _round_ends(domain: Domain, column: Array, old: Array, new: Array, last: Array, way: Array) -> Array:
-    """Round values of the columns, from `new` up to and including `last`."""
-    decade = np.floor(np.log10(np.maximum(np.abs(new - old) / _FINEST, domain.step[column])) + 1e-9)[:, None]
-    up, down, way = 10.0 ** np.maximum(decade, 0), 10.0 ** np.maximum(-decade, 0), way[:, None]
-    start, stop = way * new[:, None], way * last[:, None]
-    values = way * np.floor((start * down / up + _DISTANCES) / _UNITS + 1e-6) * _UNITS * up / down
-    single = domain.grid.single[column]
-    values[single] = values[single].astype(np.float32)
-    values = way * domain.on_grid(column[:, None], values, -way)
-    values[:, 0], values[:, -1] = start[:, 0], stop[:, 0]
-    return way * np.minimum(np.maximum.accumulate(values, axis=1), stop) + 0.0
+def ticks(bounds: RowBounds, row: Array, low: float, high: float) -> Array:
+    """The waits from `low` to `high` at which a clock moves, a window expires or a range may end."""
+    clocks, steps = bounds.constraints.clocks, bounds.constraints.domain.step
+    beat, found = _beat(clocks), [clocks.lengths]
+    for own, rate, step in zip(clocks.readings(row[None])[0], clocks.rates, steps[clocks.rising], strict=True):
+        if not np.isnan(own):
+            first, last = ((own + rate * beat * end) / step for end in (low, high))
+            found.append((np.arange(np.floor(first), last + 1) * step - own) / rate)
+    return np.unique(np.append(np.concatenate(found) / beat, np.arange(np.floor(low), high + 1)).clip(low, high))
 
 
-def _waits(bounds: RowBounds, owner: Array, codes: Array) -> tuple[Array, Array, Array]:
-    """In years: each answer's wait, that which takes every clock to its end, and the longest that is permitted."""
+def _numbers(bounds: RowBounds, owner: Array, codes: Array) -> Levers:
     constraints, rows = bounds.constraints, bounds.rows[owner]
-    clocks, positions = constraints.clocks, constraints.clocks.positions
-    own, stated = constraints.schema.amounts(rows)[:, positions], bounds.stated_bounds[1][owner][:, positions]
-    searched = np.maximum(constraints.schema.high, bounds.searched_range[1][owner])[:, positions]
-    ends = np.where(np.isfinite(clocks.maxima), clocks.maxima, searched)
-    binds = stated < clocks.maxima
-    too_long = clocks.until_next(rows, np.where(binds, stated, own)) - 1e-3 * clocks.periods.min()
-    return (
-        clocks.wait(rows, codes),
-        np.fmax.reduce((ends - own) / clocks.rates, axis=1),
-        np.fmin.reduce(np.where(binds, too_long, np.inf), axis=1),
+    domain, schema = constraints.domain, constraints.schema
+    moves = differs(rows, codes) & bounds.free[owner]
+    moves &= constraints.numeric & ~constraints.is_derived & ~constraints.is_clock
+    for group in constraints.groups:
+        moves[:, group.columns] = False
+    line, column = np.nonzero(moves)
+    old, new, cells = rows[line, column], codes[line, column], (owner[line], column)
+    way, (least, most) = np.where(new > old, 1, -1), (end[cells] for end in bounds.stated_bounds)
+    for position, values in domain.allowed.items():
+        own = column == position
+        least[own], most[own] = least[own].clip(values[0]), most[own].clip(None, values[-1])
+    # These are times `way`, so that every change is a rise.
+    near, limit, stated, end = (
+        np.where(way > 0, rising, -falling)
+        for rising, falling in (
+            (bounds.low[cells], bounds.high[cells]),
+            (bounds.high[cells], bounds.low[cells]),
+            (most, least),
+            (schema.high[column], schema.low[column]),
+        )
     )
+    near, limit = near.clip(way * old, way * new), limit.clip(way * new)
+    opens = (stated >= end) & (stated > way * new)
+
+    def ends(last: Array, towards: Array) -> Array:
+        values = _round_numbers(old, new, domain.step[column], towards)
+        values[domain.grid.single[column]] = values[domain.grid.single[column]].astype(np.float32)
+        return _between(new, domain.on_grid(column[:, None], values, -towards[:, None]), last, towards)
+
+    onwards = np.column_stack([ends(way * limit, way), way * np.where(opens, np.maximum(limit, end), limit)])
+    return Levers(line, column, way, old, onwards, ends(way * near, -way), opens)
 
 
-def _on_finest_clock(bounds: RowBounds, rows: Array, years: Array) -> Array:
-    column = _finest_clock(bounds, rows)
-    values = rows[np.arange(len(rows)), column] + _rates(bounds)[column] * years
-    domain = bounds.constraints.domain
-    nearest = domain.on_grid(column, values, 0)
-    with np.errstate(invalid="ignore"):
-        return np.where(np.abs(nearest - values) < 1e-6 * domain.step[column], nearest, values)
+def _waits(bounds: RowBounds, owner: Array, codes: Array) -> Levers:
+    """The longest takes every clock to its end. Whether the stated limits permit it is left to the proof."""
+    constraints, clocks = bounds.constraints, bounds.constraints.clocks
+    years = clocks.wait(bounds.rows[owner], codes)
+    line = np.flatnonzero(years > 0)
+    searched = np.maximum(constraints.schema.high, bounds.searched_range[1][owner[line]])[:, clocks.rising]
+    lasts = np.where(np.isfinite(clocks.maxima), clocks.maxima, searched) - clocks.readings(bounds.rows[owner[line]])
+    longest = np.fmax.reduce(lasts / clocks.rates, axis=1, initial=clocks.lengths.max(initial=0.0))
+    new, old, way = years[line] / _beat(clocks), np.zeros(len(line)), np.ones(len(line), int)
+    last = np.maximum(longest / _beat(clocks), new)
+    onwards, back = (
+        _between(new, _round_numbers(old, new, old + 1, side), end, side) for end, side in ((last, way), (old, -way))
+    )
+    return Levers(line, way * clocks.positions[0], way, old, np.column_stack([onwards, last]), back, way > 0)
 
 
-def _finest_clock(bounds: RowBounds, rows: Array) -> Array:
-    """For each row, the column of the finest clock that runs."""
-    clocks = bounds.constraints.clocks
-    columns = clocks.positions[clocks.finest_first]
-    return columns[np.isnan(bounds.constraints.schema.amounts(rows)[:, columns]).argmin(axis=1)]
+def _beat(clocks: Clocks) -> float:
+    """In years: a month, or the step of a finer clock."""
+    return float(clocks.periods.min(initial=1 / 12))
 
 
-def _rates(bounds: RowBounds) -> Array:
-    rates = np.zeros(bounds.rows.shape[1])
-    rates[bounds.constraints.clocks.positions] = bounds.constraints.clocks.rates
-    return rates
+def _round_numbers(old: Array, new: Array, step: Array, way: Array) -> Array:
+    """(levers, ends): ever farther from `new`, and ever rounder."""
+    decade = np.floor(np.log10(np.maximum(np.abs(new - old) / _FINEST, step)) + 1e-9)[:, None]
+    up, down = 10.0 ** np.maximum(decade, 0), 10.0 ** np.maximum(-decade, 0)  # 3 / 10 is the float that 0.3 spells
+    units = np.floor(((way * new)[:, None] * down / up + _DISTANCES) / _UNITS + 1e-6) * _UNITS
+    return way[:, None] * units * up / down
+
+
+def _between(new: Array, values: Array, last: Array, way: Array) -> Array:
+    """The values, made to start at `new`, never to turn back, and to end at `last`."""
+    values[:, 0], values[:, -1], way = new, last, way[:, None]
+    return way * np.minimum(np.maximum.accumulate(way * values, axis=1), way * last[:, None]) + 0.0

@@ -14,7 +14,7 @@ from elsewise.constraints.enclosures import is_transparent, leading, widen_deriv
 from elsewise.core.arrays import Array, differs, first_of_each, memory_blocks, rank_within
 from elsewise.core.memo import once
 from elsewise.explaining.advice import Answers, agree
-from elsewise.explaining.levers import Levers, followed, levers_of, with_clocks
+from elsewise.explaining.levers import Levers, followed, levers_of, with_clocks, years_of
 from elsewise.explaining.trials import trials_of
 from elsewise.methods.reference import Reference
 
@@ -33,6 +33,7 @@ class Ranges(NamedTuple):
     open_ended: Array
     proved: Array
     corners: Array  # for each answer, the codes of some corners of its box
+    longest_wait: Array  # in years; every wait from the answer's own to this one is proved
 
 
 @once
@@ -48,15 +49,14 @@ def ranges_of(answers: Answers, after: Array, pinned: Array) -> Ranges:
     """`after` is each answer's value by the model. Those that are `pinned` get no range."""
     problem = answers.problem
     levers = levers_of(problem.bounds, answers.owner, answers.codes)
-    levers = levers.take(~pinned[levers.line])
+    start, levers = levers.start(problem.constraints.clocks, answers.codes), levers.take(~pinned[levers.line])
     proved, by_structure = ~pinned, _provable(answers, after)[levers.line]
-    parts = [(_unless_tight(answers, levers.take(by_structure)), partial(_boxes_proved, answers))]
+    parts = [(_unless_tight(answers, levers.take(by_structure), start), partial(_boxes_proved, answers))]
     if not by_structure.all():
-        trials = trials_of(answers, levers.take(~by_structure))
+        trials = trials_of(answers, levers.take(~by_structure), start)
         proved[trials.levers.line] = False
         proved[trials.whole] = problem.compiled is None or can_prove(problem.reference)
         parts.append((trials.levers, trials.boxes_held))
-    start = levers.start(answers.codes)
     box = np.stack([start, start])
     for own, judge in parts:
         _grow(box, own, judge)
@@ -69,7 +69,9 @@ def ranges_of(answers: Answers, after: Array, pinned: Array) -> Ranges:
         line, corners = _corners(answers, levers.take(proved[levers.line]), box)
     by_line = np.split(corners, np.searchsorted(line, np.arange(1, len(start))))
     shown = _shown(answers, Levers.joined([own for own, _ in parts]), box, proved)
-    return Ranges(*shown, proved, np.fromiter(by_line, object, len(start)))
+    clocks = problem.constraints.clocks
+    longest_wait = years_of(clocks, np.where(proved[:, None], box[1], start)) if clocks else np.zeros(len(start))
+    return Ranges(*shown, proved, np.fromiter(by_line, object, len(start)), longest_wait)
 
 
 def _provable(answers: Answers, after: Array) -> Array:
@@ -84,15 +86,15 @@ def _provable(answers: Answers, after: Array) -> Array:
     return agree(problem.goal, after, copied.value)
 
 
-def _unless_tight(answers: Answers, levers: Levers) -> Levers:
+def _unless_tight(answers: Answers, levers: Levers, start: Array) -> Levers:
     """Most changes are as small as they can be. One point shows that, and saves a proof that would fail."""
-    problem, owner, codes = answers.problem, answers.owner[levers.line], answers.codes[levers.line]
+    problem, owner = answers.problem, answers.owner[levers.line]
     if not len(owner):
         return levers
-    each, ends = np.arange(len(owner)), levers.start(answers.codes)[levers.line]
+    each, ends = np.arange(len(owner)), start[levers.line]
     ends[each, levers.column] = levers.back[each, (levers.back != levers.new[:, None]).argmax(axis=1)]
     assert problem.reference.compiled is not None
-    outputs = problem.reference.compiled.outputs(followed(problem.bounds, owner, codes, ends))
+    outputs = problem.reference.compiled.outputs(followed(problem.bounds, owner, ends))
     works = problem.goal.predictions(owner, outputs, problem.reference.compiled.decisions(outputs)).valid
     return levers.within(np.where(works, levers.back[:, -1], levers.new), levers.onwards[:, -1])
 
@@ -101,13 +103,10 @@ def _boxes_proved(answers: Answers, lines: Array, low: Array, high: Array) -> Ar
     problem, codes, shape = answers.problem, answers.codes[lines], low.shape
     constraints, held = problem.constraints, np.full(len(lines), shape[1])
     if constraints.has_dependencies:  # without them, the levers' own ends keep the constraints
-        owner, own = answers.owner[lines].repeat(shape[1]), codes.repeat(shape[1], axis=0)
-        low, high = (
-            outer(with_clocks(problem.bounds, owner, own, ends.reshape(own.shape)), own)
-            for outer, ends in ((np.minimum, low), (np.maximum, high))
-        )
-        kept = widen_derived(constraints, low, high, problem.rows[owner])
-        kept &= within_stated(problem.bounds, owner, own, low, high)
+        line = lines.repeat(shape[1])
+        low, high = _with_clocks(answers, line, low.reshape(len(line), -1), high.reshape(len(line), -1))
+        kept = widen_derived(problem.bounds, answers.owner[line], low, high)
+        kept &= within_stated(problem.bounds, answers.owner[line], answers.codes[line], low, high)
         held = leading(kept.reshape(shape[:2]))
         permitted = np.minimum(np.arange(shape[1]), held[:, None] - 1) + shape[1] * np.arange(len(lines))[:, None]
         low, high = low[permitted], high[permitted]
@@ -158,29 +157,37 @@ def _corners(answers: Answers, levers: Levers, box: Array) -> tuple[Array, Array
     kept = first_of_each(line, ends)
     kept = kept[np.argsort(line[kept], kind="stable")]
     line = line[kept]
-    return line, followed(answers.problem.bounds, answers.owner[line], answers.codes[line], ends[kept])
+    return line, followed(answers.problem.bounds, answers.owner[line], ends[kept])
 
 
 def _shown(answers: Answers, levers: Levers, box: Array, proved: Array) -> tuple[Array, Array, Array]:
     """The ends as a result gives them, and which are open. None quotes an extreme of the data that few rows hold."""
     bounds, owner, codes = answers.problem.bounds, answers.owner, answers.codes
-    constraints, cells = bounds.constraints, (levers.line, levers.column)
+    constraints, cells, rows = bounds.constraints, (levers.line, levers.column), bounds.rows[owner]
     schema, domain, is_clock = constraints.schema, constraints.domain, constraints.is_clock
     is_open = np.zeros(codes.shape, bool)
     is_open[cells] = levers.opens & (box[(levers.way > 0).astype(np.intp), *cells] == levers.onwards[:, -1])
     is_open[:, is_clock] = is_open[:, is_clock].any(axis=1, keepdims=True)
-    listed = differs(bounds.rows[owner], codes) & constraints.numeric
+    listed = differs(rows, codes) & constraints.numeric
     is_open &= listed & proved[:, None]
-    rounded, everywhere, shown = schema.with_rounded_ranges, np.arange(codes.shape[1]), []
+    rounded, (low, high), shown = schema.with_rounded_ranges, _with_clocks(answers, slice(None), *box), []
     for way, ends, extreme, public, stated, limit in (
-        (-1, box[0], schema.low, rounded.low, domain.low, bounds.low[owner]),
-        (1, box[1], schema.high, rounded.high, domain.high, bounds.high[owner]),
+        (-1, low, schema.low, rounded.low, domain.low, bounds.low[owner]),
+        (1, high, schema.high, rounded.high, domain.high, bounds.high[owner]),
     ):
-        ends, is_stated = with_clocks(bounds, owner, codes, ends), np.isfinite(stated)
+        is_stated, opens = np.isfinite(stated), is_open & (way * (codes - rows) > 0)
         is_stated[list(domain.allowed)] = True
-        opens = is_open & (way * (codes - bounds.rows[owner]) > 0)
         ends = np.where(opens & is_stated & ~is_clock, limit, ends)
-        hidden = (opens | (ends == extreme)) & ~is_stated & differs(ends, bounds.rows[owner])
-        ends = np.where(hidden, np.minimum(way * ends, way * domain.on_grid(everywhere, public, -way)), way * ends)
-        shown.append(np.where(listed, way * np.maximum(ends, way * codes) + 0.0, np.nan))
+        hidden = (opens | (ends == extreme)) & ~is_stated & differs(ends, rows)
+        public = np.where(hidden, way * domain.on_grid(np.arange(len(public)), public, -way), np.inf)
+        shown.append(np.where(listed, way * np.minimum(way * ends, public).clip(way * codes) + 0.0, np.nan))
     return shown[0], shown[1], is_open
+
+
+def _with_clocks(answers: Answers, line: Array | slice, low: Array, high: Array) -> tuple[Array, Array]:
+    """Boxes with the clocks' least and greatest values in place of the wait. A window falls as the wait grows."""
+    ends = [
+        answers.codes[line],
+        *(with_clocks(answers.problem.bounds, answers.owner[line], end) for end in (low, high)),
+    ]
+    return np.min(ends, axis=0), np.max(ends, axis=0)

@@ -36,7 +36,7 @@ class Trials:
         return held
 
 
-def trials_of(answers: Answers, levers: Levers) -> Trials:
+def trials_of(answers: Answers, levers: Levers, start: Array) -> Trials:
     lines = np.unique(levers.line)
     parts, grids, whole = [], [], []
     for line in lines.tolist():
@@ -47,7 +47,7 @@ def trials_of(answers: Answers, levers: Levers) -> Trials:
     for block in memory_blocks(len(lines), max(map(len, grids)) * answers.codes.shape[1] // 4):
         sizes = [len(points) for points in grids[block]]
         line, starts = np.repeat(lines[block], sizes), np.cumsum(sizes)[:-1]
-        codes = answers.codes[line]
+        codes = start[line]
         for part, points, own_codes in zip(parts[block], grids[block], np.split(codes, starts), strict=True):
             own_codes[:, part.column] = points
         works = np.split(_work(answers, line, codes), starts)
@@ -63,7 +63,7 @@ def _whole(answers: Answers, line: int, levers: Levers) -> tuple[Levers, Array] 
     # A person may read a range as any amount, and so a column of hundreds is tried at every whole number.
     decimals = np.array([max(constraints.schema.columns[column].decimals, 0) for column in levers.column])
     steps = constraints.domain.step[levers.column]
-    finest = np.where(constraints.is_clock[levers.column], steps, np.minimum(10.0**-decimals, steps))
+    finest = np.where(constraints.is_clock[levers.column], 1.0, np.minimum(10.0**-decimals, steps))
     for far in levers.at_least(_SHARES).T:
         for near in (levers.back[:, -1], levers.new):
             if np.log(np.abs(far - near) / finest + 1).sum() <= np.log(most):
@@ -80,7 +80,7 @@ def _whole(answers: Answers, line: int, levers: Levers) -> tuple[Levers, Array] 
 def _every_value(answers: Answers, line: int, column: int, decimals: int, low: float, high: float) -> Array:
     bounds, constraints = answers.problem.bounds, answers.problem.constraints
     if constraints.is_clock[column]:
-        return np.unique(ticks(bounds, bounds.rows[answers.owner[line]], column, low, high))
+        return ticks(bounds, bounds.rows[answers.owner[line]], low, high)
     unit, step, own = 10.0**decimals, constraints.domain.step[column], constraints.schema.columns[column]
     values = (np.arange(np.floor(low * unit), high * unit + 1) / unit).astype(f"float{own.float_bits}")
     on_steps = constraints.domain.on_grid(np.array(column), np.arange(low, high + step, step), 0)
@@ -109,7 +109,7 @@ def _some(ends: Array) -> Array:
 def _work(answers: Answers, line: Array, ends: Array) -> Array:
     """Whether each answer, with its levers at `ends`, keeps the stated constraints and what the method promises."""
     bounds, owner, own = answers.problem.bounds, answers.owner[line], answers.codes[line]
-    codes = followed(bounds, owner, own, ends)
+    codes = followed(bounds, owner, ends)
     works = within_stated(bounds, owner, own, codes, codes)
     if answers.method.promises_more:
         return answers.valid(line, codes, works)

@@ -114,9 +114,13 @@ def _described(answers: Answers, whole: Problem, after: Array, details: list[Map
     constraints = problem.constraints
     if not len(owner):
         return AnswerArrays.none(codes.shape[1], len(constraints.lead))
+    # A larger action would have other effects, so the values of a causal answer cannot be varied one by one.
+    has_effects = np.array(["effects" in own for own in details])
+    *ranges, longest = ranges_of(replace(answers, problem=whole), after, has_effects)
     if constraints.is_clock.any():
-        waits = constraints.wait(problem.rows[owner], codes).tolist()
-        details = [{**own, "wait": wait} for own, wait in zip(details, waits, strict=True)]
+        waits = constraints.wait(problem.rows[owner], codes)
+        lines = zip(details, waits.tolist(), np.maximum(waits, longest).tolist(), strict=True)
+        details = [{**own, "wait": wait, "longest_wait": most} for own, wait, most in lines]
     if len(lines := np.flatnonzero(~answers.possible)):
         for line, laws in zip(lines.tolist(), problem.laws.broken(owner[lines], codes[lines]), strict=True):
             details[line] = {**details[line], "broken_laws": list(laws)}
@@ -125,8 +129,6 @@ def _described(answers: Answers, whole: Problem, after: Array, details: list[Map
         names = [str(constraints.feature_names[feature]) for feature in np.flatnonzero(forced[line]).tolist()]
         details[line] = {**details[line], "for_laws": names}
     alone = effects(constraints, problem.goal, problem.rows, owner, codes, problem.scorer.outputs)
-    # A larger action would have other effects, so the values of a causal answer cannot be varied one by one.
-    has_effects = np.array(["effects" in own for own in details])
     return AnswerArrays(
         owner,
         codes,
@@ -138,7 +140,7 @@ def _described(answers: Answers, whole: Problem, after: Array, details: list[Map
         alone.effect,
         alone.sign,
         answers.needed,
-        *ranges_of(replace(answers, problem=whole), after, has_effects),
+        *ranges,
     )
 
 
