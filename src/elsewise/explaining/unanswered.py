@@ -9,10 +9,11 @@ from elsewise.constraints.limits import Limit
 from elsewise.constraints.repair import follow_on
 from elsewise.core import causes
 from elsewise.core.arrays import Array, best_per_owner, differs, memory_blocks
-from elsewise.core.errors import ModelError
+from elsewise.core.errors import InputError
 from elsewise.methods import no_answer
 from elsewise.methods.no_answer import Finding, NoAnswer
 from elsewise.methods.problem import Problem, Proposals
+from elsewise.models.budget import TimeUp
 
 _MOST_ASKED_AGAIN = 1_000
 _TRIED_VALUES = 7  # of each number, evenly spaced over the data's range
@@ -75,15 +76,15 @@ def limits_in_the_way(problem: Problem) -> dict[int, tuple[Limit, ...]]:
     for block in memory_blocks(len(problem.rows), changes.size):
         part = problem.take(block)
         try:
-            with problem.budget.without_deadline():
-                owner, codes = _promising(quick.take(block), features, changes)
-                works = part.assess(owner, codes).valid if len(owner) else np.zeros(0, bool)
-        except ModelError:  # outside the constraints it may be undefined
+            owner, codes = _promising(quick.take(block), features, changes)
+            works = part.assess(owner, codes).valid if len(owner) else np.zeros(0, bool)
+            each = part.bounds.broken_limits(owner[works], codes[works])
+        except InputError:  # outside the constraints the model, or a user's rule, may be undefined
             continue
+        except TimeUp:
+            break
         broken: dict[int, list[Limit]] = {}
-        for row, limits in zip(
-            owner[works].tolist(), part.bounds.broken_limits(owner[works], codes[works]), strict=True
-        ):
+        for row, limits in zip(owner[works].tolist(), each, strict=True):
             broken[row] = min(broken.get(row, limits), limits, key=len)
         found |= {block.start + row: tuple(limits) for row, limits in broken.items() if len(limits) <= _MOST_LIFTED}
     return found

@@ -15,7 +15,7 @@ _OFTEN_SHARE = 0.2
 _OFTEN_COUNT = 3
 
 
-class Move(NamedTuple):
+class WayOfChanging(NamedTuple):
     """One way in which a feature is changed."""
 
     rows: int  # with such a change in one of their options
@@ -28,7 +28,7 @@ class FeatureUse(NamedTuple):
     rows: int
     changes: int  # over all options
     incoherent: int  # but for those that a law forces, which hint at no fault
-    moves: list[Move]  # the most common first
+    moves: list[WayOfChanging]  # the most common first
 
     @property
     def suspect(self) -> bool:
@@ -66,7 +66,7 @@ def _forced(tables: ResultTables) -> set[tuple[int, int, str]]:
     return {(row, rank, feature) for row, rank, features in lines for feature in features}
 
 
-def _moves(phrasing: Phrasing, feature: Hashable, lines: pd.DataFrame) -> list[Move]:
+def _moves(phrasing: Phrasing, feature: Hashable, lines: pd.DataFrame) -> list[WayOfChanging]:
     name, rows = phrasing.name(feature), lines["row"].to_numpy()
     codes = [text for text in lines["new"].unique() if phrasing.code_words(feature, text)]
     rise = (lines["new_number"] - lines["old_number"]).mask(lines["new"].isin(codes)).to_numpy()
@@ -76,8 +76,8 @@ def _moves(phrasing: Phrasing, feature: Hashable, lines: pd.DataFrame) -> list[M
             size = float(f"{np.quantile(sign * rise[chosen], 0.5, method='lower'):.3g}")
             typical = phrasing.unit(feature).write_move(size, roughly=True)
             advice = "wait" if str(feature) in phrasing.timed else f"{verb} {name}"
-            moves.append(Move(len(set(rows[chosen])), f"{way}, typically by {typical}", advice))
+            moves.append(WayOfChanging(len(set(rows[chosen])), f"{way}, typically by {typical}", advice))
     for text, count in lines[np.isnan(rise)].groupby("new", sort=False)["row"].nunique().items():
         level = phrasing.level(feature, text)
-        moves.append(Move(count, f"to '{level}'", f"change {name} to '{level}'"))
+        moves.append(WayOfChanging(count, f"to '{level}'", f"change {name} to '{level}'"))
     return [move._replace(advice="") for move in moves] if str(feature) in phrasing.stated("derived") else moves

@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
     high: float = np.nan
 
 
-class Comparison(NamedTuple):
+class GroupMeasure(NamedTuple):
     """A mean in one group, beside that of all other rows."""
 
     estimate: Estimate
@@ -50,19 +50,19 @@ class Comparison(NamedTuple):
         return self.p < LEVEL
 
 
-class Group(NamedTuple):
+class ComparedGroup(NamedTuple):
     key: Hashable  # as in the data
     name: str  # in the glossary's words
     rows: int
-    answered: Comparison  # over the rows that miss the target
-    effort: Comparison  # the distance of each answered row's first option
+    answered: GroupMeasure  # over the rows that miss the target
+    effort: GroupMeasure  # the distance of each answered row's first option
     changed: float
 
 
 class Grouping(NamedTuple):
     key: Hashable
     name: str
-    groups: list[Group]
+    groups: list[ComparedGroup]
 
     def table(self) -> pd.DataFrame:
         columns = ["rows", *(f"{name}{end}" for name in ("answered", "effort") for end in ("", "_low", "_high"))]
@@ -85,7 +85,7 @@ def grouping(tables: ResultTables, group: Any) -> Grouping:
     tested = sum(not np.isnan(share.p) for share in shares)
     tests = 2 * (1 if sum(share.rows > 0 for share in shares) == 2 else tested)
     groups = [
-        Group(label, name, int(rows.sum()), _corrected(share, tests), _corrected(mean, tests), changed)
+        ComparedGroup(label, name, int(rows.sum()), _corrected(share, tests), _corrected(mean, tests), changed)
         for (label, name, rows), share, mean in zip(members, shares, means, strict=True)
         for changed in [best["changed"][rows[owner]].mean()]
     ]
@@ -148,7 +148,7 @@ def _bands(phrasing: Phrasing, column: Hashable, numbers: Array, amounts: Array)
     return bands
 
 
-def _share(found: Array, inside: Array) -> Comparison:
+def _share(found: Array, inside: Array) -> GroupMeasure:
     """With Wilson's interval, and Fisher's exact test."""
     own, rest = found[inside], found[~inside]
     estimate, p = Estimate(_average(own)), np.nan
@@ -156,10 +156,10 @@ def _share(found: Array, inside: Array) -> Comparison:
         estimate = Estimate(own.mean(), *stats.binomtest(int(own.sum()), len(own)).proportion_ci(method="wilson"))
     if min(len(own), len(rest)) >= FEWEST_ROWS:
         p = stats.fisher_exact([[own.sum(), (~own).sum()], [rest.sum(), (~rest).sum()]]).pvalue
-    return Comparison(estimate, len(own), _average(rest), p)
+    return GroupMeasure(estimate, len(own), _average(rest), p)
 
 
-def _mean(efforts: Array, inside: Array, rng: np.random.Generator) -> Comparison:
+def _mean(efforts: Array, inside: Array, rng: np.random.Generator) -> GroupMeasure:
     """With Student's interval, and a permutation test."""
     own, rest = efforts[inside], efforts[~inside]
     estimate, p = Estimate(_average(own)), np.nan
@@ -168,7 +168,7 @@ def _mean(efforts: Array, inside: Array, rng: np.random.Generator) -> Comparison
         estimate = Estimate(own.mean(), max(own.mean() - margin, 0.0), own.mean() + margin)
     if min(len(own), len(rest)) >= FEWEST_ROWS:
         p = _permutation_p(efforts, inside if len(own) <= len(rest) else ~inside, rng)
-    return Comparison(estimate, len(own), _average(rest), p)
+    return GroupMeasure(estimate, len(own), _average(rest), p)
 
 
 def _permutation_p(efforts: Array, fewer: Array, rng: np.random.Generator) -> float:
@@ -197,7 +197,7 @@ def _permutation_p(efforts: Array, fewer: Array, rng: np.random.Generator) -> fl
     return (exceeding + 1) / (drawn + 1)
 
 
-def _corrected(comparison: Comparison, tests: int) -> Comparison:
+def _corrected(comparison: GroupMeasure, tests: int) -> GroupMeasure:
     return comparison._replace(p=float(np.minimum(comparison.p * tests, 1.0)))
 
 
@@ -234,7 +234,7 @@ def greatest_effort(grouping: Grouping) -> float:
     return float(np.nanmax([0.0, *(value for group in grouping.groups for value in group.effort.estimate)])) or 1.0
 
 
-def _gaps(group: Group, harder: bool) -> Iterator[str]:
+def _gaps(group: ComparedGroup, harder: bool) -> Iterator[str]:
     start, share, effort = f"'{group.name}' has it {'harder' if harder else 'easier'}", group.answered, group.effort
     if share.is_gap and (share.estimate.value < share.rest) == harder:
         yield f"{start}: {percent(share.estimate.value)} get an answer, against {percent(share.rest)} of the rest"

@@ -23,7 +23,7 @@ _PLAUSIBILITY = {
 }
 
 
-class Comparison(NamedTuple):
+class BesideRealRows(NamedTuple):
     name: str
     meaning: str
     answers: Estimate
@@ -35,7 +35,7 @@ class Quality:
     scored: int = 0
     robustness: Estimate | None = None  # of the answers that change a number; the others take no noise
     category_only: int = 0
-    comparisons: list[Comparison] = field(default_factory=list)
+    comparisons: list[BesideRealRows] = field(default_factory=list)
     map_picture: str = ""
     scores_picture: str = ""
     left_out: list[str] = field(default_factory=list)  # sentences that say what is missing, and why
@@ -84,7 +84,7 @@ def _add_plausibility(quality: Quality, tables: ResultTables, origin: Origin) ->
     quality.left_out += [f"{_PLAUSIBILITY[name][0]} is left out. {why}" for name, why in evaluation.skipped.items()]
     for metric, line in evaluation.summary().iterrows():
         real = _estimate(line, "baseline", "baseline_low", "baseline_high")
-        quality.comparisons.append(Comparison(*_PLAUSIBILITY[metric], _estimate(line, "mean", "low", "high"), real))
+        quality.comparisons.append(BesideRealRows(*_PLAUSIBILITY[metric], _estimate(line, "mean", "low", "high"), real))
     if "implausibility" in evaluation.scores:
         answers, real = (table["implausibility"].to_numpy() for table in (evaluation.scores, evaluation.baseline))
         quality.scores_picture = svg_address(
