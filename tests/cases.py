@@ -124,6 +124,8 @@ def random_model(rng, data, encode=None):
     model, label = make_pipeline(encode, final).fit(data, labels), rng.choice(names).item()
     if choice == 5:
         return ew.Model(model.predict, output="label", classes=names.tolist()), label, model.predict
+    if len(names) == 3 and rng.random() < 0.3:
+        return model, [name for name in names.tolist() if name != label], model.predict
     if choice < 3 and rng.random() < 0.3:
         return model, ew.Probability(label, 0.7), model.predict
     return model, None if len(names) == 2 and rng.random() < 0.4 else label, model.predict
@@ -176,6 +178,9 @@ def vary(case, seed):
     stated["order"] = {c: LEVELS for c in names if kind(c) in ("text", "string")}
     whole = [c for c in names if kind(c) in _WHOLE]
     stated["clocks"] = {c: float(rng.choice([0.5, 1, 12, 365])) for c in whole[:2]} if rng.random() < 0.2 else {}
+    counts = [c for c in names if kind(c) == "count" and c not in (*stated["clocks"], *_TRAITS.values())]
+    stated["windows"] = {c: float(rng.choice([0.5, 1.25])) for c in counts[:1] if rng.random() < 0.25}
+    names = [c for c in names if c not in stated["windows"]]
     tight = rng.random() < 1 / 3
     for name in names:
         _limit_column(rng, case, stated, name, tight)

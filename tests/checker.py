@@ -42,6 +42,10 @@ class Case:
     def field(self, name):
         return self.stated.get(name, {})
 
+    @property
+    def timed(self):
+        return [*self.field("clocks"), *self.field("windows")]
+
     def amounts(self, name, values):
         """With the special codes as blanks."""
         codes = self.field("special_codes").get(name)
@@ -171,6 +175,10 @@ def waits(case, old, new):
         shortest = np.fmax(shortest, (new[name] - own) / rate)
         ticks = np.where(new[name] >= stops_at(case, name), np.inf, ((new[name] // step + 1) * step - own) / rate)
         too_long = np.fmin(too_long, np.where(new[name] < own, -1, ticks))
+    for name, length in case.field("windows").items():
+        expired = differ(old[name], new[name])
+        shortest = np.fmax(shortest, length * expired)
+        too_long = np.fmin(too_long, np.where(new[name] == 0, np.inf, np.where(expired, -1, length)))
     return shortest, too_long
 
 
@@ -181,6 +189,8 @@ def after_waiting(case, old, years, stops=True):
         own, step = case.amounts(name, old[name]), case.field("steps").get(name, 1)
         risen = np.minimum((own + rate * years + 1e-6) // step * step, stops_at(case, name) if stops else np.inf)
         after[name] = np.where(risen > own, risen, old[name])
+    for name, length in case.field("windows").items():
+        after[name] = np.where(years >= length - 1e-9, 0, old[name])
     return after
 
 
@@ -195,7 +205,7 @@ def stated_between_columns(case, old, new):
     for names in case.field("one_hot").values():
         yield "one_hot", sum(np.abs(new[name]) for name in names) != 1
     if "max_changes" in case.stated:
-        groups = [*case.field("one_hot").values(), *filter(None, [list(case.field("clocks"))])]
+        groups = [*case.field("one_hot").values(), *filter(None, [case.timed])]
         features = groups + [[name] for name in old if not any(name in group for group in groups)]
         count = sum(np.any([moved[name] for name in group], axis=0) for group in features)
         yield "max_changes", count > case.stated["max_changes"]
@@ -215,7 +225,7 @@ def stated_between_columns(case, old, new):
         text = getattr(rule, "text", rule)
         has_blank = np.any([np.isnan(own[name]) for name in old if name in text], axis=0)
         yield "rules", ~computed(text, own, amounts) & ~has_blank
-    if case.field("clocks"):
+    if case.timed:
         shortest, too_long = waits(case, old, new)
         yield "clocks", shortest > too_long - 1e-9
 
@@ -251,7 +261,7 @@ def check_guarantee(case, rows, result):
         assert meets(case, rows, answers, owner).all()
         old, new = take(old, owner), values_of(answers)
         assert not (broken := [name for name, found in breaks(case, old, new) if found.any()]), broken
-        if case.field("clocks"):
+        if case.timed:
             assert np.allclose(result.details["wait"], waits(case, old, new)[0])
     return len(answers)
 
@@ -292,10 +302,16 @@ def read_wait(case, rng, text, old):
     """The clocks after waits that the text permits. "At least" holds until the last of them reaches the data's end."""
     if not (step := re.search(rf"(?i)wait (at least )?({_TIME})(?:, but no longer than ({_TIME}))?", text)):
         return {}
-    shortest, clocks = years_of(step[2]), case.stated["clocks"]
+    shortest, clocks = years_of(step[2]), case.field("clocks")
     own, ends = ({name: case.amounts(name, side[name]) for name in clocks} for side in (old, case.known))
     lasts = [((np.nanmax(ends[name]) - own[name]) / rate).item() for name, rate in clocks.items()]
-    longest = years_of(step[3]) if step[3] else np.nanmax([shortest, *lasts]) if step[1] else shortest
+    longest = (
+        years_of(step[3])
+        if step[3]
+        else np.nanmax([shortest, *lasts, *case.field("windows").values()])
+        if step[1]
+        else shortest
+    )
     after = after_waiting(case, old, drawn(rng, shortest, longest, shortest + rng.exponential(shortest, READINGS)))
     return {name: np.minimum(cells, 255) if kind(name) == "small" else cells for name, cells in after.items()}
 

@@ -53,7 +53,7 @@ def check_proofs(case, rows, result):
 
 def _candidates(case, old, inferred):
     """Values that hold every permitted combination of the row's options, and whether they do; else a sample."""
-    clocks, derived = case.field("clocks"), case.field("derived")
+    clocks, derived = case.timed, case.field("derived")
     units = [{name: _options(case, name, old[name], inferred)} for name in old if name not in (*clocks, *derived)]
     units += [_waits(case, old, inferred)] if clocks else []
     sizes = [len(next(iter(unit.values()))) for unit in units]
@@ -138,14 +138,14 @@ def _numbers(case, name, own, inferred):
 
 
 def _waits(case, old, inferred):
-    """The clocks after each wait at which one of them ticks, for 300 ticks of each."""
-    clocks = case.stated["clocks"]
+    """The clocks after each wait at which one of them ticks or a window expires, for 300 ticks of each."""
+    clocks = case.field("clocks")
     steps = {name: case.field("steps").get(name, 1) for name in clocks}
     own = {name: case.amounts(name, old[name]) for name in clocks}
     ticks = [
         ((own[name] // step + np.arange(1, 301)) * step - own[name]) / clocks[name] for name, step in steps.items()
     ]
-    years = np.unique(np.nan_to_num(np.append(ticks, 0)))
+    years = np.unique(np.nan_to_num(np.append(ticks, [0, *case.field("windows").values()])))
     after, fit = after_waiting(case, old, years, inferred), np.ones(len(years), bool)
     for name in clocks:
         fit &= _fit(case, name, old[name], after[name], inferred) & ((after[name] <= 255) | (kind(name) != "small"))

@@ -61,12 +61,11 @@ def ranges_of(answers: Answers, after: Array, pinned: Array) -> Ranges:
     for own, judge in parts:
         _grow(box, own, judge)
 
-    line, corners = _corners(answers, levers.take(by_structure), box)
+    on_the_copy = proved[levers.line] & (by_structure | (problem.compiled is not None))
+    line, corners = _corners(answers, levers.take(on_the_copy), box)
     if problem.compiled is None and len(line):  # no confirmation is to come
         refused = line[~problem.assess(answers.owner[line], corners).valid]
         box[:, refused], proved[refused] = start[refused], False
-    elif problem.compiled is not None and not by_structure.all():
-        line, corners = _corners(answers, levers.take(proved[levers.line]), box)
     by_line = np.split(corners, np.searchsorted(line, np.arange(1, len(start))))
     shown = _shown(answers, Levers.joined([own for own, _ in parts]), box, proved)
     clocks = problem.constraints.clocks
@@ -169,7 +168,6 @@ def _shown(answers: Answers, levers: Levers, box: Array, proved: Array) -> tuple
     is_open[cells] = levers.opens & (box[(levers.way > 0).astype(np.intp), *cells] == levers.onwards[:, -1])
     is_open[:, is_clock] = is_open[:, is_clock].any(axis=1, keepdims=True)
     listed = differs(rows, codes) & constraints.numeric
-    is_open &= listed & proved[:, None]
     rounded, (low, high), shown = schema.with_rounded_ranges, _with_clocks(answers, slice(None), *box), []
     for way, ends, extreme, public, stated, limit in (
         (-1, low, schema.low, rounded.low, domain.low, bounds.low[owner]),
@@ -181,7 +179,7 @@ def _shown(answers: Answers, levers: Levers, box: Array, proved: Array) -> tuple
         hidden = (opens | (ends == extreme)) & ~is_stated & differs(ends, rows)
         public = np.where(hidden, way * domain.on_grid(np.arange(len(public)), public, -way), np.inf)
         shown.append(np.where(listed, way * np.minimum(way * ends, public).clip(way * codes) + 0.0, np.nan))
-    return shown[0], shown[1], is_open
+    return shown[0], shown[1], is_open & listed & proved[:, None]
 
 
 def _with_clocks(answers: Answers, line: Array | slice, low: Array, high: Array) -> tuple[Array, Array]:
