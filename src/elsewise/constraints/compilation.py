@@ -94,12 +94,12 @@ class CompiledConstraints:
         """By level, as in `Domain`: its place in an order or NaN, and the log of how much rarer it is than common."""
         domain, sample = self.domain, self._data[:: max(len(self._data) // _COUNTED_ROWS, 1)]
         places, rarities = np.full(len(domain.level_weights), np.nan), np.zeros(len(domain.level_weights))
-        for position in np.flatnonzero(self.schema.categorical).tolist():
+        for position in np.flatnonzero(np.diff(domain.level_start)).tolist():
             own, codes = domain.levels(position), sample[:, position]
-            counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp), minlength=own.stop - own.start)
+            counts = np.histogram(codes, own.stop - own.start, (-0.5, own.stop - own.start - 0.5))[0]
             common = counts.sum() * min(_COMMON, 1 / max(np.count_nonzero(counts), 1))
             rarities[own] = np.log(np.maximum(common / np.maximum(counts, 1), 1))
-            if (ordered := domain.ordered_places(position)) is not None:
+            if self.schema.categorical[position] and (ordered := domain.ordered_places(position)) is not None:
                 places[own] = ordered
         return places, rarities
 

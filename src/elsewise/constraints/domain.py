@@ -28,7 +28,7 @@ class Domain:
     `places` gives, for each category that moves along its order, the number of levels below each level.
     `fixed`, `way` and `barred` hold the assumed limits too, and `immutable` and `stated_way` only the user's own.
     A change costs its column's entry in `weights` times its level's in `level_weights`, where the levels of each
-    category lie from its `level_start`.
+    category, or the 0 and 1 of a dummy, lie from its `level_start`.
     """
 
     def __init__(self, spec: Constraints, schema: Schema, assumed: Sequence[Assumption] = ()) -> None:
@@ -52,7 +52,10 @@ class Domain:
             self._assume(assumption)
         self.directions = self._signs({k: 1 if v == "up" else -1 for k, v in spec.directions.items()}, "`directions`")
         self.weights = np.ones(size)
-        self.level_start = np.cumsum([0, *(len(c.levels) if c.kind == "category" else 0 for c in schema.columns)])
+        counts = np.array([len(column.levels) for column in schema.columns]) * schema.categorical
+        dummies = self.positions(spec.one_hot, "`one_hot`")
+        counts[dummies] = np.where(schema.numeric[dummies], 2, counts[dummies])
+        self.level_start = np.cumsum([0, *counts])
         self.level_weights = np.ones(self.level_start[-1])
         for name, weight in spec.weights.items():
             if isinstance(weight, Mapping):
@@ -190,7 +193,7 @@ class Domain:
     def weights_at(self, column: Array, values: Array) -> Array:
         """The user's weight of a change to each value."""
         first = self.level_start[column]
-        is_level = (self.level_start[column + 1] > first) & ~np.isnan(values)
+        is_level = (values >= 0) & (values < self.level_start[column + 1] - first)
         level = np.where(is_level, first + values, -1).astype(np.intp)
         return np.asarray(self.weights[column] * np.append(self.level_weights, 1.0)[level])
 

@@ -213,7 +213,8 @@ def _mended(bounds: RowBounds, rule: Rule, levers: list[int], owner: Array, code
         constraints.schema.numeric[lever], np.abs(far - start)[crossing] / constraints.schema.scale[lever], 1.0
     )
     # Best: trim a change. Next: add one. Last: undo one, which throws the candidate's idea away.
-    cost = size * constraints.domain.weights[lever] + 1.0 * (start[crossing] == own) + 100.0 * (far[crossing] == own)
+    size *= constraints.domain.weights_at(lever, far[crossing])
+    cost = size + 1.0 * (start[crossing] == own) + 100.0 * (far[crossing] == own)
     too_many = constraints.changed(bounds.rows[owner[line[crossing]]], fixes).sum(axis=1) > constraints.max_changes
     usable = np.flatnonzero(rule.gap(fixes, rows[line[crossing]]) == 0)
     best = usable[best_per_owner(line[crossing][usable], too_many[usable], cost[usable])]

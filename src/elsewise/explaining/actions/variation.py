@@ -70,7 +70,7 @@ def made_lawful(problem: Problem, actions: Array, rows: Array) -> Array:
 def cost_of(problem: Problem, owner: Array, codes: Array) -> Array:
     """The distance of each changed row, under any stated weights."""
     constraints = problem.constraints
-    return step_sizes(constraints, problem.rows[owner], codes) @ constraints.domain.weights[constraints.lead]
+    return np.sum(step_sizes(constraints, problem.rows[owner], codes) * constraints.feature_weights(codes), axis=1)
 
 
 def try_actions(problem: Problem, actions: Array, rows: Array | None = None) -> ActionOutcomes:
@@ -176,7 +176,7 @@ class Variation:
     def _size(self, actions: Array) -> Array:
         """The cost for a row that makes every change in full."""
         steps = np.where(self._numeric, np.abs(actions) / self._schema.scale, ~np.isnan(actions))
-        return np.nansum(steps * self._domain.weights, axis=1)
+        return np.nansum(steps * self._domain.weights_at(np.arange(actions.shape[1]), actions), axis=1)
 
     def rounded(self, actions: Array) -> Array:
         """Amounts at their columns' precision, and no change that no row could make."""

@@ -49,7 +49,7 @@ class Durable(Codice):
     refit : callable or list of models, optional
         A function from a seed to a fitted model, or at least two fitted models. By default the estimator is cloned,
         given other seeds, and fitted on bootstrap samples of the explainer's `data` and `labels`.
-    diffusion, categories, sparsity, coherence, nearness, support, l1_mad, distance, further, needless : float
+    diffusion, categories, realism, sparsity, coherence, nearness, support, l1_mad, distance, further, needless : float
         The weights of the cost's terms, as in `Codice`.
     noise, also_valid_for, effort, polish, laws
         As in `Codice`.
@@ -87,6 +87,10 @@ class Durable(Codice):
     @property
     def name(self) -> str:
         return "durable"
+
+    @property
+    def promises_more(self) -> bool:
+        return True
 
     def prepare(self, reference: Reference) -> None:
         refits = self._refits(reference)

@@ -64,8 +64,8 @@ class Codice(Method):
         If true, an answer breaks no law of the data that its row kept, unless the row has no other answer. A list
         names the only laws that the explainer keeps, as `explainer.laws().law` spells them.
     further : float, default 4.0
-        An answer that fails when its numbers move half as far again, or twice as far, costs more by this multiple of
-        its cost. One that fails only somewhere on the way costs more by an eighth of that.
+        The weight on room. An answer that fails when its numbers move half as far again costs more by this multiple of
+        its cost. One that may fail only somewhere on the way costs more by a part of that.
     needless : float, default 4.0
         An answer that still works with one of its changes undone costs more by this multiple of its cost during the
         search. Unless this is 0, any set of the winner's changes that can be undone is then undone.

@@ -107,9 +107,10 @@ def cell_cost(prices: Prices, column: int, old: float, new: float) -> float:
     if size == 0:
         return 0.0
     cost = prices.fixed[column] + size * prices.per_unit[column]
-    if prices.start[column + 1] > first and new == new:
+    levels = prices.start[column + 1] - first
+    if 0 <= new < levels:
         level = first + int(new)
-        steps = abs(prices.place[level] - prices.place[first + int(old)]) if old == old else 1.0
+        steps = abs(prices.place[level] - prices.place[first + int(old)]) if 0 <= old < levels else 1.0
         cost += prices.realism[column] * (prices.rarity[level] + (steps - 1 if steps > 1 else 0.0))
         cost *= prices.weight[level]
     return cost + TIE_BREAK * (size + 0.01)

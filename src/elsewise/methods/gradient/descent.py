@@ -17,7 +17,7 @@ GROWTH = 3.0  # of the loss's weight, from one round to the next
 @dataclass(frozen=True)
 class Objective:
     loss: Function  # of the logits; its weight grows with each round
-    distance: Array  # the cost of a unit of change along each axis
+    distance: Array  # the cost of a unit of change along each axis, for each run
     on_logits: Callable[[Tensor, int], Tensor] | None = None  # also given the number of the step
     on_points: Function | None = None  # of (rows, runs, axes); it ties a row's runs, which then stop together
 
@@ -61,9 +61,12 @@ def descend(runs: ParallelRuns, start: Array, objective: Objective, schedule: Sc
             rate = (
                 rate
                 * feasible.span
-                / np.hypot(feasible.largest(size * feasible.movable[active]) + 1e-8, objective.distance)
+                / np.hypot(
+                    feasible.largest(size * feasible.movable[active]) + 1e-8,
+                    feasible.largest(objective.distance[active]),
+                )
             )
-        points[active] = feasible.step(active, here, rate * slope, rate * objective.distance)
+        points[active] = feasible.step(active, here, rate * slope, rate * objective.distance[active])
         if schedule.tolerance is not None:
             settled[active] = (np.abs(points[active] - here) <= schedule.tolerance * rate).all(axis=1)
 

@@ -109,7 +109,7 @@ class Generic(GradientMethod):
         return runs.proposals()
 
     def _start(self, runs: ParallelRuns) -> Array:
-        return runs.feasible.origin + self.start_noise * runs.noise(len(runs.weights))
+        return runs.feasible.origin + self.start_noise * runs.noise(runs.weights.shape[1])
 
     def _objective(self, runs: ParallelRuns) -> Objective:
         return Objective(runs.loss, self.distance * runs.weights)

@@ -176,12 +176,14 @@ def descend_latent(
     The constraints act on what is decoded, so one network serves any of them.
     """
     feasible, codes, adam = runs.feasible, start.copy(), Adam(start)
-    earlier = runs.cost.copy()
+    # A change of category moves two axes, which together must cost twice the new level's weight.
+    leaving = -feasible.largest(-runs.weights)
+    weights, earlier = np.where(feasible.origin == 1, leaving, 2 * runs.weights - leaving), runs.cost.copy()
     for step in range(schedule.steps * schedule.rounds + 1):
         decoded, backward = trace(decode, codes[runs.active])
         points = feasible.project(runs.active, np.nan_to_num(decoded))
         runs.evaluate(points)
-        active, costs = runs.active, distance * runs.weights
+        active, costs = runs.active, distance * weights[runs.active]
         change = points - feasible.origin[active]
         runs.keep_best(evaluate(runs.loss, runs.logits[active]) + (costs * np.abs(change)).sum(axis=1))
         slope = GROWTH ** (step // schedule.steps) * runs.slope(runs.loss) + costs * np.sign(change.round(9))

@@ -41,7 +41,10 @@ class ParallelRuns:
         self.later = self.active % count > 0
         self.space, self.rows = space_of(problem.reference), problem.rows[owner]
         self.feasible = FeasibleSet(self.space, problem.bounds, owner, self._held() if independent else None)
-        self.weights = problem.constraints.domain.weights[self.space.column]
+        # By run and axis. Of the numbers, only a dummy has prices, and it can only change to its other value.
+        levels = np.arange(len(self.space.column)) - np.searchsorted(self.space.column, self.space.column)
+        changed = np.where(self.space.numeric, 1 - self.rows[:, self.space.column], levels)
+        self.weights = problem.constraints.domain.weights_at(self.space.column, changed)
         # Only one clock is free, but the model feels them all.
         self._clocks = np.flatnonzero(problem.constraints.is_clock[self.space.column])
         self._felt = self.feasible.movable.copy()
@@ -258,8 +261,8 @@ class FeasibleSet:
         origin = self.origin[active]
         change = points - origin
         softened = origin + np.sign(change) * np.maximum(np.abs(change) - amounts, 0)
-        # Within a category that distance is twice the weight that has left the row's own level.
-        return self.project(active, np.where(self.mixed[active], points + 2 * amounts * origin, softened))
+        # Within a category that distance is twice the weight that has gone to other levels than the row's own.
+        return self.project(active, np.where(self.mixed[active], points - 2 * amounts * (1 - origin), softened))
 
     def usable(self, active: Array, points: Array, slope: Array) -> Array:
         """`slope` without what pushes against a bound. A level's is taken relative to the present mix."""
