@@ -270,3 +270,13 @@ def test_bad_input_is_refused_and_leaves_the_folder_usable(tmp_path, monkeypatch
     with pytest.raises(ew.InputError, match=message):
         ew.batch.explain(**good | change)
     assert ew.batch.explain(**good).finished
+
+
+def test_a_job_stores_the_reasons_of_a_result(tmp_path):
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (200, 2)), columns=["income", "debt"])
+    made = ew.Explainer(lambda rows: 1.0 * rows["income"] - rows["debt"], data)
+    job = ew.batch.explain(made, data[:6], tmp_path / "job", ew.Range(30, None), reasons=2, chunk_size=4)
+    expected = made.explain(data[:6], ew.Range(30, None), reasons=2).reasons
+    assert len(expected)
+    pd.testing.assert_frame_equal(job.read("reasons"), expected, check_dtype=False)
+    assert job.read("rows").drop(columns="row").equals(data[:6])

@@ -40,6 +40,7 @@ def explain(
     chunk_size: int | None = None,
     id_column: Hashable = None,
     progress: bool | None = None,
+    reasons: int = 0,
 ) -> Job:
     """Explain every row of `source` into the folder `out`. The same call again resumes a job that was stopped.
 
@@ -69,6 +70,8 @@ def explain(
         A column or named index of the source, which is copied into every table.
     progress : bool, optional
         Whether to show a progress bar. By default it shows only on a terminal or in a notebook.
+    reasons : int, default 0
+        The most principal reasons to give for each row that misses the target, in the table "reasons".
 
     Returns
     -------
@@ -91,9 +94,9 @@ def explain(
     folder = Folder(local_path(out, "out", "Parts appear by an atomic rename, which object stores lack."))
     source, stored = _checked_source(source, folder), folder.manifest()
     alone = replace(engine, n_jobs=1)  # chunks are shared out here
-    work = Work(alone, target, n, id_column, folder, resuming=stored is not None)
-    alone.explain(work.no_rows()[0], target, n=n)  # refuses a bad target or `n`
-    identity = identify(engine, target, n, id_column)
+    work = Work(alone, target, n, reasons, id_column, folder, resuming=stored is not None)
+    alone.explain(work.no_rows()[0], target, n=n, reasons=reasons)  # refuses bad arguments
+    identity = identify(engine, target, n, id_column) | {"reasons": int(reasons)}
     if stored is not None:
         check_format(stored, folder.path)
         check_same(stored["identity"], identity, folder.path)

@@ -30,6 +30,7 @@ _WORDING = {
     "categorical": "`categorical`",
     "id_column": "`id_column`",
     "n": "`n`",
+    "reasons": "`reasons`",
     "source": "the source's rows",
 }
 

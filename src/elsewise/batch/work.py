@@ -42,6 +42,7 @@ class Work:
     engine: Engine
     target: Target
     n: int
+    reasons: int
     id_column: Hashable
     folder: Folder
     resuming: bool
@@ -95,7 +96,9 @@ class Work:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Interrupted with")  # it counts the rows of this chunk alone
             try:
-                result = even_if_terminated(self.engine.explain, rows.iloc[rest], self.target, n=self.n)
+                result = even_if_terminated(
+                    self.engine.explain, rows.iloc[rest], self.target, n=self.n, reasons=self.reasons
+                )
             except InputError as error:
                 raise _in_rows(error, range(start, chunk.rows.stop)) from error
         with signals_deferred():

@@ -80,6 +80,7 @@ def _add_command(command: str, text: str, required: str, optional: str, **reword
 _MODEL = "label model policy"
 _TARGET = "target at_least range change"
 _CONSTRAINTS = "immutable mutable move step special_codes clock window constraints"
+_READERS = "reasons letters letter_template letter_field letter_column glossary"
 _READING = "categorical text ignore classes trust_model encoding decimal"
 
 _add_command(
@@ -97,8 +98,17 @@ _add_command(
     "Find counterfactuals, and write tables and a report.\n\nWithout --model, a gradient-boosted model is trained and "
     "saved in DIR. Without --rows, the first rows of DATA that miss the target are explained.",
     "data out",
-    f"{_MODEL} rows limit id {_TARGET} {_CONSTRAINTS} method survive graph n seed jobs time_limit scheduler "
-    f"group actions letters glossary {_READING} overwrite",
+    f"{_MODEL} rows limit id {_TARGET} {_CONSTRAINTS} method survive likely graph n seed jobs time_limit scheduler "
+    f"group actions {_READERS} {_READING} overwrite",
+)
+_add_command(
+    "follow-up",
+    "Say whose earlier advice still holds, and what is left of it.\n\nThe model is chosen as by `explain`. --rows "
+    "holds the people's values today, matched by --id. Without it, the stored rows are used.",
+    "data earlier out",
+    f"{_MODEL} rows limit id {_TARGET} {_CONSTRAINTS} method survive likely graph n seed jobs time_limit "
+    f"group {_READERS} {_READING} overwrite",
+    limit=Annotated[int | None, flag("--limit", "N", "Only the first N rows.", min=1)],
 )
 _add_command(
     "evaluate",
@@ -110,7 +120,7 @@ _add_command(
     "compare",
     "Run several methods on the same rows, and score them.\n\nThe model and the rows are chosen as by `explain`.",
     "data out",
-    f"{_MODEL} rows limit id {_TARGET} {_CONSTRAINTS} methods survive graph metrics n seed jobs time_limit "
+    f"{_MODEL} rows limit id {_TARGET} {_CONSTRAINTS} methods survive likely graph metrics n seed jobs time_limit "
     f"{_READING} overwrite",
 )
 _add_command(
@@ -118,7 +128,7 @@ _add_command(
     "Start a what-if page and a JSON API.\n\nThe model is chosen as by `explain`. The page can look up the rows of "
     "--rows, or else those of DATA.",
     "data",
-    f"{_MODEL} rows id {_TARGET} {_CONSTRAINTS} method survive graph seed jobs glossary {_READING} host port",
+    f"{_MODEL} rows id {_TARGET} {_CONSTRAINTS} method survive likely graph seed jobs glossary {_READING} host port",
 )
 
 

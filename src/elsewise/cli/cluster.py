@@ -15,10 +15,10 @@ from elsewise.cli.preparation import prepare
 from elsewise.cli.process import STOPPED
 from elsewise.core.errors import InputError, ModelError
 from elsewise.core.signals import SIGNALLED, stop_kind
+from elsewise.explaining.earlier import JOB_IN_OUT
 from elsewise.explaining.explainer import engine_of
 from elsewise.results.job_folder import Folder
 
-PARTS = "batch"
 _UNSERVED = ("limit", "group", "time_limit", "jobs", "actions", "letters")
 
 
@@ -30,7 +30,7 @@ def run(options: Options) -> None:
     if given := [flag_of(name) for name in _UNSERVED if name in options.stated()]:
         raise InputError(f"{given[0]} does not go with --scheduler, which explains every row and writes no report.")
     source, identifier = options.rows, _id_in(options.rows, options.id) if options.id else None
-    parts, earlier = options.out / PARTS, output.read_record(options.out / output.RUN)
+    parts, earlier = options.out / JOB_IN_OUT, output.read_record(options.out / output.RUN)
     ours, begun = "--scheduler" in earlier.get("command", ()), Folder(parts).manifest() is not None
     resuming = ours and begun and not options.overwrite
     # A run that ended before its job began, as at a wrong address, has left nothing to lose.
@@ -49,7 +49,14 @@ def run(options: Options) -> None:
     terminal.say(f"{'Resuming' if resuming else 'Starting'} the job on {options.scheduler}")
     try:
         done = batch.explain(
-            explainer, source, parts, setup.target, n=options.n, client=options.scheduler, id_column=identifier
+            explainer,
+            source,
+            parts,
+            setup.target,
+            n=options.n,
+            reasons=options.reason_count,
+            client=options.scheduler,
+            id_column=identifier,
         )
     except (*SIGNALLED, ModelError) as error:
         if Folder(parts).manifest() is None:

@@ -65,7 +65,7 @@ def _measure(setup: Setup, name: str, rows: pd.DataFrame, metrics: list[str]) ->
     # A first row loads compiled code and fits what waits for a target, which belongs to the set-up.
     for asked in (rows.head(1), rows):
         setup_seconds = perf_counter() - start
-        result = setup.explain(explainer, asked)
+        result = explainer.explain(asked, setup.target, **setup.search)
         raise_if_stopped(result.run["stopped"], result.run["error"])
     line: dict[str, Any] = dict(zip(TIMES, (result.run["cost"]["seconds"] / len(rows), setup_seconds), strict=True))
     if result.run["stopped"]:

@@ -10,6 +10,7 @@ from elsewise.constraints.assumptions import CODES, Assumption, in_brief
 from elsewise.core.errors import listing
 from elsewise.core.text import capitalised, counted, joined
 from elsewise.presentation import report
+from elsewise.presentation.follow_up import audiences
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.presentation.steps import duration
 from elsewise.presentation.unanswered import reason_of
@@ -86,6 +87,8 @@ def show_answers(tables: ResultTables) -> None:
         terminal.show(f"The files hold {counted(len(waiting) - shown, 'more row')}.")
     counts = Counter(status)
     show_counts(counts[FOUND], counts[ALREADY_MET], counts[NOT_FOUND], len(tables.summary))
+    for count, news, names, must_be_told in audiences(tables, phrasing):
+        terminal.show(f"{counted(count, 'row')}{f' to tell ({names})' * must_be_told}: {news}")
 
 
 def show_assurances(tables: ResultTables) -> None:
@@ -101,10 +104,10 @@ def show_counts(found: int, already_met: int, not_found: int, options: int) -> N
 
 
 def _lines(tables: ResultTables, phrasing: Phrasing, row: int) -> Iterator[Sequence[str]]:
-    name, now = str(tables.status.index[row]), tables.outcomes.iloc[row]
+    name, now = str(tables.status.index[row]), row_lines(tables, slice(row, row + 1))[row]
     for answer, changes in answers(tables, slice(row, row + 1)):
-        goal = phrasing.goal(now["decision"], now["before"])
-        values = (phrasing.outcome(now["decision"]), goal)
+        goal = phrasing.goal(now.decision, now.starting_value)
+        values = (phrasing.outcome(now.decision), goal)
         outcome = " → ".join(phrasing.values(answer.before, answer.after) if phrasing.has_values else values)
         if phrasing.has_values and tables.run["target"] is None:
             outcome += f" for {goal}"

@@ -1,6 +1,7 @@
 """`elsewise explain`."""
 
 import shutil
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -20,30 +21,55 @@ from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.signals import SIGNALLED, even_if_terminated, signals_deferred, stop_kind
 from elsewise.core.text import counted
 from elsewise.core.writing import write_csv
+from elsewise.explaining.engine import Engine
 from elsewise.explaining.explainer import Explainer, engine_of
 from elsewise.explaining.result import Result
 from elsewise.methods.durable.refits import METRIC_REFITS, is_cheap
+from elsewise.presentation.letter import LetterWriter
 from elsewise.results import storage
 
 _SECONDS_TO_REFIT = 10  # for all the refits together
 _OF_A_FOLLOW_UP = ("first_rows.parquet", "progress.parquet")
-_STORED = [f"{storage.SUBFOLDER}/{name}" for name in storage.FILES if name not in _OF_A_FOLLOW_UP]
 
 
 def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
-    (method,) = method_names(options)
+    options = with_implied(options)
     if options.scheduler is not None:
         from elsewise.cli import cluster
 
         return cluster.run(options)
-    out = checked_output(options)
+    out, letters = checked_output(options), letter_writer(options)
     setup = prepare(options)
     asked = query_rows(setup)
+    asked.record.update(remarks or {})
+    return answer(setup, asked, lambda engine: engine.explain(asked.named, setup.target, **setup.search), out, letters)
+
+
+def with_implied(options: Options) -> Options:
+    """With the flags that others imply. A method that does not go with them is refused."""
+    method_names(options)
+    letters = bool(options.letters or options.letter_template or options.letter_field or options.letter_column)
+    return replace(options, letters=letters)
+
+
+def letter_writer(options: Options) -> LetterWriter:
+    """Its template is tried now, so that it does not fail after a long search."""
+    writer = LetterWriter(options.letter_template, result_files.named("--letter-field", options.letter_field))
+    writer.check(result_files.named("--letter-column", options.letter_column))
+    return writer
+
+
+def answer(
+    setup: Setup, asked: QueryRows, search: Callable[[Engine], Result], out: Output, letters: LetterWriter
+) -> None:
+    """Runs the search, and writes all that follows from it."""
+    options = setup.options
+    own_fields = result_files.own_fields(options, asked)
     if options.letters:
         out.expect(f"{output.LETTERS}/{name}" for name in result_files.letter_names(asked))
-    terminal.say(f"Explaining {counted(len(asked.frame), 'row')} with {method}")
-    explainer, added = setup.explainer(), asked.record | setup.words | output.provenance(setup) | (remarks or {})
-    result, is_stored = even_if_terminated(setup.explain, explainer, asked.named), False
+    terminal.say(f"Explaining {counted(len(asked.frame), 'row')} with {method_names(options)[0]}")
+    explainer, added = setup.explainer(), asked.record | setup.words | output.provenance(setup)
+    result, is_stored = even_if_terminated(search, engine_of(explainer)), False
     try:
         # The answers took long to find, so they are on disk before anything else can fail or be stopped.
         with signals_deferred():
@@ -57,7 +83,8 @@ def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
             finally:
                 display.show_answers(result)
         with out.adding() as folder:
-            _write_pages(result, setup, asked, explainer, folder)
+            pages = letters.pages(result, own=own_fields)
+            _write_pages(result, setup, asked, explainer, pages, folder)
             _store(result, folder)
     except SIGNALLED as stop:
         if is_stored:
@@ -73,7 +100,9 @@ def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
 
 def checked_output(options: Options) -> Output:
     out = Output(options, output.RUN)
-    out.expect(_STORED)
+    is_follow_up = options.earlier is not None
+    out.expect(f"{storage.SUBFOLDER}/{name}" for name in storage.FILES if is_follow_up or name not in _OF_A_FOLLOW_UP)
+    out.expect([output.REASONS] * bool(options.reason_count) + [output.PROGRESS] * is_follow_up)
     return out
 
 
@@ -105,7 +134,9 @@ def _rescue(result: Result, setup: Setup, asked: QueryRows) -> str:
     return f"The tables were written to {folder} instead. Move them somewhere safe."
 
 
-def _write_pages(result: Result, setup: Setup, asked: QueryRows, explainer: Explainer, folder: Path) -> None:
+def _write_pages(
+    result: Result, setup: Setup, asked: QueryRows, explainer: Explainer, letters: Iterator[str], folder: Path
+) -> None:
     """All that follows from the answers, as far as a signal permits. `result.run` receives what is learnt meanwhile."""
     options, record, group = setup.options, result.run, None
     try:
@@ -123,7 +154,7 @@ def _write_pages(result: Result, setup: Setup, asked: QueryRows, explainer: Expl
         if not (folder / output.REPORT).exists():
             replace(result, _origin=None).to_html(folder / output.REPORT, group=group)
         if options.letters:
-            result_files.write_letters(result, asked, folder)
+            result_files.write_letters(letters, asked, folder)
     except (*SIGNALLED, Exception) as error:
         if stop_kind(error) == "error":
             raise
@@ -133,7 +164,7 @@ def _write_pages(result: Result, setup: Setup, asked: QueryRows, explainer: Expl
 def _ask_the_model(result: Result, setup: Setup, asked: QueryRows, explainer: Explainer, folder: Path) -> None:
     """What the command adds to the search. It goes into `result.run`."""
     _check_read_back(result, setup)
-    if not result.run["stopped"]:
+    if not result.run["stopped"] and setup.options.earlier is None:
         result.run.update(_survival(result, explainer))
     display.show_assurances(result)
     if setup.options.actions and result.run["stopped"]:

@@ -44,7 +44,7 @@ def run(options: Options) -> None:
     asked = query_rows(setup)
     terminal.say(f"Explaining {counted(len(asked.frame), 'row')}, to see what the advice does now")
     explainer = setup.explainer()
-    result = setup.explain(explainer, asked.named)
+    result = explainer.explain(asked.named, setup.target, **setup.search)
     raise_if_stopped(result.run["stopped"], result.run["error"])
     constraints = engine_of(explainer).constraints
     drafts = {

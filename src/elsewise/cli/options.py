@@ -11,6 +11,7 @@ DEFAULT_LIMIT = 100
 DEFAULT_SAMPLE = 40  # the rows that `init` explains
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
 _FLAGS = {"n": "-n", "methods": "--method", "metrics": "--metric", "classes": "--class"}  # the others follow the name
+_IN_A_LETTER = 4  # reasons
 _MOST_ACTIONS = 50  # what `Explainer.shared_actions` takes, which should not show only after the search
 _LARGEST_SEED = 2**32 - 1  # what scikit-learn takes
 
@@ -39,6 +40,7 @@ class Options:
     counterfactuals: Annotated[
         Path | None, flag("--counterfactuals", "FILE", "Our counterfactuals.csv, or one line per line of --rows.")
     ] = None
+    earlier: Annotated[Path | None, flag("--earlier", "DIR", "The folder of the earlier advice.")] = None
     limit: Annotated[
         int | None, flag("--limit", "N", f"Only the first N rows. Default: {DEFAULT_LIMIT}, or all of --rows.", min=1)
     ] = None
@@ -81,6 +83,9 @@ class Options:
     survive: Annotated[
         float | None, flag("--survive", "P", "Answers that a retrained model accepts with this probability, as 0.9.")
     ] = None
+    likely: Annotated[
+        float | None, flag("--likely", "Q", "Answers as likely as this quantile of rows that meet the target, as 0.25.")
+    ] = None
     graph: Annotated[
         Path | None, flag("--graph", "FILE", "Each column's causes, in TOML or JSON, for the causal methods.")
     ] = None
@@ -98,7 +103,20 @@ class Options:
     actions: Annotated[
         int | None, flag("--actions", "K", "Also find K actions that serve the most rows.", min=1, max=_MOST_ACTIONS)
     ] = None
+    reasons: Annotated[
+        int | None,
+        flag(
+            "--reasons", "K", f"Up to K principal reasons for each row. With letters: {_IN_A_LETTER}.", min=0, max=100
+        ),
+    ] = None
     letters: Annotated[bool, flag("--letters", None, "Also write one page for each row, in DIR/letters.")] = False
+    letter_template: Annotated[Path | None, flag("--letter-template", "FILE", "Your own letter, in Jinja.")] = None
+    letter_field: Annotated[
+        list[str] | None, flag("--letter-field", "NAME=TEXT", "A field of every letter, as sender=Ann. Repeatable.")
+    ] = None
+    letter_column: Annotated[
+        list[str] | None, flag("--letter-column", "NAME=COLUMN", "A field from the row, as recipient=name. Repeatable.")
+    ] = None
     glossary: Annotated[Path | None, flag("--glossary", "FILE", "Names, units and words, in TOML or JSON.")] = None
     categorical: Annotated[
         list[str] | None, flag("--categorical", "COLUMN", "Its numbers are codes of categories. Repeatable.")
@@ -116,6 +134,10 @@ class Options:
     host: Host = DEFAULT_HOST
     port: Port = DEFAULT_PORT
     overwrite: Annotated[bool, flag("--overwrite", None, "Replace the results in DIR.")] = False
+
+    @property
+    def reason_count(self) -> int:
+        return _IN_A_LETTER * self.letters if self.reasons is None else self.reasons
 
     def stated(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

@@ -27,6 +27,7 @@ from elsewise.results.record import plain
 MODEL, REPORT = "model.skops", "report.html"
 ANSWERS, EXACT = "counterfactuals.csv", "counterfactuals.parquet"
 GROUPS, ACTIONS, ACTION_ANSWERS = "groups.csv", "actions.csv", "action_answers.csv"
+REASONS, PROGRESS = "reasons.csv", "progress.csv"
 LETTERS, LETTER_LIST = "letters", "letters.csv"
 RUN, EVALUATION, COMPARISON, DEMO = "run.json", "evaluation.json", "comparison.json", "demo.json"
 # Each command's record, with the files that the command always writes, and those that a flag adds.
@@ -38,7 +39,7 @@ FILES = {
 }
 _ON_REQUEST = {"--group": [GROUPS], "--actions": [ACTIONS, ACTION_ANSWERS], "--letters": [LETTER_LIST]}
 _LEAST_FREE_BYTES = 2**19  # about what the smallest run writes
-_READ = ("data", "rows", "counterfactuals", "model", "policy", "constraints", "glossary", "graph")
+_READ = ("data", "rows", "counterfactuals", "model", "policy", "constraints", "glossary", "graph", "letter_template")
 
 
 class Output:

@@ -27,7 +27,6 @@ from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.targets import Change, Range, Target
 from elsewise.explaining.explainer import Explainer
-from elsewise.explaining.result import Result
 from elsewise.methods.reference import Reference
 from elsewise.presentation.glossary import PREDICTION, Glossary
 
@@ -68,11 +67,12 @@ class Setup:
         """The whole glossary for the record of a run, since pages also name the --id and --group columns."""
         return {"glossary": self.glossary and self.glossary._as_json()}
 
-    def explain(self, explainer: Explainer, rows: pd.DataFrame) -> Result:
+    @property
+    def search(self) -> dict[str, Any]:
+        """The arguments that `Engine.explain` and `Engine.follow_up` share."""
         options = self.options
-        return explainer.explain(
-            rows, self.target, n=options.n, time_limit=options.time_limit, progress=sys.stderr.isatty()
-        )
+        limits = {"n": options.n, "time_limit": options.time_limit, "reasons": options.reason_count}
+        return limits | {"progress": sys.stderr.isatty()}
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -81,10 +81,12 @@ class Setup:
         return shared | {"random_state": self.options.seed}
 
 
-def prepare(options: Options, trained_earlier: Path | None = None) -> Setup:
+def prepare(options: Options, trained_earlier: Path | None = None, default_target: Target = None) -> Setup:
     """Whatever can be refused without a model is refused before one is trained."""
     policy, is_trained = read_policy(options), trains(options) and trained_earlier is None
     target = stated_target(options) if policy is None else policy.own and policy.models[policy.own].target
+    if target is None and policy is None:
+        target = default_target
     if options.model == "":
         raise InputError("--model is empty.", "Give a file, or leave the flag out to train a model.")
     if options.classes and options.model is None:

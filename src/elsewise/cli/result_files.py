@@ -4,16 +4,19 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from elsewise.cli import output
+from elsewise.cli.inputs import column
+from elsewise.cli.options import Options
 from elsewise.cli.preparation import Setup
 from elsewise.cli.query_rows import QueryRows
+from elsewise.core.errors import InputError
 from elsewise.core.signals import signals_deferred
 from elsewise.core.writing import write_csv, write_text
 from elsewise.explaining.result import Result
@@ -29,8 +32,17 @@ def tables(result: Result, setup: Setup, asked: QueryRows, names: Collection[str
     """Those whose files are among `names`."""
     own = {name: with_row_numbers(result, name) for name in COLUMNS if f"{name}.csv" in names}
     own["details"] = result.details.map(_as_json)
-    keyed = {name: output.keyed(table, asked, setup.data.frame.columns) for name, table in own.items()}
+    if result.progress is not None:
+        own["progress"] = result.progress
+    keyed = {
+        name: output.keyed(_with_line(table, asked), asked, setup.data.frame.columns) for name, table in own.items()
+    }
     return {"counterfactuals": _records(result.summary[["row", "rank"]], result, setup, asked)} | keyed
+
+
+def _with_line(table: pd.DataFrame, asked: QueryRows) -> pd.DataFrame:
+    """Rows with no ID go by their lines in the report and the letters."""
+    return table if asked.id else table.assign(**{str(asked.labels.name): asked.labels[table["row"].to_numpy()]})
 
 
 def under_actions(result: Result, setup: Setup, asked: QueryRows) -> pd.DataFrame:
@@ -67,25 +79,40 @@ def file_names(labels: Sequence[str], rows: Sequence[int]) -> list[str]:
     ]
 
 
-def write_letters(result: Result, asked: QueryRows, folder: Path) -> None:
-    """The list names the letters that are there, whatever ends the writing."""
-    from elsewise.presentation.letter import letters
+def named(flag: str, entries: list[str] | None) -> dict[str, str]:
+    """From entries such as sender=The loans team."""
+    pairs = [entry.partition("=") for entry in entries or ()]
+    for name, sign, text in pairs:
+        if not (sign and name.strip()):
+            raise InputError(f"{flag} cannot read {name + sign + text!r}.", "Write a field's name, = and the rest.")
+    return {name.strip(): text for name, _, text in pairs}
 
+
+def own_fields(options: Options, asked: QueryRows) -> list[dict[str, Any]] | None:
+    """The fields of each row's letter that come from its own line."""
+    typed = named("--letter-column", options.letter_column)
+    columns = {name: asked.frame[column("--letter-column", own, asked.frame)] for name, own in typed.items()}
+    return cast(list[dict[str, Any]], pd.DataFrame(columns).astype(object).fillna("").to_dict("records")) or None
+
+
+def write_letters(letters: Iterable[str], asked: QueryRows, folder: Path) -> None:
+    """The list names the letters that are there, whatever ends the writing."""
     names, done = letter_names(asked), 0
     try:
-        for name, page in zip(names, letters(result), strict=True):
+        for name, page in zip(names, letters, strict=True):
             with signals_deferred():
                 write_text(page, folder / output.LETTERS / name)
                 done += 1
     finally:
         with signals_deferred():
             listed = pd.DataFrame({"row": np.arange(done), "letter": names[:done]})
-            write_csv(output.keyed(listed, asked, ()), folder / output.LETTER_LIST)
+            write_csv(output.keyed(_with_line(listed, asked), asked, ()), folder / output.LETTER_LIST)
 
 
 def _records(keys: pd.DataFrame, result: Result, setup: Setup, asked: QueryRows) -> pd.DataFrame:
     """What the model does not take is copied from the asked row, so that each line is a whole record."""
-    whole = asked.frame.iloc[result.summary["row"]][[name for name in setup.data.candidates if name in asked.frame]]
+    names = [name for name in setup.data.candidates if name in asked.frame and name != asked.id]
+    whole = asked.frame.iloc[result.summary["row"]][names]
     answers = result.counterfactuals.reset_index(drop=True)
     whole = pd.concat([whole.drop(columns=setup.features).reset_index(drop=True), answers], axis=1)[whole.columns]
     return pd.concat([output.keyed(keys, asked, setup.data.frame.columns), whole], axis=1)

@@ -15,17 +15,26 @@ from elsewise.methods.base import Method
 from elsewise.presentation.glossary import PREDICTION, Glossary
 
 Graph = dict[Hashable, list[str]]
+# By method, the option that chooses it, and the setting that the option gives.
+_SETTINGS = {"durable": ("survive", "survive"), "likely": ("likely", "quantile")}
 
 
 def method_names(options: Options) -> list[str]:
     """The methods that were asked for. `compare` may have none, and then chooses its own."""
     names = [fold(name) for name in ((options.methods or ()) if options.command == "compare" else [options.method])]
-    if options.survive is not None:
-        if not 0 < options.survive < 1:
-            raise InputError(f"--survive must lie between 0 and 1, and is {options.survive:g}.", "Write 90 % as 0.9.")
-        if options.command != "compare" and names[0] not in ("codice", "durable"):
-            raise InputError(f"--survive is a setting of the method durable, not of {names[0]}.", "Leave out --method.")
-        names = [*(names or ["codice"]), "durable"] if options.command == "compare" else ["durable"]
+    if options.survive is not None and not 0 < options.survive < 1:
+        raise InputError(f"--survive must lie between 0 and 1, and is {options.survive:g}.", "Write 90 % as 0.9.")
+    for method, (option, _) in _SETTINGS.items():
+        if getattr(options, option) is None:
+            continue
+        if options.command != "compare" and names[0] not in ("codice", method):
+            cure = "Leave out --method." if names[0] == fold(options.method) else "Keep one of the two flags."
+            raise InputError(f"--{option} is a setting of the method {method}, not of {names[0]}.", cure)
+        names = [*(names or ["codice"]), method] if options.command == "compare" else [method]
+        try:
+            method_with_settings(method, options, None)
+        except InputError as error:
+            raise error._within(f"--{option}") from error
     presets = [methods.get(name) for name in names]
     is_causal = any(isinstance(preset, methods.Causal) for preset in presets)
     if is_causal and options.graph is None and options.command != "compare":
@@ -62,7 +71,8 @@ def method_with_settings(name: str, options: Options, graph: Graph | None) -> st
     method: Any = methods.get(name)
     if graph is not None and isinstance(method, methods.Causal):
         return replace(method, graph=graph)
-    return replace(method, survive=options.survive) if name == "durable" and options.survive is not None else name
+    option, setting = _SETTINGS.get(name, ("", ""))
+    return name if (value := getattr(options, option, None)) is None else replace(method, **{setting: value})
 
 
 def read_glossary(options: Options, data: Data, others: Iterable[str], regression: bool) -> Glossary | None:

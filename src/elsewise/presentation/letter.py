@@ -19,6 +19,7 @@ from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Probability
 from elsewise.core.text import capitalised
 from elsewise.presentation import sentences
+from elsewise.presentation.follow_up import since_then
 from elsewise.presentation.language import later
 from elsewise.presentation.phrasing import Phrasing, row_name
 from elsewise.presentation.reasons import own_values, reasons_by_row
@@ -72,6 +73,7 @@ class Letter:
     status: str
     decision: str
     is_assessed: bool = True  # false where the model fails on the row
+    progress: str = ""  # in a follow-up: what has been achieved, and what has become of the earlier advice
     reasons_lead: str = ""
     reasons: list[LetterReason] = field(default_factory=list)
     way_forward: str = ""  # it leads into the options, or stands in their place
@@ -89,10 +91,6 @@ def letter(
 ) -> str:
     """A whole HTML page for the row at that position."""
     return next(LetterWriter(template, fields, title).pages(tables, checked_row(tables, row)))
-
-
-def letters(tables: ResultTables) -> Iterator[str]:
-    return LetterWriter().pages(tables)
 
 
 class LetterWriter:
@@ -226,6 +224,7 @@ def contents(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[
             status=now.status,
             decision=_decision(phrasing, now),
             is_assessed=now.cause != causes.MODEL,
+            progress=" ".join(since_then(tables, phrasing, row, now)),
             reasons_lead=_reasons_lead(phrasing, len(reasons[row])) if row in reasons else "",
             reasons=[LetterReason(f"{capitalised(own.text)}.", own.changeable) for own in reasons.get(row, ())],
             way_forward=_way_forward(phrasing, now, taken),
@@ -241,7 +240,11 @@ def _decision(phrasing: Phrasing, now: RowLine) -> str:
     if now.cause == causes.MODEL or math.isnan(now.before):
         return say("We could not assess the details that we hold for you, so this letter gives no decision.")
     if phrasing.run["measure"] == "prediction":
-        parts = {"value": phrasing.value(now.before), "aim": phrasing.aim(now.before), "what": phrasing.estimate}
+        parts = {
+            "value": phrasing.value(now.before),
+            "aim": phrasing.aim(now.starting_value),
+            "what": phrasing.estimate,
+        }
         if is_met:
             return say(
                 "From the details that we hold for you, {what} is {value}. That meets the aim, which is {aim}.", **parts
@@ -318,7 +321,7 @@ def _unrecorded(phrasing: Phrasing, values: Mapping[Any, Any], coded: Mapping[An
 
 
 def _density(said: Letter, held: str) -> str:
-    texts = [*map(str, said.reasons), *said.notes, held]
+    texts = [said.progress, *map(str, said.reasons), *said.notes, held]
     texts += [
         text for option in said.options for text in (option.heading, *option.steps, *option.effects, option.warning)
     ]

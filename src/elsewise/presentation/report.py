@@ -14,6 +14,7 @@ from elsewise.evaluation.metrics.inputs import Settings
 from elsewise.presentation import gaps, letter, sentences
 from elsewise.presentation.actions import action_phrase
 from elsewise.presentation.features import FeatureUse, coherent_answers, feature_uses
+from elsewise.presentation.follow_up import audiences
 from elsewise.presentation.gaps import FEWEST_ROWS, grouping
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.presentation.quality import assess
@@ -106,6 +107,7 @@ def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> d
     return {
         "run": tables.run,
         "target": target_wording(phrasing),
+        "audiences": audiences(tables, phrasing),
         "asked": len(tables.status),
         "answers": len(tables.summary),
         **{state: int(states.get(state, 0)) for state in (FOUND, ALREADY_MET, NOT_FOUND)},

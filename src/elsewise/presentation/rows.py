@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from elsewise.core.text import capitalised
 from elsewise.presentation import letter, sentences
+from elsewise.presentation.follow_up import news
 from elsewise.presentation.letter import Letter
 from elsewise.presentation.phrasing import Phrasing, row_name
 from elsewise.presentation.reasons import reasons_by_row
@@ -35,6 +36,7 @@ class Card(NamedTuple):
     name: str
     status: str
     standing: str
+    news: str  # of a follow-up
     main_reasons: str
     aim: str
     reason: str  # for having no answer
@@ -59,6 +61,7 @@ def cards(tables: ResultTables, phrasing: Phrasing, rows: slice) -> Iterator[Car
             name=row_name(index[row]),
             status=now.status,
             standing=capitalised(sentences.standing(phrasing, now)),
+            news=news(phrasing, now),
             main_reasons=sentences.main_reasons(phrasing, reasons.get(row, [])),
             aim=_aim(phrasing, now, len(found[row])),
             reason=reason_of(phrasing, now) if now.status == NOT_FOUND else "",
@@ -72,7 +75,7 @@ def _aim(phrasing: Phrasing, now: RowLine, options: int) -> str:
         return "That already meets the target, so nothing needs to change."
     if not options:
         return sentences.no_answer(phrasing, now)
-    result = "reach the cut-off" if phrasing.cut_off else f"give {phrasing.goal(now.decision, now.before)}"
+    result = "reach the cut-off" if phrasing.cut_off else f"give {phrasing.goal(now.decision, now.starting_value)}"
     return f"{'Any one of these options' if options > 1 else 'This'} would {result}:"
 
 

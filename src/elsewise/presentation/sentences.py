@@ -8,6 +8,7 @@ from typing import Any
 from elsewise.constraints.laws.law import Claim
 from elsewise.core import causes
 from elsewise.core.text import capitalised, number, number_pair, percent
+from elsewise.presentation.follow_up import news
 from elsewise.presentation.language import later
 from elsewise.presentation.laws import unlikely
 from elsewise.presentation.phrasing import Phrasing
@@ -43,7 +44,12 @@ def describe(tables: ResultTables, rows: slice = EVERY_ROW) -> Iterator[str]:
     reasons = reasons_by_row(tables, phrasing, rows)
     for row, now in row_lines(tables, rows).items():
         start = f"{phrasing.row_title(tables.status.index, row)}: {standing(phrasing, now)}"
-        said = [start, main_reasons(phrasing, reasons.get(row, [])), _what_to_do(phrasing, now, options[row])]
+        said = [
+            start,
+            news(phrasing, now),
+            main_reasons(phrasing, reasons.get(row, [])),
+            _what_to_do(phrasing, now, options[row]),
+        ]
         yield " ".join(filter(None, said))
 
 
@@ -64,7 +70,7 @@ def _what_to_do(phrasing: Phrasing, now: RowLine, options: list[Answer]) -> str:
         return say("To meet it, {advice}", advice=advice)
     if phrasing.cut_off:
         return say("To reach it, {advice}", advice=advice)
-    return say("For {goal}, {advice}", goal=phrasing.goal(now.decision, now.before), advice=advice)
+    return say("For {goal}, {advice}", goal=phrasing.goal(now.decision, now.starting_value), advice=advice)
 
 
 def answer_sentences(tables: ResultTables) -> list[str]:
@@ -101,7 +107,7 @@ def main_reasons(phrasing: Phrasing, reasons: list[Reason]) -> str:
 
 
 def no_answer(phrasing: Phrasing, now: RowLine) -> str:
-    goal = phrasing.say("the cut-off") if phrasing.cut_off else phrasing.goal(now.decision, now.before)
+    goal = phrasing.say("the cut-off") if phrasing.cut_off else phrasing.goal(now.decision, now.starting_value)
     return phrasing.say(_NO_ANSWER[now.cause], goal=goal)
 
 

@@ -21,6 +21,7 @@ from elsewise.results.schema import (
     NOT_FOUND,
     ChangeLine,
     DetailsLine,
+    FollowUpLine,
     OutcomeLine,
     ReasonLine,
     StatusLine,
@@ -87,8 +88,13 @@ class AnswerLine(SummaryLine, DetailsLine):
 
 
 @dataclass(kw_only=True)
-class RowLine(StatusLine, OutcomeLine):
+class RowLine(StatusLine, OutcomeLine, FollowUpLine):
     """Of `status` and `outcomes`."""
+
+    @property
+    def starting_value(self) -> float:
+        """The prediction from which a `Change` counts."""
+        return self.before if math.isnan(self.base) else self.base
 
 
 class Answer(NamedTuple):
@@ -124,9 +130,9 @@ def row_lines(tables: ResultTables, rows: slice = EVERY_ROW) -> dict[int, RowLin
 
 def answers(tables: ResultTables, rows: slice = EVERY_ROW) -> list[Answer]:
     """The answers to some of the asked rows, in the order of `summary`. A range that is not proved has no ends."""
-    lines = _read(AnswerLine, _of_rows(tables.summary, rows), tables.summary, tables.details)
+    lines = _read(AnswerLine, of_rows(tables.summary, rows), tables.summary, tables.details)
     found = {(line.row, line.rank): Answer(line, []) for line in lines}
-    for change in _read(ChangeLine, _of_rows(tables.changes, rows), tables.changes):
+    for change in _read(ChangeLine, of_rows(tables.changes, rows), tables.changes):
         answer = found[change.row, change.rank]
         if not answer.line.ranges_proved:
             change.works_from, change.works_to, change.open_ended = math.nan, math.nan, False
@@ -142,10 +148,10 @@ def by_row(found: list[Answer]) -> defaultdict[int, list[Answer]]:
 
 
 def reason_lines(tables: ResultTables, rows: slice = EVERY_ROW) -> list[ReasonLine]:
-    return _read(ReasonLine, _of_rows(tables.reasons, rows), tables.reasons) if len(tables.reasons) else []
+    return _read(ReasonLine, of_rows(tables.reasons, rows), tables.reasons) if len(tables.reasons) else []
 
 
-def _of_rows(table: pd.DataFrame, rows: slice) -> slice:
+def of_rows(table: pd.DataFrame, rows: slice) -> slice:
     """Where the lines of `rows` are. Every table is sorted by row."""
     if rows == EVERY_ROW:
         return rows
