@@ -36,6 +36,8 @@ class Clocks:
         self._steps = domain.step[self.rising]
         self._dust = np.array([domain.schema.columns[position].dust for position in self.rising])
         self.periods = self._steps / self.rates  # the years between two values of each
+        # A window's fall is as large a change as the wait that it takes: by the slowest clock, or else 1 for a year.
+        self.window_sizes = self.lengths * min(self.rates / domain.schema.scale[self.rising], default=1.0)
         self.finest_first = np.argsort(self.periods, kind="stable")
         self.maxima = domain.data_range[1][self.rising]
         ends = np.isfinite(self.maxima)

@@ -57,6 +57,7 @@ class DetailsLine(_Ranked):
     """The details that are put into words. A method may give any others, in values that JSON can hold."""
 
     wait: float = 0.0
+    longest_wait: float = 0.0
     survival: float = math.nan
     proof: str = ""
     lower_bound: float = math.nan
