@@ -36,7 +36,7 @@ def test_a_weight_moves_the_answer_to_the_nearest_point_by_that_weight():
 
 
 def test_the_one_level_that_works_is_found_among_many():
-    data = pd.DataFrame({"town": [f"t{i % 150}" for i in range(600)], "pet": ["cat", "dog", "eel"] * 200})
+    data = pd.DataFrame({"town": [f"t{i % 150}" for i in range(750)], "pet": ["cat", "dog", "eel"] * 250})
     model = ew.Model(lambda rows: (rows.town == "t77").to_numpy(int), output="label")
     result = ew.Explainer(model, data, method="growing-spheres").explain(data[:1], 1)
     assert result.counterfactuals.iloc[0].tolist() == ["t77", "cat"]

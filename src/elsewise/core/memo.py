@@ -14,6 +14,8 @@ class Memo:
         """The result of `fit`, which runs only the first time that `key` is asked for.
 
         Use `once` where it serves. Otherwise start the key with the function or the class that makes the result.
+
+        :meta private:
         """
         known: dict[Hashable, Any] = vars(self).setdefault("_fitted", {})
         # Two threads may both fit, but they get the same result.

@@ -261,7 +261,7 @@ class Explainer:
         --------
         >>> import elsewise as ew
         >>> import pandas as pd
-        >>> data = pd.DataFrame({"income": range(100), "gender": ["F", "M"] * 50})
+        >>> data = pd.DataFrame({"income": range(1000, 6000, 50), "gender": ["F", "M"] * 50})
         >>> ew.Explainer(lambda rows: rows["income"] * 1.0, data).assumed()
            column      limit                                    why
         0  gender  immutable  It looks like a protected trait: sex.
