@@ -161,6 +161,15 @@ def test_a_black_box_with_too_many_values_is_only_sampled():
     assert not proved and not is_open and 40 <= low < 50 < high
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_black_box_that_takes_only_listed_values_gets_no_range_and_no_warning():
+    def accept(rows):
+        return rows.a.map({10: False, 40: True, 70: True}.__getitem__)
+
+    data = GRID.assign(a=np.resize([10, 40, 70], len(GRID)))
+    assert ranges(ew.Model(accept, "label"), (10, 10), (40, 10), data) == (True, [[40, 40, False]])
+
+
 def test_a_range_is_held_to_what_the_method_promises():
     first, second = tree_of(lambda rows: rows.a >= 40), tree_of(lambda rows: rows.a.between(45, 90))
     assert ranges(first, (10, 10), None, method=ew.methods.Codice(also_valid_for=[second])) == (True, [[45, 90, False]])

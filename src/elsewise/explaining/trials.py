@@ -111,7 +111,12 @@ def _work(answers: Answers, line: Array, ends: Array) -> Array:
     bounds, owner, own = answers.problem.bounds, answers.owner[line], answers.codes[line]
     codes = followed(bounds, owner, ends)
     works = within_stated(bounds, owner, own, codes, codes)
+    budget = answers.problem.budget
+    failures = budget.failures, budget.failure
     if answers.method.promises_more:
-        return answers.valid(line, codes, works)
-    works[works] = answers.problem.assess(owner[works], codes[works]).valid
+        works = answers.valid(line, codes, works)
+    else:
+        works[works] = answers.problem.assess(owner[works], codes[works]).valid
+    # A model may well take only the values that its data lists. That ends a range, and deserves no warning.
+    budget.failures, budget.failure = failures
     return works
