@@ -122,6 +122,12 @@ def test_every_reading_of_a_wait_works(first, last):
             assert first <= (start + pd.DateOffset(**{f"{unit}s": int(count)}) - start).days <= last, text
 
 
+def test_weeks_are_not_told_as_months():
+    data, clocks = pd.DataFrame({"weeks": np.arange(60)}), {"weeks": 52}
+    result = explained(lambda rows: rows["weeks"].between(13, 15), (13,), data, {"weeks": 0}, clocks=clocks)
+    assert advice(result).startswith("wait at least 13 weeks, but no longer than 15 weeks.")
+
+
 def test_an_answer_that_breaks_a_law_is_flagged():
     data = pd.DataFrame(np.sort(RNG.integers(0, 365, (500, 2))), columns=["start", "end"])
     result = explained(lambda rows: rows["start"] >= 200, (100, 0), data, {"start": 100, "end": 150})

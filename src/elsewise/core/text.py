@@ -1,17 +1,16 @@
 """Numbers and lists as people read them. Only display is ever rounded."""
 
+import math
 from collections.abc import Sequence
-
-import numpy as np
 
 
 def number(value: float, digits: int = 4) -> str:
     """At least `digits` significant digits, never in place of whole ones, with thousands separated."""
-    if value == 0 or not np.isfinite(value):
+    if value == 0 or not math.isfinite(value):
         return f"{value + 0.0:g}"
     if not 1e-6 <= abs(value) < 1e15:
         return f"{value:.{digits}g}"
-    decimals = max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0)
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
     text = f"{value:,.{decimals}f}" if abs(value) >= 10_000 else f"{value:.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
 
@@ -34,8 +33,8 @@ def class_name(label: object) -> str:
 def prediction_range(low: float, high: float, noun: str = "prediction", ends: tuple[str, str] | None = None) -> str:
     """A regression's target as it reads in a sentence. An open end is infinite. `ends` are the bounds as text."""
     least, most = ends or number_pair(low, high)
-    if np.isinf(low) or np.isinf(high):
-        return f"a {noun} of at most {most}" if np.isinf(low) else f"a {noun} of at least {least}"
+    if math.isinf(low) or math.isinf(high):
+        return f"a {noun} of at most {most}" if math.isinf(low) else f"a {noun} of at least {least}"
     return f"a {noun} between {least} and {most}"
 
 

@@ -175,7 +175,7 @@ def spelling(key: Any) -> str:
     if key is None or (isinstance(key, float) and np.isnan(key)):
         return ""
     text = str(key)
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else _TRUTH.get(text, text)
+    return whole[1] if "." in text and (whole := _WHOLE.fullmatch(text)) else _TRUTH.get(text, text)
 
 
 def check_glossary(glossary: Glossary | None, reference: Reference, constraints: Constraints) -> None:

@@ -14,6 +14,7 @@ from io import BytesIO, StringIO
 from typing import Any
 
 from babel import Locale, UnknownLocaleError
+from babel.lists import format_list
 
 from elsewise.core.errors import InputError, listing
 
@@ -69,8 +70,8 @@ class Language:
 
     def listed(self, parts: Sequence[str], most: int | None = None, *, either: bool = False, more: int = 0) -> str:
         """ "a, b and c", or with `either` "a, b or c". Past `most` parts, or with `more`, it ends in "7 others"."""
-        from babel.lists import format_list
-
+        if len(parts) == 1 and not more:
+            return parts[0]
         if most is not None and len(parts) + more > most + 1:
             parts, more = parts[:most], max(len(parts) - most, 0) + more
         others = [self.plural("{count} other", "{count} others", more)] if more else []
@@ -112,7 +113,7 @@ def _shipped(folder: Traversable, base: str) -> str:
 
 
 def _filled(message: str, parts: dict[str, object]) -> str:
-    return _PLACE.sub(lambda place: str(parts[place[1]]), message)
+    return _PLACE.sub(lambda place: str(parts[place[1]]), message) if parts else message
 
 
 def _read(text: str, locale: Locale) -> Any:

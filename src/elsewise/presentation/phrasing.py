@@ -3,8 +3,7 @@
 import math
 import re
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -55,6 +54,7 @@ class Phrasing:
         self._names, self._classes, self._reasons = map(_spelt, (glossary.names, glossary.outcomes, glossary.reasons))
         self._units = {key: Unit.parse(template, self.language) for key, template in _spelt(glossary.units).items()}
         self._values = {column: _spelt(words) for column, words in _spelt(glossary.values).items()}
+        self._plain_units = Unit(self.language), Unit(self.language, holds_years=True)
         self._is_spaced = personal or self.has_glossary
 
     @classmethod
@@ -123,14 +123,13 @@ class Phrasing:
         return {_key(column): group for group, columns in self.stated("one_hot").items() for column in columns}
 
     def unit(self, feature: Hashable) -> Unit:
-        if unit := self._units.get(spelling(feature)):
-            return unit
-        words = f"{_HUMP.sub(' ', str(feature)).replace('_', ' ')} {self._names.get(spelling(feature), '')}"
-        return replace(Unit(self.language), holds_years=bool(_NAMES_A_YEAR.search(words)))
+        if (key := spelling(feature)) in self._units:
+            return self._units[key]
+        return self._plain_units[_names_a_year(str(feature), self._names.get(key, ""))]
 
     def code_words(self, feature: Hashable, value: Any) -> str | None:
         """The glossary's words for a category or a code, if it has any."""
-        return self._values.get(spelling(feature), {}).get(spelling(value))
+        return self._values.get(spelling(feature), {}).get(spelling(value)) if self._values else None
 
     def reason_words(self, key: Hashable) -> str | None:
         """The glossary's words for a feature, or for a policy's part, as a reason."""
@@ -193,8 +192,10 @@ class Phrasing:
         low, high = new - room, new + room
         if not follows:
             # Half of the way to an end at most, so that the number stays apart from that end too.
-            ends = np.nan_to_num(np.array([change.works_from, change.works_to]) - change.new_number)
-            low, high = max(low, new + min(ends[0], 0) / 2), min(high, new + max(ends[1], 0) / 2)
+            down, up = (
+                0 if math.isnan(end) else end - change.new_number for end in (change.works_from, change.works_to)
+            )
+            low, high = max(low, new + min(down, 0) / 2), min(high, new + max(up, 0) / 2)
             if new > old and high > new:
                 low = new
             elif new < old and low < new:
@@ -399,6 +400,11 @@ class Phrasing:
 
 def row_name(label: Hashable) -> str:
     return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+@lru_cache(maxsize=1024)
+def _names_a_year(column: str, words: str) -> bool:
+    return bool(_NAMES_A_YEAR.search(f"{_HUMP.sub(' ', column).replace('_', ' ')} {words}"))
 
 
 def _key(name: Any) -> Any:

@@ -12,7 +12,7 @@ from elsewise.core.text import capitalised
 from elsewise.presentation.language import Language, language_of
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.results.schema import ChangeLine
-from elsewise.results.tables import Answer
+from elsewise.results.tables import Answer, AnswerLine
 
 # The kinds of step, in the order in which they are told.
 REQUIRED = "required"
@@ -48,14 +48,17 @@ def steps(phrasing: Phrasing, answer: Answer) -> list[Step]:
         return FORCED if name in line.for_laws else TYPICAL if name in line.for_likelihood else REQUIRED
 
     found = [
-        Step(kind_of(clock), _wait(phrasing, line.wait, waits), clock, phrasing.objection(clock, line))
+        Step(kind_of(clock), _wait(phrasing, line, waits), clock, phrasing.objection(clock, line))
         for clock in waits[:1]
     ]
     for change in answer.changes:
         kind = ENSUING if str(change.feature) in following else kind_of(change)
         objection = "" if str(change.feature) in clocks else phrasing.objection(change, line)
-        is_one_figure = kind != ENSUING and phrasing.is_amount(change) and not _far_end(phrasing, change)
-        found.append(Step(kind, _change(phrasing, change, kind == ENSUING), change, objection, is_one_figure))
+        if kind != ENSUING and phrasing.is_amount(change):
+            end = _far_end(phrasing, change)
+            found.append(Step(kind, _move(phrasing, change, end), change, objection, not end))
+        else:
+            found.append(Step(kind, _change(phrasing, change, kind == ENSUING), change, objection))
     if not any(step.kind == REQUIRED for step in found):  # the model needs some of them, though no single one
         found = [step if step.kind == ENSUING else step._replace(kind=REQUIRED) for step in found]
     return sorted(found, key=lambda step: KINDS.index(step.kind))
@@ -76,9 +79,13 @@ def in_a_row(language: Language, parts: list[str]) -> str:
     return language.listed(parts)
 
 
-def duration(years: float, longest: float = 0.0, language: Language | None = None) -> str:
-    """A time in the largest unit that tells it exactly, or else rounded up to one that stays within `longest`."""
-    if exact := next((rate for rate in (_MONTHS, _WEEKS) if _is_whole(years * rate)), None):
+def duration(years: float, longest: float = 0.0, language: Language | None = None, *, by_days: bool = False) -> str:
+    """A time in the largest unit that tells it exactly, or else rounded up to one that stays within `longest`.
+
+    `by_days` is for a clock that counts days or weeks, by which 3 months on a calendar may fall short of 13 weeks.
+    """
+    rates = (_WEEKS,) if by_days and not _is_whole(years) else (_MONTHS, _WEEKS)
+    if exact := next((rate for rate in rates if _is_whole(years * rate)), None):
         return _counted(language or language_of(), round(years * exact), exact)
     most = max(min(longest, (1 + _MOST_ROUNDING) * years), years)
     months, weeks = math.ceil((years + _CALENDAR) * _MONTHS), math.ceil(years * _DAYS / 7 - _WHOLE)
@@ -108,23 +115,25 @@ def _is_whole(count: float) -> bool:
     return abs(count - round(count)) < _WHOLE
 
 
-def _wait(phrasing: Phrasing, years: float, clocks: list[ChangeLine]) -> str:
+def _wait(phrasing: Phrasing, answer: AnswerLine, clocks: list[ChangeLine]) -> str:
+    years, longest = answer.wait, max(answer.wait, answer.longest_wait if answer.ranges_proved else 0)
     language, rates = phrasing.language, phrasing.stated("clocks")
+    by_days = any(rates.get(str(clock.feature), 0) > _MONTHS for clock in clocks)
     if any(clock.open_ended for clock in clocks):
-        return phrasing.say("wait at least {time}", time=duration(years, math.inf, language))
-    clocks = [clock for clock in clocks if str(clock.feature) in rates]
-    reach = [(clock.works_to - clock.old_number) / rates[str(clock.feature)] for clock in clocks]
-    longest = float(np.nanmax([years, *reach]))
-    # The end is rounded down. Beside a clock that counts days, a calendar's months may run over.
-    spare = _CALENDAR * any(rates[str(clock.feature)] > _MONTHS for clock in clocks)
-    months, days = math.floor((longest - spare) * _MONTHS + _WHOLE), math.floor(longest * _DAYS + _WHOLE)
-    if months / _MONTHS > (1 + _MOST_ROUNDING) * years or (not spare and months / _MONTHS > years + _WHOLE):
-        least, most = duration(years, months / _MONTHS, language), _counted(language, months, _MONTHS)
-    elif spare and days > math.ceil(years * _DAYS - _WHOLE):
-        least, most = _counted(language, math.ceil(years * _DAYS - _WHOLE), _DAYS), _counted(language, days, _DAYS)
+        return phrasing.say("wait at least {time}", time=duration(years, math.inf, language, by_days=by_days))
+    # The end is rounded down, to the largest unit that leaves some room.
+    months = math.floor((longest - _CALENDAR * by_days) * _MONTHS + _WHOLE)
+    if months / _MONTHS > years * (1 + _MOST_ROUNDING * by_days) + _WHOLE:
+        count, rate = months, _MONTHS
     else:
-        return phrasing.say("wait {time}", time=duration(years, longest, language))
-    return phrasing.say("wait at least {time}, but no longer than {longest}", time=least, longest=most)
+        rate = _WEEKS if _is_whole(longest * _WEEKS) else _DAYS
+        count = math.floor(longest * rate + _WHOLE)
+    if count <= math.ceil(years * rate - _WHOLE) or not (by_days or rate == _MONTHS):
+        return phrasing.say("wait {time}", time=duration(years, longest, language, by_days=by_days))
+    least = duration(years, months / _MONTHS if rate == _MONTHS else years, language, by_days=by_days)
+    return phrasing.say(
+        "wait at least {time}, but no longer than {longest}", time=least, longest=_counted(language, count, rate)
+    )
 
 
 def _change(phrasing: Phrasing, change: ChangeLine, ensues: bool) -> str:
@@ -134,9 +143,12 @@ def _change(phrasing: Phrasing, change: ChangeLine, ensues: bool) -> str:
         old, new = _told_apart(phrasing, old, new)
     if ensues:
         return say("{name} goes from {old} to {new}", name=name, old=old, new=new)
-    if not phrasing.is_amount(change):
-        return say("change {name} from {old} to {new}", name=name, old=old, new=new)
-    rises, end = change.new_number > change.old_number, _far_end(phrasing, change)
+    return say("change {name} from {old} to {new}", name=name, old=old, new=new)
+
+
+def _move(phrasing: Phrasing, change: ChangeLine, end: str) -> str:
+    say, name, (old, new) = phrasing.say, phrasing.name(change.feature), phrasing.shown(change)
+    rises = change.new_number > change.old_number
     if end and change.open_ended:
         if rises:
             return say("raise {name} from {old} to at least {new}", name=name, old=old, new=new)
