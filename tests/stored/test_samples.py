@@ -1,6 +1,7 @@
 """Folders that releases wrote. They are never written again: every later release must open them."""
 
 import datetime as dt
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -60,3 +61,23 @@ def test_polars():
     answers = ew.load(SAMPLES / "polars").counterfactuals
     assert answers.rows() == [(10, "b")]
     assert answers.dtypes == [pl.Int64, pl.Enum(["b", "a"])]
+
+
+def test_format_2_is_worded_anew_in_any_glossary():
+    result = ew.load(SAMPLES.with_name("format-2") / "letters")
+    assert result.outcomes["decision"].tolist() == ["no", "no", "yes"]
+    assert result.reasons[["row", "feature", "changeable"]].to_numpy().tolist() == [
+        [0, "pay", "alone"],
+        [1, "town", "no"],
+    ]
+    assert result.summary["ranges_proved"].tolist() == [True]
+    assert "Lo que lo impide: la ciudad no puede cambiar." in result.describe(row=1)
+    plain = replace(result, run=result.run | {"glossary": None})
+    assert result.status["reason"]["b"] in plain.describe(row=1)
+    assert "raise pay from 20 to at least 50" in plain.describe(row=0)
+
+
+def test_format_1_gives_its_decisions_as_labels():
+    result = ew.load(SAMPLES / "pandas")
+    assert result.outcomes["decision"].tolist() == [False, False, True] and result.reasons.empty
+    assert "model says class False" in result.describe(row=0)

@@ -20,7 +20,8 @@ from elsewise.evaluation.scoring import score
 from elsewise.methods.problem import Problem
 from elsewise.methods.reference import Reference
 from elsewise.models.budget import EvaluationBudget
-from elsewise.results.tables import NOT_FOUND, ResultTables
+from elsewise.results.schema import NOT_FOUND
+from elsewise.results.tables import ResultTables
 
 
 def evaluate(

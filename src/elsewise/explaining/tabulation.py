@@ -69,8 +69,8 @@ def _broken_rules(problem: Problem) -> dict[int, str]:
         if not any(token["old"] for token in TOKEN.finditer(rule.name)):  # or else it is about the change itself
             found = dict.fromkeys(met[rule.gap(problem.rows[met], problem.rows[met]) != 0].tolist(), rule.name) | found
     if found:
-        rule = next(iter(found.values()))
-        warnings.warn(f"Some rows that already meet the target break the rule {rule}. {USE_A_POLICY}", stacklevel=6)
+        first = next(iter(found.values()))
+        warnings.warn(f"Some rows that already meet the target break the rule {first}. {USE_A_POLICY}", stacklevel=6)
     return found
 
 

@@ -68,7 +68,7 @@ def limits_in_the_way(problem: Problem) -> dict[int, tuple[Limit, ...]]:
 
     It takes two calls of the model and no search, so it finds the plain cases, and `diagnose` finds the rest.
     """
-    values, found = list(_values_to_try(problem)), {}
+    values, found = list(_values_to_try(problem)), dict[int, tuple[Limit, ...]]()
     if not values or not (problem.constraints.spec._stated() or problem.constraints.assumed):
         return {}
     features, changes = (np.array(part) for part in zip(*values, strict=True))

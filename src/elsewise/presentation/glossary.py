@@ -60,11 +60,11 @@ class Glossary:
     --------
     >>> import elsewise as ew
     >>> import pandas as pd
-    >>> data = pd.DataFrame({"inc": range(1000, 9000, 100)})
+    >>> data = pd.DataFrame({"inc": range(3000, 5000, 100)})
     >>> model = ew.Model(lambda rows: (rows["inc"] >= 4200).astype(int), output="label")
     >>> words = ew.Glossary(names={"inc": "income"}, units={"inc": "${:,.0f}"}, outcomes={1: "approved"})
     >>> print(ew.Explainer(model, data, glossary=words).explain(data.head(1), 1).describe())
-    Row 0: the model says 'not approved'. For 'approved', raise income from $1,000 to at least $4,2...
+    Row 0: the model says 'not approved'. For 'approved', raise income from $3,000 to at least $4,200.
     """
 
     names: Mapping[Any, str] = field(default_factory=dict)

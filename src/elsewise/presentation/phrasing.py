@@ -147,10 +147,13 @@ class Phrasing:
             return self.say(BLANK)
         if self.personal and str(value) in ("True", "False"):
             return self.say("yes") if str(value) == "True" else self.say("no")
-        return _SIGN.sub(self._in_words, str(value).replace("_", " ")) if self.personal else str(value)
+        if not self.personal:
+            return str(value)
+        text = str(value).replace("_", " ")
+        return _SIGN.sub(self._in_words, text) if self.language.is_english else text
 
     def _in_words(self, bound: re.Match[str]) -> str:
-        """A band such as "< 100" reads "under 100"."""
+        """A band such as "< 100" reads "under 100". In another language, its own words would clash with ours."""
         return self.say(_SIGNS[bound["sign"]], **dict.fromkeys(("value", "low", "high"), bound["amount"]))
 
     def cell(self, feature: Hashable, value: Any) -> str:

@@ -103,7 +103,7 @@ def _audit(tables: ResultTables, group: Any) -> dict[str, Any] | None:
 
 def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> dict[str, Any]:
     states, uses = tables.status["status"].value_counts(), feature_uses(tables, phrasing)
-    shared, reasons = tables.run.get("shared_actions", {"actions": []}), reasons_by_row(tables, phrasing)
+    actions, reasons = tables.run.get("shared_actions", {}).get("actions", ()), reasons_by_row(tables, phrasing)
     return {
         "run": tables.run,
         "target": target_wording(phrasing),
@@ -126,7 +126,7 @@ def _views(tables: ResultTables, phrasing: Phrasing, origin: Origin | None) -> d
         "survival_finding": survival_finding(tables),
         "given_models": sentences.given_models(tables.run),
         "broken_laws": broken_laws(tables),
-        "actions": [action | {"phrase": action_phrase(phrasing, action)} for action in shared["actions"]],
+        "actions": [action | {"phrase": action_phrase(phrasing, action)} for action in actions],
         "features": uses,
         "record": list(record_lines(phrasing)),
         "quality": assess(tables, origin),
