@@ -23,7 +23,7 @@ from elsewise.methods.exact.target import Conditions
 from elsewise.methods.exact.trees import Allowance, add_trees
 
 _SINGLE = float(np.finfo(np.float32).eps)
-_VOTE_PARTS = 1024  # sums of multiples of its inverse are exact
+VOTE_PARTS = 1024  # sums of multiples of its inverse are exact
 _CAUTION = 1e-7
 
 
@@ -44,6 +44,10 @@ class RowOptions:
     @cached_property
     def segments(self) -> Segments:
         return self.space.segments(self.row)
+
+    @property
+    def has_candidates(self) -> bool:
+        return bool(np.bincount(self.segments.column, minlength=self.space.bounds.rows.shape[1]).all())
 
     @cached_property
     def formulas(self) -> Formulas:
@@ -198,8 +202,8 @@ class Formulation:
                 weights[:, layers.raw], doubt = own, doubt + np.abs(own).sum(axis=1) * options.rounding
         allowance = Allowance(costs, constraints.feature.tolist(), ceiling, constraints.max_changes)
         from_trees, leaves = add_trees(self.program, structure, self.choices, allowance, weights)
-        if target.exact_votes and not (leaves * _VOTE_PARTS % 1).any():
-            least = (np.ceil(target.least * _VOTE_PARTS) - 0.5) / _VOTE_PARTS
+        if target.exact_votes and not (leaves * VOTE_PARTS % 1).any():
+            least = (np.ceil(target.least * VOTE_PARTS) - 0.5) / VOTE_PARTS
         else:
             least = target.least + (
                 2 * doubt + _CAUTION * (1 + np.abs(target.least.clip(-1e9, 1e9))) if self._cautious else -doubt

@@ -13,17 +13,16 @@ _MOST_NODES = 100_000  # a few milliseconds, after which the general solver take
 _COST, _GAIN, _STEP_COST, _STEP_GAIN, _COUNT = range(5)
 
 
-def cheapest_sum(options: RowOptions, way: float, least: float, gap: float) -> Array | None:
-    """The cheapest candidate whose `way * score` reaches `least`, to within the share `gap` of its cost.
+def cheapest_sum(options: RowOptions, way: float, least: float, gap: float) -> tuple[Array | None, float]:
+    """The cheapest candidate whose `way * score` reaches `least`, to within the share `gap` of its cost, and a bound.
 
-    None if there is none, or if the search grew too long.
+    None and 0 if there is none, or if the search grew too long.
     """
     column, count = options.segments.column, options.segments.length
     (cost, step_cost), (gain, step_gain) = options.costs, (way * part[:, 0] for part in options.scores)
     count = np.where(step_gain > 0, count, 0.0)
     columns = options.space.bounds.rows.shape[1]
-    if not (sizes := np.bincount(column, minlength=columns)).all():
-        return None
+    sizes = np.bincount(column)
     # The finest columns come last, where they fill what the coarser ones leave.
     fineness = np.full(columns, np.inf)
     np.minimum.at(fineness, column, np.where(count > 0, step_cost, np.inf))
@@ -32,10 +31,11 @@ def cheapest_sum(options: RowOptions, way: float, least: float, gap: float) -> A
     need = least - way * options.space.model.structure.intercept[0] - options.rounding
     found = _search(np.column_stack([cost, gain, step_cost, step_gain, count])[order], starts, need, gap)
     if found[0, 0] < 0:
-        return None
+        return None, 0.0
     segments = order[found[0].astype(np.intp)]
     by_column = np.argsort(column[segments])
-    return options.candidate(segments[by_column], found[1, by_column])
+    paid = float((cost[segments] + found[1] * step_cost[segments]).sum())
+    return options.candidate(segments[by_column], found[1, by_column]), paid * (1 - gap)
 
 
 @kernel

@@ -23,6 +23,7 @@ from elsewise.models.compiled.structure import cell_of
 TOLERANCE = 1e-6  # of an answer's cost: how far above its bound it may be and still count as optimal
 _BLUR = 1e-3  # likewise for a network in single precision; of the cheapest standard deviation, if that costs more
 LEAST_GAP = 1e-9  # what is asked of the solvers
+_NEARLY_TIED = 1e-4  # in log odds
 _COST_SCALE = 1_000.0  # the solver's tolerances are absolute, and must be small beside the costs
 _MOST_REFUSALS = 12  # of single candidates; a fine grid has too many doubtful ones to list
 _DEEPENINGS = 4  # ceilings that are tried, each twice the last, while no answer is known
@@ -41,17 +42,21 @@ class Candidate(NamedTuple):
 
 def judged(problem: Problem, owner: Array, codes: Array) -> list[Candidate]:
     """Asks the constraints and the user's own model about candidates. Only they can make one an answer."""
-    reference, constraints = problem.reference, problem.constraints
+    reference, constraints, goal = problem.reference, problem.constraints, problem.goal
     if not len(owner):
         return []
     assert reference.compiled is not None
     with problem.budget.without_deadline():
-        outputs, decisions = problem.model.ask(codes)
-    predictions, permitted = problem.goal.predictions(owner, outputs, decisions), problem.bounds.holds(owner, codes)
+        outputs = problem.model.outputs(codes, exact=True)
+        predictions = goal.predictions(owner, outputs)
+        # Asking for its own decisions costs a second call, and they differ only at a tie, or if they were seen to.
+        if goal.by_decision and (goal.profile.decides_apart or (np.abs(predictions.score) < _NEARLY_TIED).any()):
+            predictions = goal.predictions(owner, outputs, problem.model.decisions(codes, outputs, exact=True))
+    permitted = problem.bounds.holds(owner, codes)
     copied = np.ones(len(codes), bool)
     copied[list(reference.compiled.disagreements(codes, outputs, reference.profile.spread))] = False
     costs = (step_sizes(constraints, problem.rows[owner], codes) * constraints.feature_weights(codes)).sum(axis=1)
-    valid = permitted & problem.goal.firm(owner, predictions)
+    valid = permitted & goal.firm(owner, predictions)
     facts = costs, permitted, valid, permitted & predictions.valid & ~valid, predictions.value, copied
     return [Candidate(*line) for line in zip(codes, *(fact.tolist() for fact in facts), strict=True)]
 

@@ -11,6 +11,7 @@ import numpy as np
 from elsewise.core import causes
 from elsewise.core.arrays import Array
 from elsewise.methods import no_answer
+from elsewise.methods.exact.boxes import BoxSearch
 from elsewise.methods.exact.formulation import RowOptions
 from elsewise.methods.exact.knapsack import cheapest_sum
 from elsewise.methods.exact.proving import LEAST_GAP, BoundedAnswer, Candidate, CopyIsWrong, Prover, judged
@@ -41,19 +42,28 @@ class ExactSearch:
         self.problem, self._heuristic, self._seconds, self._gap = problem, heuristic, seconds, gap
         self._model, self._space = model, answer_space(problem.bounds, model)
         self._targets = conditions_of(problem.goal, model)
+        self._spent: dict[int, float] = {}  # seconds, by row
 
     def proposals(self, n: int) -> Proposals:
         problem, rows = self.problem, np.arange(len(self.problem.rows))
         options = [RowOptions(self._space, row) for row in rows.tolist()]
         if problem.constraints.has_dependencies:
             _ = [own.formulas for own in options]  # a rule that is not linear is refused before any work
-        copied = np.array([own.copied for own in judged(problem, rows, problem.rows)])
-        first = self._by_knapsack([own for own in options if copied[own.row]])
-        known = self._starts(np.array([row for row in rows[copied] if n > 1 or row not in first], np.intp), n, True)
-        findings = {row: _Findings([answer]) for row, answer in first.items()}
+        solved = self._untied(options)
+        points = {row: codes for row, (codes, _) in solved.items() if codes is not None}
+        asked = judged(problem, np.array([*rows, *points]), np.vstack([problem.rows, *points.values()]))
+        copied = np.array([own.copied for own in asked[: len(rows)]])
+        candidates = dict(zip(points, asked[len(rows) :], strict=True))
+        first = {row: BoundedAnswer(candidates.get(row), bound) for row, (_, bound) in solved.items() if copied[row]}
+        findings = {
+            row: _Findings([answer._replace(candidate=self._without_idle_changes(row, own))])
+            for row, answer in first.items()
+            if n == 1 and (own := answer.candidate) and own.valid and own.copied and answer.is_within(self._gap)
+        }
+        known = self._starts(np.array([row for row in rows[copied] if row not in findings], np.intp), n, True)
         for row in known:
             try:
-                findings[row] = self._prove(options[row], known[row], first.get(row), n)
+                findings[row] = self._prove(options[row], known[row], first.get(row, BoundedAnswer(None, 0.0)), n)
             except CopyIsWrong:
                 copied[row] = False
         for row, found in self._starts(rows[~copied], n, False).items():
@@ -64,8 +74,10 @@ class ExactSearch:
 
     def _prover(self, options: RowOptions, known: list[Candidate]) -> Prover:
         _ = options.segments  # whose kernel may have to be compiled, which is no part of the row's time
-        deadline = min(time.time() + self._seconds, self.problem.budget.deadline)
-        return Prover(self.problem, options, self._targets[options.row], self._gap, deadline, known)
+        return Prover(self.problem, options, self._targets[options.row], self._gap, self._deadline(options.row), known)
+
+    def _deadline(self, row: int) -> float:
+        return min(time.time() + self._seconds - self._spent.get(row, 0.0), self.problem.budget.deadline)
 
     def cheapest_within(self, row: int, column: int, low: float, high: float) -> BoundedAnswer:
         """The row's cheapest answer among those that keep one number from `low` to `high`."""
@@ -74,22 +86,30 @@ class ExactSearch:
         except CopyIsWrong:
             return BoundedAnswer(None, 0.0)
 
-    def _by_knapsack(self, options: list[RowOptions]) -> dict[int, BoundedAnswer]:
-        """It heeds only the nearer end of the target and each column's own limits. An answer that is cheapest so, and
-        happens to meet all the rest, is cheapest of all.
+    def _untied(self, options: list[RowOptions]) -> dict[int, tuple[Array | None, float]]:
+        """By row, a quick solver's candidate and bound. It ignores whatever ties columns together.
+
+        The bound holds all the same. So a candidate that happens to meet all the rest is cheapest of all.
         """
-        constraints, goal, gap = self.problem.constraints, self.problem.goal, max(self._gap, LEAST_GAP)
-        tied = constraints.groups or constraints.derived or constraints.clocks
-        if tied or not self._model.additive or self._model.structure.has_hidden_layers:
+        constraints, model, structure = self.problem.constraints, self._model, self._model.structure
+        if constraints.groups or constraints.derived or constraints.clocks or structure.has_hidden_layers:
             return {}
-        rows, codes = [], []
-        for own in options:
-            target, side = self._targets[own.row], -int(goal.toward[own.row] < 0)
-            if (found := cheapest_sum(own, target.weights[side, 0], target.least[side], gap)) is not None:
-                rows.append(own.row)
-                codes.append(found)
-        found_by_row = zip(rows, judged(self.problem, np.array(rows), np.array(codes)), strict=True)
-        return {row: BoundedAnswer(own, own.cost * (1 - gap)) for row, own in found_by_row if own.valid and own.copied}
+        only_trees = len(structure.trees.roots) and not (structure.offsets.any() or structure.slopes.any())
+        if not model.additive and not (only_trees and self._targets[0].alternatives == 1):
+            return {}
+        solve, gap = self._by_knapsack if model.additive else self._by_boxes, max(self._gap, LEAST_GAP)
+        return {own.row: solve(own, gap) for own in options if own.has_candidates}
+
+    def _by_knapsack(self, options: RowOptions, gap: float) -> tuple[Array | None, float]:
+        """It heeds only the nearer end of the target."""
+        target, side = self._targets[options.row], -int(self.problem.goal.toward[options.row] < 0)
+        return cheapest_sum(options, target.weights[side, 0], target.least[side], gap)
+
+    def _by_boxes(self, options: RowOptions, gap: float) -> tuple[Array | None, float]:
+        search, start = BoxSearch(options, self._targets[options.row], gap), time.time()
+        search.run(self._deadline(options.row))
+        self._spent[options.row] = time.time() - start
+        return search.best, search.bound
 
     def _starts(self, rows: Array, n: int, on_copy: bool) -> dict[int, list[Candidate]]:
         """The heuristic's answers for each of the rows, or else its nearest miss."""
@@ -102,12 +122,13 @@ class ExactSearch:
                 starts[row] += [candidate] if candidate.permitted else []
         return starts
 
-    def _prove(self, options: RowOptions, known: list[Candidate], first: BoundedAnswer | None, n: int) -> _Findings:
+    def _prove(self, options: RowOptions, known: list[Candidate], first: BoundedAnswer, n: int) -> _Findings:
+        known = [first.candidate, *known] if first.candidate and first.candidate.permitted else known
         if not all(candidate.copied for candidate in known):
             raise CopyIsWrong
         row, answers = options.row, list[BoundedAnswer]()
         prover = self._prover(options, [candidate for candidate in known if candidate.valid])
-        answer, earlier = first or prover.cheapest(), []
+        answer, earlier = prover.cheapest(bound=first.bound), []
         while answer.candidate is not None:
             answers.append(answer._replace(candidate=(plain := self._without_idle_changes(row, answer.candidate))))
             if len(answers) == n:

@@ -21,6 +21,7 @@ from elsewise.models.goal import Goal
 
 CURE = 'Use method="nearest", which searches for the smallest change without a proof.'
 _FARTHEST = np.float64(1e100).view(np.int64)  # no score comes near it, and no stage overflows to NaN on it
+_TRIALS = 256  # scores that are tried at once in the search for a threshold
 _MOST_UNITS = 1_000
 _SINGLE = 2 * float(np.finfo(np.float32).eps)
 
@@ -201,28 +202,32 @@ def _rounding(model: CompiledModel) -> float:
 
 
 def _is_past(model: CompiledModel, way: float, bounds: Array, scores: Array) -> Array:
-    return way * model.outputs_of_scores(scores)[:, 0] >= way * bounds - _rounding(model) * np.abs(bounds)
+    values = model.outputs_of_scores(scores.reshape(-1, 1)).reshape(scores.shape)
+    return way * values >= way * bounds - _rounding(model) * np.abs(bounds)
 
 
 def _is_class(model: CompiledModel, goal: Goal, scores: Array) -> Array:
-    outputs, position = model.outputs_of_scores(scores), goal.wanted.argmax(axis=1)
+    outputs = model.outputs_of_scores(scores.reshape(-1, 1))
+    lines, position = np.arange(scores.size), np.tile(goal.wanted.argmax(axis=1), len(scores))
     if isinstance(goal.target, Probability):
-        return outputs[np.arange(len(scores)), position] >= goal.target.at_least - _rounding(model)
+        return (outputs[lines, position] >= goal.target.at_least - _rounding(model)).reshape(scores.shape)
     if model.structure.single_precision:
-        outputs[np.arange(len(scores)), position] += _rounding(model)
-    return model.decisions(outputs) == position
+        outputs[lines, position] += _rounding(model)
+    return np.asarray(model.decisions(outputs) == position).reshape(scores.shape)
 
 
 def _thresholds(passes: Callable[[Array], Array], way: Array) -> Array:
-    """For each row, the least value of `way` × score that passes."""
+    """For each row, the least value of `way` × score that passes. `passes` takes scores as (trials, rows)."""
 
     def number(ranks: Array) -> Array:  # floats are in the order of their bits
         return np.copysign(np.abs(ranks).view(np.float64), ranks)
 
     low, high = np.full(len(way), -_FARTHEST), np.full(len(way), _FARTHEST)
-    always, ever = (passes((way * number(end))[:, None]) for end in (low, high))
+    always, ever = passes(way * number(np.array([low, high])))
+    parts = max(_TRIALS // len(way), 2)
     while (high > low + 1).any():
-        middle = (low >> 1) + (high >> 1) + (low & high & 1)
-        passed = passes((way * number(middle))[:, None])
-        low, high = np.where(passed, low, middle), np.where(passed, middle, high)
+        trials = np.minimum(low + np.arange(1, parts)[:, None] * np.maximum(high // parts - low // parts - 1, 1), high)
+        passed = passes(way * number(trials))
+        high = np.where(passed, trials, high).min(axis=0)
+        low = np.where(trials < high, trials, low).max(axis=0)
     return np.where(always, -np.inf, np.where(ever, number(high), np.inf))
