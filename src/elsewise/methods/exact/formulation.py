@@ -60,6 +60,8 @@ class RowOptions:
         own, numeric = self.space.bounds.rows[self.row, column], constraints.numeric[column]
         weight, scale = constraints.domain.weights_at(column, near), constraints.schema.scale[column]
         size = np.where(differs(near, own), np.where(numeric, np.abs(near - own) / scale, 1.0), 0.0)
+        for window, whole in zip(constraints.clocks.windows, constraints.clocks.window_sizes, strict=True):
+            size[(column == window) & (size > 0)] = whole
         return weight * size, weight * np.abs(step) / scale
 
     @cached_property
