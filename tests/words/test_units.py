@@ -79,3 +79,8 @@ def test_one_is_singular(template, language, one):
     unit = Unit.parse(template, Language(language))
     assert unit.write(1.0) == one
     assert unit.write(2.0) == template.split("|")[-1].format(2)
+
+
+def test_a_percentage_keeps_its_last_digit():
+    value = 7.123456789012347
+    assert Unit.parse("{:.1%}").write(value, value, value) == "712.3456789012347%"

@@ -85,6 +85,11 @@ class Result(ResultTables):
         - `shortfall`: what the row's value costs it, in log odds or in the prediction's units.
         - `changeable`: `"alone"` if some permitted value of it meets the target, `"jointly"` if it may change but is
           not enough, and `"no"` if it is fixed.
+    first_rows : table or None
+        In a follow-up, the rows as they were at the first visit.
+    progress : pandas.DataFrame or None
+        In a follow-up, one line per step of the earlier option, with `row`, `feature`, the values as in `changes`, and
+        whether it is `done`.
     run : dict
         The record of the call, in values that JSON can hold: `version`, `time`, `seed`, `method`, `settings`, `target`,
         `n`, `constraints`, `categorical`, `measure`, `model`, `data`, `laws`, `glossary` and `cost`. `assumed` holds

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import lru_cache
 from string import Formatter
 
@@ -104,6 +105,9 @@ class Unit:
             whole = value.is_integer() and abs(value) < 1e15
             flags = "" if self.holds_years and whole and int(value) in _YEARS else self.flags
             digits = format(int(value) if whole else value, flags)
+        elif self.kind == "%":  # a float loses its last digit when it is multiplied by 100, and a Decimal has no "_"
+            digits = format(Decimal(repr(float(value))), f"{self.flags.replace('_', ',')}.{self.precision + extra}%")
+            digits = digits.replace(",", "_") if "_" in self.flags else digits
         else:
             digits = format(value, f"{self.flags}.{self.precision + extra}{self.kind}")
         if self.singular is not None and digits.strip(" +-") == "1":
