@@ -47,6 +47,21 @@ def explainer():
     return explainer_of(glossary=GLOSSARY)
 
 
+@cache
+def first_visit():
+    """A0 is told to reach an income of 4,001, and can add 1,200 at most."""
+    limits = ew.Constraints(mutable=["income"], moves={"income": (0, 1200)})
+    made = explainer_of(constraints=limits, glossary=GLOSSARY)
+    return made, made.explain(DATA.head(3), "good")
+
+
+@cache
+def returning_app():
+    """A0 is back, with an income of 3,600."""
+    made, earlier = first_visit()
+    return ew.serve.app(made, rows=DATA.assign(income=DATA.income.mask(DATA.index == "A0", 3600)), earlier=earlier)
+
+
 class Gate:
     """The same model, which holds up any call with an age of 99 until it is opened, and fails on an age of 98."""
 

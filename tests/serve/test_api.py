@@ -48,6 +48,15 @@ def test_answers_are_the_librarys(client):
     )
 
 
+def test_reasons_are_the_models_terms_and_an_answer_has_every_column(client):
+    (line,) = explained(client, reasons=4)
+    shortfalls = {reason["feature"]: reason["shortfall"] for reason in line["reasons"]}
+    assert shortfalls["income"] == pytest.approx((DATA.income[merit(DATA) > 0].mean() - ROW["income"]) / 1000, rel=0.1)
+    assert list(shortfalls.values()) == sorted(shortfalls.values(), reverse=True)
+    assert {"ranges_proved", "possible"} < set(line["answers"][0]["summary"])
+    assert explained(client)[0]["reasons"] == []
+
+
 def test_sentences_use_the_glossary(client):
     (answer,) = explained(client, constraints={"immutable": ["loan", "degree"]})[0]["answers"]
     assert answer["row"] == ROW | {"income": answer["row"]["income"]}

@@ -7,7 +7,7 @@ from schemathesis import GenerationMode
 from schemathesis.specs.openapi.checks import positive_data_acceptance
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model could not score")
-ROUTES = ["predict", "explain", "diagnose", "what-if", "turning-points", "letter", "find"]
+ROUTES = ["predict", "explain", "options", "diagnose", "what-if", "turning-points", "letter", "find"]
 OPERATIONS = [("GET", "/healthz"), ("GET", "/api/schema"), *(("POST", f"/api/{route}") for route in ROUTES)]
 CASES = [
     (method, path, mode)

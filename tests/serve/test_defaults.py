@@ -60,9 +60,11 @@ def test_a_request_lifts_no_assumed_limit(client, asked):
 
 def test_the_page_is_told_of_assumed_limits_and_words_them(client):
     described = columns(client)
-    assert described["gender"]["constraints"] == {"immutable": True} and described["age"]["notes"] == ["can only rise"]
+    assert (
+        described["gender"]["constraints"] == {"immutable": True} and described["age"]["notes"] == "It can only rise."
+    )
     edit = {"row": ROW, "edited": ROW | {"gender": "male", "age": 25}}
-    assert client.post("/api/what-if", json=edit).json()["broken"] == ["Age can only rise.", "Gender cannot change."]
+    assert client.post("/api/what-if", json=edit).json()["broken"] == ["Gender cannot change.", "Age can only rise."]
     assert client.post("/api/letter", json=edit).status_code == 422
     (age,) = client.post("/api/turning-points", json={"row": ROW, "features": ["age"]}).json()["features"]
     assert (age["least"], age["most"]) == (60, None)
@@ -72,12 +74,12 @@ def test_what_mutable_leaves_out_is_locked():
     client = served(mutable=["gender", "salary"])
     locked = {name for name, column in columns(client).items() if column["constraints"].get("immutable")}
     assert locked == {"age", "cars", "trade", "account"}
-    asked = {"rows": [ROW], "constraints": {"immutable": ["gender"]}}
-    assert client.post("/api/diagnose", json=asked).json()["rows"][0]["row"] == ROW | {"gender": "male"}
+    asked = {"row": ROW, "constraints": {"immutable": ["gender"]}}
+    assert client.post("/api/diagnose", json=asked).json()["row"] == ROW | {"gender": "male"}
 
 
 def test_no_reply_holds_what_few_others_have(client):
-    stuck = {"rows": [ROW], "constraints": {"immutable": ["cars"]}}
+    stuck = {"constraints": {"immutable": ["cars"]}}
     turns = client.post("/api/turning-points", json={"row": ROW, "features": list(ROW)})
     refused = [
         client.post("/api/predict", json={"rows": [ROW | bad]}) for bad in ({"trade": "li0n tamer"}, {"account": "x"})
@@ -88,7 +90,8 @@ def test_no_reply_holds_what_few_others_have(client):
         turns,
         *refused,
         *others,
-        *(client.post(f"/api/{way}", json=stuck) for way in ("explain", "diagnose")),
+        client.post("/api/explain", json=stuck | {"rows": [ROW], "reasons": 4}),
+        *(client.post(f"/api/{way}", json=stuck | {"row": ROW}) for way in ("options", "diagnose")),
     ):
         assert not [secret for secret in SECRETS if secret in reply.text], reply.url
     described = columns(client)

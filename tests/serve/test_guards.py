@@ -62,7 +62,7 @@ def test_with_a_token_all_data_needs_it(locked, prefix):
     client = TestClient(host)
     paths = client.get(f"{prefix}/openapi.json", headers=BEARER).json()["paths"]
     guarded = [(method, path) for path in paths for method in paths[path] if path != "/healthz"]
-    assert len(guarded) == 8
+    assert len(guarded) == 9
     for method, path in [*guarded, ("get", "/openapi.json")]:
         for wrong in ("", "Bearer", f"Bearer {TOKEN}x", f"Basic {TOKEN}", "Bearer é".encode()):
             assert (

@@ -23,9 +23,9 @@ def turns(client, row, features, edited=None):
 
 def test_the_distance_from_the_target_follows_an_edit(client):
     reply = post(client, "what-if", row=ROW, edited=ROW | {"income": 5000})
-    assert (reply["before"]["outcome"], reply["after"]["outcome"]) == ("refused", "approved")
+    assert (reply["before"]["outcome"], reply["after"]["outcome"]) == ("Refused", "Approved")
     assert reply["after"]["value"] == pytest.approx(expit(0.9995))
-    assert reply["before"]["distance"] == "The probability of 'approved' is 27%: 23 points below the 50% needed."
+    assert reply["before"]["distance"] == "Probability of approved: 27%. That is 23 points below the 50% needed."
     assert (reply["broken"], reply["unlikely"]) == ([], [])
 
 
@@ -41,13 +41,13 @@ def test_among_several_classes_the_distance_is_from_the_likeliest_other():
 
     made = ew.Explainer(ew.Model(shares, output="proba", classes=["a", "b", "c"]), DATA)
     reply = post(TestClient(ew.serve.app(made, "a")), "what-if", row=ROW | {"income": 0.4 * DATA.income.max()})
-    assert reply["before"]["distance"].endswith("is 20%: 40 points below the 60% of the likeliest other outcome.")
+    assert reply["before"]["distance"].endswith("20%. That is 40 points below the 60% of the likeliest other outcome.")
 
 
 def test_an_edit_does_not_move_a_target_that_depends_on_the_row():
     client = TestClient(ew.serve.app(explainer()))
     reply = post(client, "what-if", row=ROW, edited=ROW | {"income": 5000})
-    assert (reply["goal"], reply["after"]["meets_target"]) == ("'approved'", True)
+    assert (reply["goal"], reply["after"]["meets_target"]) == ("approved", True)
 
 
 def test_turning_points_are_exact_at_the_columns_precision(client):
@@ -115,7 +115,7 @@ def test_broken_constraints_are_worded(client):
         "Age cannot change.",
         "Degree can only rise.",
         "Monthly income must be at most $3,500.",
-        "The rule “loan <= 2 * monthly income” is broken.",
+        "The rule loan <= 2 * monthly income must hold.",
     }
 
 
@@ -145,20 +145,20 @@ def test_derived_columns_follow_an_edit(workshop):
     client, row = workshop
     reply = post(client, "what-if", row=row, edited=row | {"width": 40})
     assert (reply["row"]["area"], reply["broken"]) == (400, [])
-    assert reply["after"]["distance"] == "The prediction is 400: 95 above the 305 allowed."
+    assert reply["after"]["distance"] == "Prediction: 400. That is 95 above the 305 allowed."
     assert turns(client, row, ["width", "site"]) == {"width": [[20, 30]], "site": ["site_north"]}
 
 
 def test_an_edit_that_breaks_a_law_says_so(workshop):
     client, row = workshop
     (sentence,) = post(client, "what-if", row=row, edited=row | {"mean_part": 30})["unlikely"]
-    assert "mean_part" in sentence
-    assert "largest_part" in sentence
+    assert "mean part" in sentence
+    assert "largest part" in sentence
 
 
 def test_the_requests_own_limit_is_loosened_first(client):
     wishes = {"immutable": ["loan", "degree", "term"], "ranges": {"income": [None, 3500]}}
-    (obstacle,) = post(client, "diagnose", rows=[ROW], constraints=wishes)["rows"]
+    obstacle = post(client, "diagnose", row=ROW, constraints=wishes)
     assert obstacle["broken"] == []
     assert post(client, "predict", rows=[obstacle["row"]])["rows"][0]["meets_target"]
     assert obstacle["row"]["age"] == ROW["age"]
@@ -167,14 +167,25 @@ def test_the_requests_own_limit_is_loosened_first(client):
 def test_a_limit_of_the_server_is_named_when_nothing_else_helps():
     model = ew.Model(lambda rows: rows["age"] >= 50, output="label")
     client = TestClient(ew.serve.app(ew.Explainer(model, DATA, constraints=ew.Constraints(immutable="age")), True))
-    blocked, met = post(client, "diagnose", rows=[ROW, ROW | {"age": 60}], constraints={"immutable": ["loan"]})["rows"]
+    blocked, met = (
+        post(client, "diagnose", row=ROW | {"age": age}, constraints={"immutable": ["loan"]}) for age in (40, 60)
+    )
     assert blocked == {"row": ROW | {"age": 50}, "broken": ["Age cannot change."]}
     assert met == {"row": None, "broken": []}
 
 
+def test_a_blank_is_held_where_it_is():
+    data = DATA.assign(loan=DATA.loan.mask(DATA.age > 50))
+    client = TestClient(
+        ew.serve.app(ew.Explainer(lambda rows: rows["income"].to_numpy(float), data), ew.Range(4000, None))
+    )
+    found = post(client, "turning-points", row=ROW | {"loan": None}, features=["income", "loan"])["features"]
+    assert [turn["held"] for turn in found] == [False, True]
+
+
 def test_only_a_plan_that_works_is_printed(client):
-    page = post(client, "letter", row=ROW, edited=ROW | {"income": 4750}, id="<i>A7</i>")["html"]
+    page = post(client, "letter", row=ROW, edited=ROW | {"income": 4750}, id="A0")["html"]
     assert "$4,750" in page
-    assert "Applicant <bdi>&lt;i&gt;A7" in page
+    assert "A0" in page and "Monthly income: $3,000" in page and "corrected" not in page
     for edited in (ROW | {"income": 4000}, ROW | {"income": 4750, "age": 41}):
         assert client.post("/api/letter", json={"row": ROW, "edited": edited}).status_code == 422

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 __all__ = ["app"]
 
 
-def app(explainer: "Explainer", target: Target = None, *, rows: Any = None, token: str | None = None) -> "FastAPI":
+def app(
+    explainer: "Explainer", target: Target = None, *, rows: Any = None, token: str | None = None, earlier: Any = None
+) -> "FastAPI":
     """Make the ASGI app that serves an explainer, to run with uvicorn or to mount in your own service.
 
     The explainer's model is called from several threads at once. The manual's page on serving gives the routes, the
@@ -30,6 +32,9 @@ def app(explainer: "Explainer", target: Target = None, *, rows: Any = None, toke
     token : str, optional
         The secret that every request for data must send as `Authorization: Bearer`. Without one, the app answers only
         on loopback. Only the command reads `ELSEWISE_TOKEN`.
+    earlier : Result or path, optional
+        Advice that was given before, as `Explainer.follow_up` takes it. For a case with an ID that it holds, the page
+        shows how far the person has come, and follows that advice up. `target` and `rows` then default to its own.
 
     Returns
     -------
@@ -56,4 +61,4 @@ def app(explainer: "Explainer", target: Target = None, *, rows: Any = None, toke
     from elsewise.serve.routes import application
     from elsewise.serve.service import Service
 
-    return application(Service(engine_of(explainer), target, rows), token)
+    return application(Service(engine_of(explainer), target, rows, earlier), token)

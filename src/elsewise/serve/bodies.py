@@ -9,7 +9,7 @@ from typing_extensions import TypedDict  # pydantic refuses the standard one bef
 from elsewise.constraints.declaration import Declaration
 from elsewise.constraints.spec import DECLARATIONS
 from elsewise.core.errors import suggestion
-from elsewise.serve import limits
+from elsewise.serve import limits, replies
 from elsewise.serve.cells import JsonColumns
 
 _STRICT = ConfigDict(strict=True, extra="forbid")
@@ -32,19 +32,22 @@ def request_types(cells: JsonColumns, other_columns: Iterable[str]) -> dict[str,
     row = _record("Row", columns, dict.fromkeys(other_columns, Any))
     stated = _record("Constraints", {}, {name: _field_type(declared) for name, declared in DECLARATIONS.items()})
     constraints = {"constraints": (stated | None, None)}
-    edited = {"row": (row, ...), "edited": (row | None, None)}
     text = Annotated[str, Field(max_length=_LONGEST_TEXT)]
+    case = {"id": (text | None, None), "row": (row, ...)} | constraints
+    edited = case | {"edited": (row | None, None)}
+    counts = {"n": (int, Field(1, ge=1, le=limits.ANSWERS)), "reasons": (int, Field(0, ge=0, le=limits.REASONS))}
 
     def rows(most: int) -> dict[str, Any]:
         return {"rows": (Annotated[list[row], Field(min_length=1, max_length=most), FailFast()], ...)}  # type: ignore[valid-type]
 
     fields: dict[str, dict[str, Any]] = {
         "predict": rows(limits.ROWS_TO_PREDICT),
-        "explain": rows(limits.ROWS_TO_EXPLAIN) | {"n": (int, Field(1, ge=1, le=limits.ANSWERS))} | constraints,
-        "diagnose": rows(limits.ROWS_TO_EXPLAIN) | constraints,
-        "what-if": edited | constraints,
-        "turning-points": edited | constraints | {"features": (list[str], Field(max_length=limits.FEATURES))},
-        "letter": edited | constraints | {"id": (text | None, None)},
+        "explain": rows(limits.ROWS_TO_EXPLAIN) | counts | constraints,
+        "options": case,
+        "diagnose": case,
+        "what-if": edited,
+        "turning-points": edited | {"features": (list[str], Field(max_length=limits.FEATURES))},
+        "letter": edited,
         "find": {"id": (text, ...)},
     }
     return {
@@ -69,7 +72,14 @@ def _field_type(declaration: Declaration) -> Any:
     return Annotated[whole, Field(max_length=limits.RULES)] if declaration.holds == "formula" else whole
 
 
-def faults_in_words(faults: Sequence[Any], keys: Sequence[str]) -> str:
+def refusal(faults: Sequence[Any], keys: Sequence[str]) -> replies.Refusal:
+    """With the column, if the first fault is in a cell."""
+    detail, (_, *place) = _faults_in_words(faults, keys), faults[0]["loc"]
+    is_cell = faults[0]["type"] == "value_error" and len(place) > 1 and place[-1] in keys
+    return {"detail": detail, "column": place[-1]} if is_cell else {"detail": detail}
+
+
+def _faults_in_words(faults: Sequence[Any], keys: Sequence[str]) -> str:
     """pydantic's errors as sentences. Its own form repeats the input, which may be large or hold NaN."""
     first = faults[0]
     if first["type"] == "json_invalid":

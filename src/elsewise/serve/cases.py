@@ -1,11 +1,9 @@
 """Finds one of the served rows by its ID."""
 
 from bisect import bisect_left
-from collections import Counter
 
 import numpy as np
 
-from elsewise.presentation.phrasing import row_name
 from elsewise.serve import replies
 from elsewise.serve.service import Service
 
@@ -14,14 +12,10 @@ _ROWS_FOR_EXAMPLES = 500
 
 
 class Cases:
-    """An ID matches whatever its case, unless another matches exactly. One that repeats is numbered: "A7 (2)"."""
+    """An ID matches whatever its case, unless another matches exactly."""
 
     def __init__(self, service: Service) -> None:
-        self._service, seen = service, Counter[str]()
-        self._positions: dict[str, int] = {}
-        for position, label in enumerate([] if service.cases is None else service.cases.index):
-            seen[name := row_name(label).strip()] += 1
-            self._positions[name if seen[name] == 1 else f"{name} ({seen[name]})"] = position
+        self._service, self._positions = service, service.positions
         self._sorted = sorted(self._positions, key=str.casefold)
         self._examples = self._missing_the_target() if self._positions else []
 
@@ -31,15 +25,10 @@ class Cases:
         alike = [name for name in self._sorted[start : start + _MOST_IDS] if name.casefold().startswith(wanted)]
         name = id if id in self._positions else next((name for name in alike if name.casefold() == wanted), None)
         service = self._service
-        if name is None or service.cases is None:
+        if (case := service.case(name)) is None:
             return {"id": None, "title": None, "row": None, "ids": alike if wanted else self._examples}
-        row = service.cases.iloc[[self._positions[name]]]
-        return {
-            "id": name,
-            "title": f"{service.phrasing.row_noun(row.index)} {name}",
-            "row": service.cells.row(service.schema, service.schema.encode(row, "rows")[1][0]),
-            "ids": alike,
-        }
+        title = f"{service.phrasing.row_noun(case.index)} {name}"
+        return {"id": name, "title": title, "row": service.as_row(case), "ids": alike}
 
     def _missing_the_target(self) -> list[str]:
         service = self._service

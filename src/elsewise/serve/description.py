@@ -5,11 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from elsewise.constraints.assumptions import as_entries
+from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.constraints.limits import limits_on
+from elsewise.constraints.spec import DECLARATIONS
 from elsewise.core.arrays import Array
 from elsewise.core.text import capitalised
 from elsewise.data.disclosure import rounded_limit
+from elsewise.presentation.limits import predicate
+from elsewise.presentation.units import Unit
 from elsewise.results.record import plain
-from elsewise.serve import limits, replies, words
+from elsewise.serve import limits, replies
 from elsewise.serve.cells import JsonColumn
 from elsewise.serve.service import Service
 
@@ -32,31 +38,43 @@ def describe(service: Service) -> replies.Description:
 
 
 def _feature(service: Service, name: Hashable, levels: list[Any]) -> replies.FeatureEntry:
-    phrasing, stated = service.phrasing, words.constraints_on(service.constraints, name)
-    notes = (
-        words.limit(phrasing, name, field, entry) for field, entry in stated.items() if (field, entry) != ("steps", 1)
-    )
+    phrasing = service.phrasing
+    found = [limit for limit in limits_on(service.constraints, name) if (limit.kind, limit.entry) != ("steps", 1)]
+    notes = dict.fromkeys(filter(None, (predicate(phrasing, limit) for limit in found)))
     return {
         "name": str(name),
-        "label": capitalised(words.label(phrasing, name)),
-        "constraints": plain(stated),
-        "notes": [note for note in notes if note],
+        "label": capitalised(phrasing.name(name)),
+        "constraints": plain(_constraints_on(service.constraints, name)),
+        "notes": service.say("It {limits}.", limits=service.language.listed(list(notes))) if notes else "",
         "level_names": [phrasing.level(name, level) for level in levels],
     }
 
 
+def _constraints_on(constraints: CompiledConstraints, name: Hashable) -> dict[str, Any]:
+    """By field, the entries about one column or group, stated or assumed. One that only lists it is True."""
+    spec, position = constraints.spec, constraints.schema.positions.get(name)
+    assumed = as_entries([item for item in constraints.assumed if item.column == name], constraints.schema)
+    assumed.pop("order", None)  # it may hold a rare category
+    found = {}
+    for field, declaration in DECLARATIONS.items():
+        for entries in filter(None, [assumed.get(field), getattr(spec, field)]):
+            if declaration.form == "by column" and name in entries:
+                found[field] = entries[name]
+            elif declaration.form == "list" and declaration.holds == "column" and name in entries:
+                found[field] = True
+    if position is not None and constraints.domain.immutable[position] and spec.mutable is not None:
+        found["immutable"] = True
+    return found
+
+
 def _column(service: Service, cell: JsonColumn, codes: Array) -> replies.ColumnEntry:
-    column, spec, unit = (
-        service.constraints.schema.columns[service.schema.positions[cell.column.name]],
-        service.constraints.spec,
-        service.phrasing.unit(cell.column.name),
-    )
+    column = service.constraints.schema.columns[service.schema.positions[cell.column.name]]
+    spec = service.constraints.spec
     is_number, special = column.kind == "number", column.special if column.kind == "number" else ()
     levels = [cell.write(code) for code in special] if is_number else cell.levels
     if column.name in spec.order:
         levels = list(dict.fromkeys([*map(cell.write, spec.order[column.name]), *levels]))
     values = cell.public[np.isin(cell.public, column.values)] if is_number and column.values is not None else ()
-    is_share = unit.kind == "%"
     return {
         **_feature(service, column.name, levels),
         "kind": column.kind,
@@ -68,7 +86,21 @@ def _column(service: Service, cell: JsonColumn, codes: Array) -> replies.ColumnE
         "levels": levels,
         "has_blanks": bool(np.isnan(codes).any()),
         "typical": _typical(cell, codes[~np.isnan(codes) & ~np.isin(codes, special)]),
-        "unit": {"before": unit.before, "after": "%" * is_share + unit.after, "factor": 100 if is_share else 1},
+        "blank_name": service.phrasing.level(column.name, None),
+        "holds_numbers": is_number or column.levels.dtype.kind in "iuf",
+        "unit": _unit(service.phrasing.unit(column.name)),
+    }
+
+
+def _unit(unit: Unit) -> replies.UnitEntry:
+    sign = "%" * (unit.kind == "%")
+    return {
+        "before": unit.before,
+        "after": sign + unit.after,
+        "singular": sign + (unit.singular or unit).after,
+        "factor": 100 if sign else 1,
+        "decimals": unit.precision if unit.kind in ("f", "%") else None,
+        "grouped": "," in unit.flags and not unit.holds_years,
     }
 
 

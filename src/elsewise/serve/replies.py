@@ -1,15 +1,34 @@
 """The types of the replies, as the OpenAPI document gives them."""
 
-from typing import Any, Literal
+from collections.abc import Hashable
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic refuses the standard one before Python 3.12
 
+from elsewise.results.schema import COLUMNS
+
 Value = bool | int | float | str | None
 Row = dict[str, Value]
+KEYS = ("row", "rank")  # of the tables' lines; a reply has their order in place of these
+
+
+def _line_of(table: str, name: str) -> Any:
+    """The type of a line of one of a result's tables. A name is text, and a blank or an infinite number is null."""
+    define: Any = TypedDict  # mypy takes a direct call for a declaration, which needs literals
+    as_json = {float: float | None, Hashable: str}
+    return define(name, {key: as_json.get(kind, kind) for key, kind in COLUMNS[table].items() if key not in KEYS})
+
+
+ChangeEntry: Any = _line_of("changes", "ChangeEntry")
+SummaryEntry: Any = _line_of("summary", "SummaryEntry")
+ReasonEntry: Any = _line_of("reasons", "ReasonEntry")
 
 
 class Refusal(TypedDict):
+    """`column` is the one whose value cannot be read, if that is the cause."""
+
     detail: str
+    column: NotRequired[str]
 
 
 class Prediction(TypedDict):
@@ -24,29 +43,13 @@ class PredictionList(TypedDict):
     rows: list[Prediction]
 
 
-class ChangeEntry(TypedDict):
-    """A line of `Result.changes`. A blank or an infinite number is null."""
-
-    feature: str
-    old: str
-    new: str
-    old_number: float | None
-    new_number: float | None
-    effect: float | None
-    coherent: bool
-    needed: bool
-    works_from: float | None
-    works_to: float | None
-    open_ended: bool
-
-
 class AnswerEntry(TypedDict):
     """`summary` and `details` are its lines in the tables of those names."""
 
     row: Row
     changes: list[ChangeEntry]
     text: str
-    summary: Row
+    summary: SummaryEntry
     details: dict[str, Any]
 
 
@@ -55,10 +58,47 @@ class Explanation(TypedDict):
     cause: str
     reason: str
     answers: list[AnswerEntry]
+    reasons: list[ReasonEntry]
 
 
 class Explanations(TypedDict):
     rows: list[Explanation]
+
+
+class WordedReason(TypedDict):
+    text: str
+    feature: str
+    changeable: str
+
+
+class Option(TypedDict):
+    """An answer as a letter words it."""
+
+    row: Row
+    features: list[str]
+    steps: list[str]
+    notes: str
+
+
+class ProgressStep(TypedDict):
+    """A step of an earlier plan, the `share` of it that is done, and where the person has `reached`, in words."""
+
+    text: str
+    share: float
+    reached: str
+
+
+class Progress(TypedDict):
+    text: str
+    steps: list[ProgressStep]
+
+
+class Options(TypedDict):
+    status: str
+    cause: str
+    reasons: list[WordedReason]
+    options: list[Option]
+    progress: Progress | None
 
 
 class Obstacle(TypedDict):
@@ -68,8 +108,12 @@ class Obstacle(TypedDict):
     broken: list[str]
 
 
-class Obstacles(TypedDict):
-    rows: list[Obstacle]
+class Part(TypedDict):
+    """A part of a policy. A formula has its `rule` in words."""
+
+    label: str
+    rule: str
+    passed: bool
 
 
 class Standing(Prediction):
@@ -80,6 +124,7 @@ class Standing(Prediction):
     outcome: str
     value_text: str
     distance: str
+    parts: list[Part]
 
 
 class WhatIf(TypedDict):
@@ -97,7 +142,8 @@ class WhatIf(TypedDict):
 class Turn(TypedDict):
     """Where one feature meets the target: a number's `zones` between `low` and `high`, or a category's `levels`.
 
-    The constraints keep a number from `least` to `most`, where null is an open end, and rule out the `closed` levels.
+    The constraints keep a number from `least` to `most`, where null is an open end, or have it `held` as it is.
+    They rule out the `closed` levels.
     """
 
     name: str
@@ -107,6 +153,7 @@ class Turn(TypedDict):
     levels: list[Value]
     least: float | None
     most: float | None
+    held: bool
     closed: list[Value]
 
 
@@ -128,11 +175,14 @@ class Found(TypedDict):
 
 
 class UnitEntry(TypedDict):
-    """A value is shown times `factor`, between two texts."""
+    """A value is shown times `factor`, between two texts, of which the second is `singular` for 1."""
 
     before: str
     after: str
+    singular: str
     factor: float
+    decimals: int | None
+    grouped: bool
 
 
 class FeatureEntry(TypedDict):
@@ -141,7 +191,7 @@ class FeatureEntry(TypedDict):
     name: str
     label: str
     constraints: dict[str, Any]
-    notes: list[str]
+    notes: str
     level_names: list[str]
 
 
@@ -159,6 +209,8 @@ class ColumnEntry(FeatureEntry):
     values: list[float] | None
     levels: list[Value]
     has_blanks: bool
+    blank_name: str
+    holds_numbers: bool
     typical: Value
     unit: UnitEntry
 

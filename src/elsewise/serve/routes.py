@@ -10,22 +10,25 @@ from typing import Any
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
+from jinja2 import Template
 from starlette.exceptions import HTTPException
 
 from elsewise.core.version import VERSION
+from elsewise.presentation.language import Language
 from elsewise.presentation.letter import STYLE
-from elsewise.serve import answers, replies
-from elsewise.serve.bodies import faults_in_words, request_types
+from elsewise.serve import answers, options, replies
+from elsewise.serve.bodies import refusal, request_types
 from elsewise.serve.cases import Cases
 from elsewise.serve.description import describe
 from elsewise.serve.guards import Guards, Reply
+from elsewise.serve.messages import as_script
 from elsewise.serve.queues import HUNG, WorkQueue
 from elsewise.serve.service import Service
 from elsewise.serve.turning_points import turning_points
 from elsewise.serve.what_if import letter, what_if
 
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-# The one inline style is that of the person's page, which is shown in a frame.
+# The one inline style is that of the person's page, which is shown before it is printed.
 _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; "
     f"frame-ancestors 'none'; style-src 'self' 'sha256-{b64encode(sha256(STYLE.encode()).digest()).decode()}'"
@@ -55,13 +58,13 @@ def application(service: Service, token: str | None) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return Reply({"detail": faults_in_words(error.errors(), list(service.cells.by_key))}, 422)
+        return Reply(refusal(error.errors(), list(service.cells.by_key)), 422)
 
     @app.exception_handler(400)  # FastAPI's, for a body that is not UTF-8 or is nested without end
     async def unreadable(request: Request, error: HTTPException) -> Response:
         return Reply({"detail": "The body cannot be read as JSON in UTF-8."}, 422)
 
-    app.add_middleware(Guards, token=token, open_paths={"/healthz", *_add_page(app)}, policy=_POLICY)
+    app.add_middleware(Guards, token=token, open_paths={"/healthz", *_add_page(app, service.language)}, policy=_POLICY)
     return app
 
 
@@ -87,7 +90,8 @@ def _api(service: Service, searches: WorkQueue, predictions: WorkQueue) -> APIRo
     add("predict", "The model's decisions", predictions, service.predict, replies.PredictionList)
     for route, summary, queue, work, reply in (
         ("explain", "What would have to change", searches, answers.explain, replies.Explanations),
-        ("diagnose", "What stands in the way of an answer", searches, answers.diagnose, replies.Obstacles),
+        ("options", "A case's reasons and options, in words", searches, options.options, replies.Options),
+        ("diagnose", "What stands in the way of an answer", searches, options.diagnose, replies.Obstacle),
         ("what-if", "The decision on an edited row, and what it breaks", predictions, what_if, replies.WhatIf),
         ("turning-points", "Where each feature meets the target", predictions, turning_points, replies.Turns),
         ("letter", "An edited row as a page for the person", predictions, letter, replies.Letter),
@@ -97,12 +101,17 @@ def _api(service: Service, searches: WorkQueue, predictions: WorkQueue) -> APIRo
     return router
 
 
-def _add_page(app: FastAPI) -> list[str]:
+def _add_page(app: FastAPI, language: Language) -> list[str]:
     """Each file is read now and has a route of its own, so no request names a file. Returns their paths."""
+    texts = {file.name: file.read_text(encoding="utf-8") for file in (files(__package__) / "page").iterdir()}
+    texts["index.html"] = Template(texts["index.html"], autoescape=True).render(
+        say=language.say, language=language.code
+    )
+    texts["catalogue.js"] = as_script(language)
     paths = []
-    for file in (files(__package__) / "page").iterdir():
-        paths.append("/" if file.name == "index.html" else f"/page/{file.name}")
-        app.add_route(paths[-1], _constant(file.read_bytes(), _MEDIA_TYPES[file.name.rpartition(".")[2]]))
+    for name, text in texts.items():
+        paths.append("/" if name == "index.html" else f"/page/{name}")
+        app.add_route(paths[-1], _constant(text.encode(), _MEDIA_TYPES[name.rpartition(".")[2]]))
     return paths
 
 

@@ -20,9 +20,15 @@ _ROUNDS = 4  # which reaches a four-millionth of the range, finer than any colum
 
 
 def turning_points(
-    service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any, features: list[str]
+    service: Service,
+    deadline: float,
+    id: str | None,
+    row: Row,
+    edited: Row | None,
+    constraints: Any,
+    features: list[str],
 ) -> replies.Turns:
-    problem, codes = edited_problem(service, deadline, row, edited, service.merged(constraints))
+    problem, codes = edited_problem(service, deadline, id, row, edited, constraints)
     probe = _Probe(problem.quickest(codes[None]), codes)
     groups = {str(name): columns for name, columns in problem.constraints.spec.one_hot.items()}
     turns: dict[str, replies.Turn] = {}
@@ -36,6 +42,7 @@ def turning_points(
             "levels": [],
             "least": None,
             "most": None,
+            "held": False,
             "closed": [],
         }
         if key in groups:
@@ -60,7 +67,8 @@ def turning_points(
         (least, most), own = (ends[0, position] for ends in problem.bounds.stated_bounds), problem.rows[0, position]
         way = problem.constraints.domain.way[position]  # which may be assumed
         least, most = np.fmax(least, own) if way > 0 else least, np.fmin(most, own) if way < 0 else most
-        turns[cell.key] |= {"least": as_json(float(least)), "most": as_json(float(most))}
+        held = not (problem.bounds.free[0, position] or problem.constraints.is_clock[position])
+        turns[cell.key] |= {"least": as_json(float(least)), "most": as_json(float(most)), "held": held}
         if column.values is not None:  # the values that were tried are then copied from rows
             shown = np.isin(values, [*cell.public, own, codes[position], column.rounded_low, column.rounded_high])
             values, met = values[shown], met[shown]

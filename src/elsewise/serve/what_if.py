@@ -1,121 +1,100 @@
-"""What becomes of one row that is edited by hand: its decision, what it breaks, and its page for the person."""
+"""What becomes of one row that is edited by hand: its decision, what it breaks, and its letter."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
+from elsewise.constraints.bounds import RowBounds
 from elsewise.constraints.repair import after_edit
-from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
-from elsewise.core.targets import Probability
 from elsewise.methods.problem import Problem
-from elsewise.models.goal import Goal
-from elsewise.presentation.goals import outcome_phrases
-from elsewise.presentation.laws import law_phrase
+from elsewise.presentation import limits
+from elsewise.presentation.laws import unlikely
 from elsewise.presentation.letter import letter as letter_page
-from elsewise.results.tables import NOT_FOUND
-from elsewise.serve import replies, words
-from elsewise.serve.cells import Row, as_json
+from elsewise.results.schema import NOT_FOUND
+from elsewise.serve import replies
+from elsewise.serve.cells import Row
+from elsewise.serve.limits import PAGE_REASONS
 from elsewise.serve.service import Service
-
-ONLY_ROW = np.zeros(1, np.intp)
-_SCALE_MARGIN = 0.05  # of the gauge's length at each end, so that a target at its end still shows
+from elsewise.serve.standing import ONLY_ROW, goal_text, scale, standings
 
 
 def edited_problem(
-    service: Service, deadline: float, row: Row, edited: Row | None, constraints: Constraints | None = None
+    service: Service, deadline: float, id: str | None, row: Row, edited: Row | None, constraints: Any
 ) -> tuple[Problem, Array]:
     """The problem of `row`, whose goal an edit does not move, and the codes of the edited row."""
-    # Both are read together, so that one schema holds the blanks and IDs of both.
-    frame = service.cells.frame([row] if edited is None else [row, edited])
-    both = service.engine.problem(frame, service.target, constraints, deadline=deadline)
-    problem = both.take(slice(1))
-    return problem, (both.rows if edited is None else after_edit(problem.bounds, ONLY_ROW, both.rows[1:]))[0]
+    (frame, earlier), spec = service.visit(id, row), service.merged(constraints)
+    lines = service.cells.frame([row] if edited is None else [row, edited])
+    # Both are read together where they can be, so that one schema holds the blanks and IDs of both.
+    asked = service.engine.problem(
+        lines if earlier is None else frame, service.target, spec, deadline=deadline, earlier=earlier
+    )
+    problem = asked.take(slice(1))
+    if edited is None:
+        return problem, problem.rows[0]
+    schema, codes = (asked.schema, asked.rows) if earlier is None else asked.schema.encode(lines, "rows")
+    if schema is not asked.schema:
+        raise InputError("A plan that follows earlier advice cannot bring in a blank, a date or an ID.")
+    return problem, after_edit(problem.bounds, ONLY_ROW, codes[1:])[0]
 
 
-def what_if(service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any) -> replies.WhatIf:
-    problem, codes = edited_problem(service, deadline, row, edited, service.merged(constraints))
-    goal, phrasing, both = problem.goal, service.phrasing, np.array([problem.rows[0], codes])
-    outputs, decisions = problem.model.ask(both)
-    for line in (0, 1):
-        service.check_scored(np.isnan(outputs[[line], 0]), both[[line]])
-    if goal.undefined[0]:
-        raise InputError("The prediction for this row is 0, so a change relative to it means nothing.")
-    wanted = outcome_phrases(goal)["goal"][0]
-    before, after = (_standing(service, goal, wanted, outputs[[line]], decisions[[line]]) for line in (0, 1))
+def what_if(
+    service: Service, deadline: float, id: str | None, row: Row, edited: Row | None, constraints: Any
+) -> replies.WhatIf:
+    problem, codes = edited_problem(service, deadline, id, row, edited, constraints)
     is_edited = edited is not None
+    shown = standings(service, problem, np.array([problem.rows[0], codes]) if is_edited else problem.rows)
+    if problem.goal.undefined[0]:
+        raise InputError("The prediction for this row is 0, so a change relative to it means nothing.")
     laws = problem.laws.broken(ONLY_ROW, codes[None])[0] if is_edited else []
     return {
-        "goal": phrasing.goal(wanted, goal.before[0]),
-        "scale": _scale(service, before, after),
-        "before": before,
-        "after": after if is_edited else None,
+        "goal": goal_text(service, problem.goal),
+        "scale": scale(service, shown),
+        "before": shown[0],
+        "after": shown[1] if is_edited else None,
         "row": service.cells.row(problem.schema, codes),
-        "broken": words.broken_constraints(phrasing, problem.bounds, codes) if is_edited else [],
-        "unlikely": [f"This may not be possible: in real cases, {law_phrase(phrasing, law)}." for law in laws],
+        "broken": broken_limits(service, problem.bounds, codes) if is_edited else [],
+        "unlikely": [unlikely(service.phrasing, [problem.reference.laws.claims[law] for law in laws])] if laws else [],
     }
 
 
-def _standing(service: Service, goal: Goal, wanted: str, outputs: Array, decisions: Array) -> replies.Standing:
-    phrasing, judged = service.phrasing, goal.predictions(ONLY_ROW, outputs, decisions)
-    value, meets_target = float(judged.value[0]), bool(judged.valid[0])
-    low, high = _target_interval(goal, outputs[0], value, float(judged.score[0]))
-    has_rival = goal.by_decision and goal.predictor.gives_probabilities and outputs.shape[1] > 2
-    has_rival = has_rival and goal.wanted[0].sum() == 1
-    if goal.by_decision:
-        decided = outcome_phrases(Goal.of(goal.target, goal.predictor, goal.profile, outputs, decisions))["decision"]
-        outcome = phrasing.outcome(decided[0]).strip("'")
-    elif isinstance(goal.target, Probability):
-        outcome = "reaches the cut-off" if meets_target else "below the cut-off"
-    else:
-        outcome = phrasing.value(value)
-    return {
-        **service.prediction(goal, decisions[0], value, meets_target),
-        "low": as_json(low),
-        "high": as_json(high),
-        "outcome": outcome,
-        "value_text": "" if goal.predictor.is_regressor else words.value_text(phrasing, value, low),
-        "distance": words.distance(phrasing, phrasing.measure(wanted), value, low, high, meets_target, has_rival),
-    }
-
-
-def _target_interval(goal: Goal, outputs: Array, value: float, score: float) -> tuple[float, float]:
-    """The values that meet the target. Among several classes, the target's must pass the likeliest other one's."""
-    if goal.predictor.is_regressor:
-        return float(goal.low[0]), float(goal.high[0])
-    if isinstance(goal.target, Probability):
-        return goal.target.at_least, np.inf
-    if not goal.predictor.gives_probabilities:
-        return value - score, np.inf
-    if len(outputs) == 2:
-        return float(expit(goal.threshold[0])), np.inf
-    wanted = goal.wanted[0]  # the likeliest wanted class must make up its gap to the likeliest other
-    return value + float(outputs[~wanted].max() - outputs[wanted].max()), np.inf
-
-
-def _scale(service: Service, *standings: replies.Standing) -> list[float] | None:
-    """The ends of the gauge: wide enough for the model's usual values, these ones and the target."""
-    if service.run["measure"] in ("probability", "decision"):
-        return [0.0, 1.0] if service.phrasing.has_values else None
-    shown = [end for standing in standings for end in (standing["value"], standing["low"], standing["high"])]
-    values = [*np.nanquantile(service.sample_goal.before, [0.02, 0.98]), *(end for end in shown if end is not None)]
-    margin = _SCALE_MARGIN * (max(values) - min(values)) or 1.0
-    return [float(min(values) - margin), float(max(values) + margin)]
+def broken_limits(service: Service, bounds: RowBounds, codes: Array) -> list[str]:
+    """A sentence for each limit that one candidate for the one row of `bounds` breaks."""
+    return limits.sentences(service.phrasing, bounds.broken_limits(ONLY_ROW, codes[None])[0])
 
 
 def letter(
-    service: Service, deadline: float, row: Row, edited: Row | None, constraints: Any, id: str | None
+    service: Service, deadline: float, id: str | None, row: Row, edited: Row | None, constraints: Any
 ) -> replies.Letter:
-    """The edited row is verified as any answer is, so no page promises what the model would refuse."""
-    spec = service.merged(constraints)
-    problem, codes = edited_problem(service, deadline, row, edited, spec)
+    """The edited row is verified as any answer is, so no letter promises what the model would refuse."""
+    problem, codes = edited_problem(service, deadline, id, row, edited, constraints)
     asked, plan = (problem.schema.to_pandas(lines) for lines in (problem.rows, codes[None]))
-    noun = "Case" if id is None or service.cases is None else service.cases.index.name
-    asked.index = plan.index = pd.Index(["entered by hand" if id is None else id], name=noun)
-    result = service.engine.verify(asked, plan, service.target, spec)
+    stored = service.case(id)
+    asked.index = plan.index = pd.Index([service.say("entered by hand")]) if stored is None else stored.index
+    spec, earlier = service.merged(constraints), service.visit(id, row)[1]
+    result = service.engine.verify(asked, plan, service.target, spec, earlier=earlier, reasons=PAGE_REASONS)
     if result.status["status"].iloc[0] == NOT_FOUND:
         raise InputError("The edited row misses the target or breaks a constraint, so it is no plan to print.")
-    return {"html": letter_page(result, 0)}
+    note = "" if stored is None else _corrections(service, stored, service.cells.row(problem.schema, problem.rows[0]))
+    return {"html": letter_page(result, 0, fields={"note": note})}
+
+
+def _corrections(service: Service, stored: pd.DataFrame, row: Row) -> str:
+    """It is worked out here, so that no request can pass a corrected row off as the stored one."""
+    phrasing, record = service.phrasing, service.as_row(stored)
+    changes = [
+        service.say(
+            "{name} is {new}, and not {old}",
+            name=phrasing.name(name := service.name(key)),
+            new=phrasing.cell(name, row[key]),
+            old=phrasing.cell(name, old),
+        )
+        for key, old in record.items()
+        if row[key] != old
+    ]
+    text = service.say(
+        "The stored record was corrected by hand for this letter: {changes}.", changes="; ".join(changes)
+    )
+    return text if changes else ""

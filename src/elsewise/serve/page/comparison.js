@@ -1,68 +1,75 @@
 // The plan that is being tried, and the table that sets options and plans side by side.
 
-import { call, repeated } from "./api.js";
-import { button, element, fill, the } from "./dom.js";
+import { call, repeated, UNUSABLE } from "./api.js";
+import { button, card, element, fill, list, table, the } from "./dom.js";
 import { changed, features } from "./features.js";
-import { goTo } from "./list.js";
-import { change, listen, set, state } from "./state.js";
+import { say } from "./language.js";
+import { linkTo } from "./list.js";
+import { adopt, listen, nameOf, question, set, state, textOf, valueFaults } from "./state.js";
 import { badge } from "./verdict.js";
 
 const MOST_COMPARED = 4;
-let plansKept = 0;
+let isAwaited = false; // someone has pressed Compare, and has yet to see the table
 
 const kept = (row) => state.compared.find((entry) => !changed(entry.row, row).length);
 const drop = (entry) => set({ compared: state.compared.filter((other) => other !== entry) });
 
-// `name` may be null, for a plan that was made by hand.
-export function compareButton(name, row) {
-  const add = () => set({ compared: [...state.compared, { name: name ?? `Plan ${++plansKept}`, row }].slice(-MOST_COMPARED) });
-  return button("Compare", () => (kept(row) ? drop(kept(row)) : add()), {
-    "aria-pressed": String(Boolean(kept(row))), "aria-label": `Compare: ${name ?? "your plan"}`, "data-key": `compare ${name}`,
+export function compareButton(label, row) {
+  function add() {
+    isAwaited = true;
+    const name = nameOf(row, "plan", (place) => say("Plan {number}", { number: place + 1 }));
+    set({ compared: [...state.compared, { name, row }].slice(-MOST_COMPARED) });
+  }
+  return button(say("Compare"), () => (kept(row) ? drop(kept(row)) : add()), {
+    "aria-pressed": String(Boolean(kept(row))), "aria-label": `${say("Compare")}: ${label}`, "data-key": `compare ${label}`,
   });
 }
 
+export const moveOf = (feature, row) => [` ${textOf(feature, state.row)} → `, element("b", {}, textOf(feature, row))];
+
 function plan() {
-  const line = (feature) => element("li", {},
-    button(feature.label, () => goTo(feature), { class: "quiet", "aria-label": `Adjust ${feature.label}`, "data-key": feature.name }),
-    ` ${feature.text(feature.get(state.row))} → `, element("b", {}, feature.text(feature.get(state.plan))));
-  const lines = changed(state.row, state.plan).filter((feature) => !feature.constraints.derived).map(line);
-  return lines.length > 0 && element("article", { class: "card plan", "aria-label": "Your plan" },
-    element("div", { class: "head" }, element("h4", {}, "Your plan"), compareButton(null, state.plan)), element("ul", {}, lines));
+  const moved = changed(state.row, state.plan).filter((feature) => !feature.constraints.derived), title = say("Your plan");
+  return moved.length > 0 && !valueFaults().length && element("article", { class: "card plan", "aria-label": title },
+    element("div", { class: "head" }, element("h4", {}, title), compareButton(title, state.plan)),
+    list(moved.map((feature) => [linkTo(feature), ...moveOf(feature, state.plan)])));
 }
 
-const judged = repeated(
-  () => Promise.all(state.compared.map(async (entry) => ({ entry, ...(await call("what-if", { row: state.row, edited: entry.row })) }))),
-  (columns, error) => fill(the("comparison"), error ? element("p", { class: "notice" }, error.message) : table(columns), the("advice-title")),
-);
+async function judge(entry) {
+  const asked = { ...question(), edited: entry.row };
+  return { entry, ...(await call("what-if", asked).catch((error) => (error.status === UNUSABLE ? { row: entry.row, broken: [] } : Promise.reject(error)))) };
+}
 
-function table(columns) {
-  if (!columns.length) return [];
-  const line = (title, today, cell) =>
-    element("tr", {}, element("th", { scope: "row" }, title), element("td", {}, today), columns.map((column) => element("td", {}, cell(column))));
+const judged = repeated(() => Promise.all(state.compared.map(judge)), (columns) => {
+  fill(the("comparison"), columns?.length > 0 && sideBySide(columns), the("advice-title"));
+  if (isAwaited && columns) the("comparison").scrollIntoView({ block: the("comparison").offsetHeight > innerHeight / 2 ? "start" : "nearest" });
+  isAwaited = false;
+});
+
+function sideBySide(columns) {
+  const line = (title, today, cell) => [title, today, ...columns.map(cell)];
   const differing = features.filter((feature) => columns.some(({ row }) => feature.get(row) !== feature.get(state.row)));
   const value = (feature) => ({ row }) =>
-    feature.get(row) === feature.get(state.row) ? element("span", { class: "hint" }, "same") : element("b", {}, feature.text(feature.get(row)));
-  const actions = ({ entry }) => [
-    button("Try it", () => change({ plan: entry.row }), { class: "quiet", "aria-label": `Try it: ${entry.name}, as compared` }), " ",
-    button("Remove", () => drop(entry), { class: "quiet", "aria-label": `Remove ${entry.name}` }),
-  ];
-  const standing = (judgement) => [badge(judgement), judgement.value_text && element("small", {}, judgement.value_text)];
-  return element("div", { class: "card scroller", role: "region", "aria-label": "Side by side", tabindex: 0 }, element("table", {},
-    element("caption", {}, "Side by side"),
-    element("thead", {}, element("tr", {}, element("td"), ["Today", ...columns.map(({ entry }) => entry.name)].map((name) => element("th", { scope: "col" }, name)))),
-    element("tbody", {},
-      differing.map((feature) => line(feature.label, feature.text(feature.get(state.row)), value(feature))),
-      line("Decision", standing(columns[0].before), ({ after, broken }) => [...standing(after), broken.length > 0 && element("small", {}, "breaks a limit")]),
-      line(element("span", { class: "unseen" }, "Actions"), null, actions))));
+    feature.get(row) === feature.get(state.row) ? element("span", { class: "hint" }, say("same")) : element("b", {}, textOf(feature, row));
+  const action = (text, entry, onclick) => button(text, onclick, { class: "quiet", "aria-label": `${text}: ${say("{name}, as compared", entry)}`, "data-key": text + entry.name });
+  const actions = ({ entry }) => [action(say("Try it"), entry, () => adopt(entry.row)), " ", action(say("Remove"), entry, () => drop(entry))];
+  const standing = (judgement, broken = []) => !judgement ? say("No decision")
+    : [badge(judgement, broken.length > 0), ...[judgement.value_text, ...broken].filter(Boolean).map((text) => element("small", {}, text))];
+  return card(say("Side by side"), table([say("Today"), ...columns.map(({ entry }) => entry.name)], [
+    line(say("Decision"), standing(columns.find(({ before }) => before)?.before), ({ after, broken }) => standing(after, broken)),
+    ...differing.map((feature) => line(feature.label, textOf(feature, state.row), value(feature))),
+    line(element("span", { class: "unseen" }, say("Actions")), null, actions),
+  ]));
 }
 
 export function startComparison() {
   listen((isNew) => {
-    if (isNew("row")) plansKept = 0;
-    if (!state.row) return;
-    if (isNew("row", "plan", "compared")) fill(the("plan"), plan(), the("advice-title"));
-    if (isNew("row")) fill(the("comparison"), []);
-    if (isNew("compared")) {
+    if (isNew("row", "entering")) {
+      judged.forget();
+      for (const id of ["comparison", "plan"]) fill(the(id), []);
+    }
+    if (!state.row || state.entering) return;
+    if (isNew("row", "entering", "plan", "compared", "faults")) fill(the("plan"), plan(), the("advice-title"));
+    if (isNew("row", "entering", "compared", "wishes")) {
       judged.forget();
       judged.send();
     }

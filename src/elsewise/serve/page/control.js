@@ -1,34 +1,33 @@
-// One feature's line: its value, where the decision would turn, and the buttons Lock, Hard and Limit.
+// One feature's line: its value, where the decision would turn, and what the person rules out.
 
 import { button, element, fill } from "./dom.js";
-import { choiceInput, levelLimits, numberInput, rangeLimits, setValue, textInput } from "./inputs.js";
-import { isLimited, state, wish, wishOf } from "./state.js";
+import { choiceInput, numberInput, setValue, textInput } from "./inputs.js";
+import { listed, say } from "./language.js";
+import { faultAt, state, textOf } from "./state.js";
+import { wishButtons } from "./wishes.js";
 
 const MOST_LISTED = 3; // zones or levels in one sentence
 const INPUTS = { number: numberInput, category: choiceInput, fixed: textInput };
 let count = 0;
 
-export function control(feature, takesWeights) {
+export function control(feature) {
   const id = `feature-${count++}`, label = element("label", { for: id }, feature.label);
-  const notes = feature.notes.length > 0 && element("p", { class: "tag" }, `It ${feature.notes.join("; it ")}.`);
+  const notes = !state.entering && feature.notes && element("p", { class: "tag" }, feature.notes);
   if (feature.constraints.derived) return computed(feature, id, label, notes);
 
-  const complaint = element("p", { class: "complaint", role: "alert" }), complain = (text) => fill(complaint, text);
-  const input = INPUTS[feature.kind](feature, id, complain);
+  const isTried = feature.movable && !state.entering, wishes = isTried ? wishButtons(feature) : null;
+  const input = INPUTS[feature.kind](feature, { id, "aria-describedby": isTried && `${id}-turn` });
   const was = element("span", { class: "was" }), turning = element("p", { class: "turn", id: `${id}-turn` });
-  const wishes = feature.movable ? wishButtons(feature, takesWeights, complain) : null;
   const root = element("div", { class: "feature" },
-    element("div", { class: "head" }, element("span", {}, label, was), input.box), notes,
-    feature.movable && input.below, complaint,
-    wishes && element("div", { class: "foot" }, turning, wishes.buttons), wishes?.limits);
+    element("div", { class: "head" }, element("span", {}, label, was), input.box), input.line, notes,
+    isTried && [input.below, element("div", { class: "foot" }, turning, wishes.buttons), ...wishes.below]);
 
   function show() {
-    const own = feature.get(state.row), isChanged = own !== feature.get(state.plan);
-    const putBack = () => setValue(feature, own, null);
-    root.classList.toggle("changed", isChanged && !state.entering);
-    if (state.entering) fill(was, state.entering.isNew && !isChanged && "a typical value");
-    else fill(was, isChanged && [`was ${feature.text(own)} `, button("Put back", putBack, { class: "quiet", "aria-label": `Put back ${feature.label}` })], label.control);
-    complain(null);
+    const own = feature.get(state.row), fault = faultAt(feature, "value");
+    const isChanged = own !== undefined && (own !== feature.get(state.plan) || Boolean(fault));
+    const putBack = button(say("Put back"), () => setValue(feature, own, null), { class: "quiet", "aria-label": `${say("Put back")}: ${feature.label}`, "data-key": "back" });
+    root.classList.toggle("changed", isChanged);
+    fill(was, isChanged && [`${say("was {value}", { value: textOf(feature, state.row) })} `, putBack], label.control);
     input.show();
     wishes?.show();
   }
@@ -42,69 +41,39 @@ export function control(feature, takesWeights) {
 }
 
 function computed(feature, id, label, notes) {
-  const output = element("output", { id, "aria-live": "off" });
+  const output = element("output", { id, "aria-live": "off", tabindex: -1 });
   const root = element("div", { class: "feature" }, element("div", { class: "head" }, element("span", {}, label), output), notes);
-  const showComputed = (row) => (output.value = feature.text(feature.get(row)));
-  return { root, showComputed, show: () => state.entering && (output.value = "") };
+  return { root, showComputed: (row) => (output.value = textOf(feature, row)), focus: () => output.focus() };
 }
 
-function numberTurn(feature, { zones, low, high, least, most }) {
-  if (!zones.length) return "This alone does not reach the target.";
-  const words = ([from, to]) =>
-    from === low && to === high ? "at any value"
-    : from === to ? `at ${feature.text(from)}`
-    : from === low ? `at ${feature.text(to)} or less`
-    : to === high ? `at ${feature.text(from)} or more`
-    : `from ${feature.text(from)} to ${feature.text(to)}`;
+const reaches = (values, isOpen) =>
+  isOpen ? element("span", { class: "met" }, say("Meets the target {values}.", { values }), " ")
+  : say("Alone, it would meet the target {values}, which is ruled out.", { values });
+
+function numberTurn(feature, { zones, low, high, least, most, held }) {
+  if (!zones.length) return say("This alone does not reach the target.");
+  const words = ([from, to], parts = { low: feature.text(from), high: feature.text(to) }) =>
+    from === low && to === high ? say("at any value")
+    : from === to ? say("at {low}", parts)
+    : from === low ? say("at {high} or less", parts)
+    : to === high ? say("at {low} or more", parts)
+    : say("from {low} to {high}", parts);
   const now = feature.get(state.plan) ?? low, away = (value) => Math.abs(value - now);
   const nearest = ([from, to]) => Math.min(Math.max(now, from), to);
   const close = zones.toSorted((a, b) => away(nearest(a)) - away(nearest(b))).slice(0, MOST_LISTED);
-  const listed = zones.filter((zone) => close.includes(zone)).map(words).join("; ") + (zones.length > close.length ? "; and elsewhere" : "");
-  const permitted = (value) => value === now || (isOpen(feature) && value >= (least ?? -Infinity) && value <= (most ?? Infinity));
+  const values = zones.filter((zone) => close.includes(zone)).map((zone) => words(zone));
+  if (zones.length > close.length) values.push(say("elsewhere"));
+  const permitted = (value) => value === feature.get(state.row) || (!held && value >= (least ?? -Infinity) && value <= (most ?? Infinity));
   const edge = close.map(nearest).find(permitted);
-  if (edge === undefined) return `Alone, it would meet the target ${listed}, which is ruled out.`;
-  const use = button(`Try ${feature.text(edge)}`, () => setValue(feature, edge, null), { class: "quiet" });
-  return [element("span", { class: "met" }, `Meets the target ${listed}. `), edge !== now && use];
-}
-
-// No plan fills in a blank or replaces a special code.
-function isOpen(feature) {
-  const own = feature.get(state.row);
-  return !wishOf(feature).locked && own !== null && !feature.levels.includes(own);
+  return [reaches(listed(values), edge !== undefined), edge !== undefined && edge !== now
+    && button(say("Try {value}", { value: feature.text(edge) }), () => setValue(feature, edge, null), { class: "quiet" })];
 }
 
 function levelTurn(feature, { levels, closed }) {
-  if (!levels.length) return "This alone does not reach the target.";
-  const open = levels.filter((level) => !closed.includes(level)), shown = open.length ? open : levels, rest = shown.length - MOST_LISTED;
-  const listed = shown.length >= feature.levels.length ? "any choice"
-    : shown.slice(0, MOST_LISTED).map((level) => `“${feature.text(level)}”`).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
-  return open.length ? element("span", { class: "met" }, `Meets the target with ${listed}.`)
-    : `Alone, it would meet the target with ${listed}, which is ruled out.`;
-}
-
-function wishButtons(feature, takesWeights, complain) {
-  const named = (text, title, onclick) => button(text, onclick, { title, "aria-label": `${text}: ${feature.label}` });
-  const lock = named("Lock", "The person cannot change this", () => wish(feature, { locked: !wishOf(feature).locked }));
-  const hard = named("Hard", "The person would rather change something else", () => wish(feature, { hard: !wishOf(feature).hard }));
-  const limits = element("div", { class: "limits", role: "group", "aria-label": `Limits on ${feature.label}`, hidden: true });
-  const limit = named("Limit", "The person can only go so far", () => {
-    limits.hidden = !limits.hidden;
-    show();
-  });
-  let inputs = null;
-
-  function show() {
-    const wished = wishOf(feature);
-    lock.setAttribute("aria-pressed", Boolean(wished.locked));
-    hard.setAttribute("aria-pressed", Boolean(wished.hard));
-    limit.setAttribute("aria-expanded", !limits.hidden);
-    limit.classList.toggle("on", isLimited(wished));
-    if (!limits.hidden && !inputs) {
-      inputs = feature.kind === "number" ? rangeLimits(feature, complain) : levelLimits(feature);
-      limits.append(...inputs.parts);
-    }
-    inputs?.show();
-  }
-
-  return { buttons: element("span", { class: "toggles" }, lock, takesWeights && hard, !feature.isGroup && limit), limits, show };
+  if (!levels.length) return say("This alone does not reach the target.");
+  const open = levels.filter((level) => !closed.includes(level)), shown = open.length ? open : levels;
+  const names = shown.slice(0, MOST_LISTED).map((level) => say("“{text}”", { text: feature.text(level) }));
+  if (shown.length > MOST_LISTED) names.push(say("others"));
+  const values = shown.length >= feature.levels.length ? say("with any choice") : say("with {choices}", { choices: listed(names, "disjunction") });
+  return reaches(values, open.length > 0);
 }

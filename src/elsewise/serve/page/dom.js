@@ -21,7 +21,7 @@ export const button = (text, onclick, attributes = {}) =>
 export function fill(parent, children, refuge = null) {
   const focused = parent.contains(document.activeElement) ? document.activeElement : null;
   const fresh = element("div", {}, children);
-  if (!focused && fresh.innerHTML === parent.innerHTML && !fresh.querySelector("button")) return; // or it is read out again
+  if (!focused && fresh.innerHTML === parent.innerHTML && !fresh.querySelector("a, button")) return; // or it is read out again
   parent.replaceChildren(...fresh.childNodes);
   if (!focused) return;
   const twin = [...parent.querySelectorAll("[data-key]")].find((item) => item.dataset.key === focused.dataset.key);
@@ -38,3 +38,17 @@ export function stretch(className, from, to = from) {
   Object.assign(made.style, { left: `${100 * left}%`, width: `${100 * (right - left)}%` });
   return made;
 }
+
+export const list = (texts) => element("ul", {}, texts.map((text) => element("li", {}, text)));
+
+export const card = (title, ...children) => element("section", { class: "card", "aria-label": title }, element("h3", {}, title), ...children);
+
+// Each of the `lines` is a title, and a cell for each of the `names`. On a narrow screen a cell shows its name.
+export const table = (names, lines) => element("table", {},
+  element("thead", {}, element("tr", {}, element("td"), names.map((name) => element("th", { scope: "col" }, name)))),
+  element("tbody", {}, lines.map(([title, ...cells]) => element("tr", {}, element("th", { scope: "row" }, title),
+    cells.map((cell, place) => element("td", { "data-name": names[place] }, cell))))));
+
+// Passed or failed, by a sign as well as by colour.
+export const mark = (passed, ...children) =>
+  element("strong", { class: passed ? "met" : "missed" }, element("span", { "aria-hidden": "true" }, passed ? "✓\u00a0" : "✗\u00a0"), ...children);

@@ -1,8 +1,8 @@
 // The things that a person can change: each column, or a whole group of one-hot columns as one choice.
 
-const DIGITS = 12; // hides the dust that arithmetic leaves in the last bits
+import { digits, say } from "./language.js";
 
-export const tidy = (number) => (Number.isInteger(number) ? number : Number(number.toPrecision(DIGITS)));
+const LONGEST_EXACT = 10, SIGNIFICANT = 5; // as in a letter, a longer number with no stated decimals is rounded
 
 export const features = [];
 export const featureOf = new Map(); // by the name of a column, and of a group
@@ -16,48 +16,58 @@ export function learnFeatures(schema) {
     const feature = group ? (featureOf.get(group.name) ?? features.at(-1)) : features.at(-1);
     featureOf.set(column.name, feature).set(feature.name, feature);
   }
-  features.sort((a, b) => b.movable - a.movable);
 }
 
 function ofColumn(column) {
   const names = new Map(column.levels.map((level, place) => [level, column.level_names[place]]));
-  const { before, after, factor } = column.unit;
-  const amount = (value) => {
-    const digits = tidy(Math.abs(value) * factor).toLocaleString("en", { maximumSignificantDigits: DIGITS });
-    return `${value < 0 ? "−" : ""}${before}${digits}${after}`;
+  const { before, after, singular, factor, decimals, grouped } = column.unit;
+  const figure = (value, rounded) => digits(value * factor, {
+    useGrouping: grouped,
+    minimumFractionDigits: decimals ?? 0,
+    ...(rounded && decimals !== null && { maximumFractionDigits: decimals, roundingMode: "halfEven" }),
+    ...(rounded && decimals === null && String(value).length > LONGEST_EXACT && Math.abs(value) < 10 ** SIGNIFICANT
+      && { maximumSignificantDigits: SIGNIFICANT }),
+  });
+  const amount = (value, rounded) => {
+    const size = figure(Math.abs(value), rounded);
+    return `${value < 0 ? "-" : ""}${before}${size}${size === "1" ? singular : after}`;
   };
   return {
     ...column,
+    followsTime: Boolean(column.constraints.clocks || column.constraints.windows),
     movable: column.kind !== "fixed" && !column.constraints.immutable && !column.constraints.derived,
     get: (row) => row[column.name],
     cells: (value) => ({ [column.name]: value }),
-    text: (value) => (value === null ? "blank" : (names.get(value) ?? (column.kind === "number" ? amount(value) : String(value)))),
+    figure: (value, rounded) => names.get(value) ?? figure(value, rounded),
+    text: (value, rounded = false) =>
+      value === null ? column.blank_name : (names.get(value) ?? (column.kind === "number" ? amount(value, rounded) : String(value))),
   };
 }
 
-// A group's value is the name of the column that is on, or "" if none is.
+// A group's value is the name of the column that is on, or "" if none is. Like any other, it is undefined until it is entered.
 function ofGroup(group, columns) {
   const members = group.columns.map((name) => columns.get(name));
   const flag = (column, on) => column.levels.find((level) => Boolean(level) === on) ?? Number(on);
   const levels = [...group.columns, ...(group.may_be_empty ? [""] : [])];
-  const level_names = [...group.level_names, "none of these"];
   return {
     ...group,
     kind: "category",
     isGroup: true,
     levels,
-    level_names,
     movable: !group.constraints.immutable && members.some((column) => !column.constraints.immutable),
-    get: (row) => group.columns.find((name) => row[name]) ?? "",
+    get: (row) => (group.columns[0] in row ? (group.columns.find((name) => row[name]) ?? "") : undefined),
     cells: (value) => Object.fromEntries(members.map((column) => [column.name, flag(column, column.name === value)])),
-    text: (value) => level_names[levels.indexOf(value)] ?? "none of these",
+    text: (value) => group.level_names[levels.indexOf(value)] ?? say("none of these"),
   };
 }
 
 export const changed = (from, to) => features.filter((feature) => feature.get(from) !== feature.get(to));
 
-// The cells of every clock, as a row has them.
-export const clocksOf = (row) => Object.fromEntries(features.filter((feature) => feature.constraints.clocks).map(({ name }) => [name, row[name]]));
+// `onto`, with the values in which `to` differs from `from`.
+export const carried = (from, to, onto) => Object.assign({ ...onto }, ...changed(from, to).map((feature) => feature.cells(feature.get(to))));
+
+// The cells of every clock and window, as a row has them.
+export const clocksOf = (row) => Object.fromEntries(features.filter((feature) => feature.followsTime).map(({ name }) => [name, row[name]]));
 
 // The cells that an edit sets. An edited clock sets the wait, so the others go back until the server says where they stand.
-export const edit = (row, feature, value) => ({ ...(feature.constraints.clocks && clocksOf(row)), ...feature.cells(value) });
+export const edit = (row, feature, value) => ({ ...(feature.followsTime && clocksOf(row)), ...feature.cells(value) });

@@ -1,55 +1,57 @@
-// The list of features. A long one starts short, and grows by whatever an option, an edit or a wish brings into play.
+// The list of features. It holds those that a reason, an option, an edit or a wish brings into play, and folds the rest away.
 
 import { call, repeated } from "./api.js";
 import { control } from "./control.js";
-import { the } from "./dom.js";
+import { element, the } from "./dom.js";
 import { changed, featureOf, features } from "./features.js";
-import { constraints, isEdited, listen, state } from "./state.js";
+import { say } from "./language.js";
+import { listen, question, state, valueFaults } from "./state.js";
 
-const SHORT_LIST = 24; // features; this many are all shown
-const FIRST_OF_MANY = 8; // shown when no option brings any into play
+const FEW = 5; // features; no more are unfolded unasked, and a table with no more has nothing to fold
+const LONG_LIST = 12; // features; a longer one can be searched
+const MOST_NAMED = 3; // faults, in one sentence
 const controls = new Map();
-let schema, inPlay = new Set(), listed = [], length = 0, computedRow = null;
+let schema, inPlay = new Set(), listed = [], unfolded = false, computedRow = null;
 
 const turns = repeated(async () => {
-  const names = listed.filter((feature) => feature.movable).map((feature) => feature.name), found = [];
-  const question = { row: state.row, edited: isEdited() ? state.plan : null, constraints: constraints() };
-  while (names.length) {
-    const reply = await call("turning-points", { ...question, features: names.splice(0, schema.limits.features) });
-    found.push(...reply.features);
-  }
+  const names = listed.filter((feature) => feature.movable).map((feature) => feature.name), asked = question(state.plan), found = [];
+  while (names.length) found.push(...(await call("turning-points", { ...asked, features: names.splice(0, schema.limits.features) })).features);
   return found;
 }, (found, error, current) => {
-  // Old turning points would mislead, so they stay dimmed. The decision's own request reports what went wrong.
-  the("features").setAttribute("aria-busy", Boolean(error) || !current);
+  the("features").classList.toggle("stale", Boolean(error) || !current);
   for (const turn of found ?? []) controls.get(featureOf.get(turn.name))?.showTurn(turn);
 });
 
-function layOut() {
-  const query = the("filter").value.trim().toLowerCase();
-  const matches = features.filter((feature) => `${feature.label} ${feature.name}`.toLowerCase().includes(query));
-  listed = matches.filter((feature, place) => place < (query ? Math.max(length, SHORT_LIST) : length) || inPlay.has(feature));
-  for (const feature of listed) if (!controls.has(feature)) controls.set(feature, control(feature, schema.takes_weights));
+const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+
+// A line that is shown keeps its place, unless the list is laid out `afresh`.
+function layOut(afresh = false) {
+  const query = plain(the("filter").value.trim()), isWhole = unfolded || Boolean(state.entering) || features.length <= FEW;
+  const faulty = new Set([...state.faults.values()].map(({ feature }) => feature));
+  const all = state.entering ? features.filter((feature) => !feature.constraints.derived) : features.toSorted((a, b) => b.movable - a.movable);
+  const belongs = (feature) => faulty.has(feature) || (query ? plain(`${feature.label} ${feature.name}`).includes(query) : isWhole || inPlay.has(feature));
+  listed = [...new Set([...(afresh ? [] : listed), ...(state.entering ? [] : inPlay), ...all])].filter(belongs);
+  for (const feature of listed) if (!controls.has(feature)) controls.set(feature, control(feature));
   // Moving an element would take the focus from it, so only those that come or go are touched.
   const roots = listed.map((feature) => controls.get(feature).root), list = the("features");
   for (const root of [...list.children]) if (!roots.includes(root)) root.remove();
   roots.forEach((root, place) => list.children[place] === root || list.insertBefore(root, list.children[place] ?? null));
-  for (const feature of listed) controls.get(feature).show();
+  for (const feature of listed) controls.get(feature).show?.();
   if (computedRow) showComputed(computedRow);
-  the("unlisted").hidden = listed.length === features.length;
-  the("more").hidden = listed.length === matches.length;
-  the("listed").textContent = `Showing ${listed.length} of ${features.length} details.`;
-  if (state.entering) return;
-  the("features").setAttribute("aria-busy", true);
-  turns.send();
+  the("more").hidden = Boolean(query || state.entering) || (!unfolded && listed.length === all.length);
+  the("more").textContent = unfolded ? say("Show only what matters") : say("Show all details");
+  the("more").setAttribute("aria-expanded", unfolded);
+  the("listed").textContent = listed.length < all.length ? say("Showing {some} of {all}.", { some: listed.length, all: all.length }) : "";
+  list.classList.add("stale"); // old turning points would mislead
+  if (state.entering || valueFaults().length) turns.forget();
+  else turns.send();
 }
 
+// `some` come in order of importance. With none, any that can change will do.
 export function bringIntoPlay(some) {
-  for (const feature of some) inPlay.add(feature);
-  if (!inPlay.size && !length) {
-    length = FIRST_OF_MANY;
-    layOut();
-  } else if (some.some((feature) => !listed.includes(feature))) layOut();
+  const movable = [...new Set(some.length || inPlay.size ? some : features)].filter((feature) => feature.movable);
+  for (const feature of movable.slice(0, FEW)) inPlay.add(feature);
+  layOut();
 }
 
 export function showComputed(row) {
@@ -58,29 +60,49 @@ export function showComputed(row) {
 }
 
 export function goTo(feature) {
-  the("filter").value = "";
-  bringIntoPlay([feature]);
-  controls.get(feature).focus?.();
+  inPlay.add(feature);
+  if (!listed.includes(feature)) {
+    the("filter").value = "";
+    layOut(true);
+  }
+  controls.get(feature).focus();
+  controls.get(feature).root.scrollIntoView({ block: "nearest" });
+}
+
+export function linkTo(feature, text = feature.label) {
+  const follow = (event) => {
+    event.preventDefault();
+    goTo(feature);
+  };
+  return element("a", { href: "#features-title", onclick: follow, "data-key": feature.name }, text);
+}
+
+// Null while every value is sound, or may still become so.
+export function faultsInWords() {
+  const faulty = valueFaults().filter(({ quiet }) => !quiet), rest = faulty.length - MOST_NAMED;
+  if (!faulty.length) return null;
+  return [say("No decision until you check:"), ...faulty.slice(0, MOST_NAMED).flatMap(({ feature }, place) => [place ? ", " : " ", linkTo(feature)]),
+    rest > 0 && ` ${say("and {count} more", { count: rest })}`];
 }
 
 export function startList(described) {
   schema = described;
-  the("filtering").hidden = features.length <= SHORT_LIST / 2;
-  the("filter").oninput = layOut;
+  the("filtering").hidden = features.length <= LONG_LIST;
+  the("filter").oninput = () => layOut(true);
   the("more").onclick = () => {
     const earlier = listed;
-    length = Math.max(length, the("filter").value.trim() ? SHORT_LIST : 0) + SHORT_LIST;
-    layOut();
-    controls.get(listed.find((feature) => !earlier.includes(feature)))?.focus?.();
+    unfolded = !unfolded;
+    layOut(!unfolded);
+    if (unfolded) controls.get(listed.find((feature) => !earlier.includes(feature))).focus();
+    else the("more").scrollIntoView({ block: "nearest" });
   };
   listen((isNew) => {
     if (isNew("row", "entering")) {
       turns.forget();
       controls.clear();
-      [inPlay, listed, computedRow, the("filter").value] = [new Set(), [], null, ""];
-      length = features.length <= SHORT_LIST || state.entering ? SHORT_LIST : 0;
+      [inPlay, listed, unfolded, computedRow, the("filter").value] = [new Set(), [], false, null, ""];
     }
-    if (!state.row || !isNew("row", "plan", "wishes", "entering")) return;
+    if (!state.row || !isNew("row", "plan", "wishes", "entering", "faults")) return;
     for (const feature of [...changed(state.row, state.plan), ...state.wishes.keys()]) inPlay.add(feature);
     layOut();
   });

@@ -1,39 +1,17 @@
-// Starts the page, once the server has accepted the token or needs none.
+// Starts the page, once the server has described its columns.
 
-import { call, report, useToken } from "./api.js";
+import { call, repeated } from "./api.js";
 import { startCases } from "./cases.js";
 import { startComparison } from "./comparison.js";
-import { the } from "./dom.js";
 import { learnFeatures } from "./features.js";
 import { startList } from "./list.js";
 import { startOptions } from "./options.js";
+import { startSheet } from "./sheet.js";
 import { startVerdict } from "./verdict.js";
+import { startWishes } from "./wishes.js";
 
-let started = false;
-
-async function start() {
-  try {
-    const schema = await call("schema");
-    if (started) return;
-    started = the("sign-in").hidden = true;
-    report("start", null);
-    learnFeatures(schema);
-    startVerdict();
-    startList(schema);
-    startOptions();
-    startComparison();
-    await startCases(schema);
-  } catch (error) {
-    if (error.status !== 401) return report("start", error.message);
-    if (!the("sign-in").hidden) report("start", "That token was not accepted.");
-    the("sign-in").hidden = false;
-    the("token").select();
-  }
-}
-
-the("sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  useToken(the("token").value.trim().replace(/[^!-~]/g, encodeURIComponent)); // a header cannot hold other characters
-  start();
-};
-start();
+repeated(() => call("schema"), (schema) => {
+  if (!schema) return;
+  learnFeatures(schema);
+  for (const start of [startVerdict, startSheet, startList, startWishes, startOptions, startComparison, startCases]) start(schema);
+}).send();
