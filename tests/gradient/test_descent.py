@@ -128,7 +128,7 @@ def test_dice_divides_its_proximity_by_the_one_hot_width(loans):
     model, data = loans
     problem = ew.Explainer(model, data, method=Dice())._engine.problem(data.dropna().head(1), 1, None)
     levels = pd.get_dummies(data, columns=["job", "owner"]).shape[1]
-    assert Dice()._objective(Dice()._runs(problem, 1)).distance[-1] == 0.5 / levels
+    assert Dice()._objective(Dice()._runs(problem, 1)).distance[0, -1] == 0.5 / levels
 
 
 def test_a_wait_is_found_through_a_clock_that_only_follows():

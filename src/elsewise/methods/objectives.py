@@ -12,8 +12,9 @@ from elsewise.models.goal import Goal
 
 def step_sizes(constraints: CompiledConstraints, rows: Array, codes: Array, scale: Array | None = None) -> Array:
     """(rows, features): |change| / `scale` for a number, by default in standard deviations; 1 for any other change."""
-    scale = constraints.schema.scale if scale is None else scale
-    gaps = np.abs(codes - rows) / scale
+    gaps, clocks = np.abs(codes - rows) / (constraints.schema.scale if scale is None else scale), constraints.clocks
+    if scale is None and len(clocks.windows):
+        gaps[:, clocks.windows] = (gaps[:, clocks.windows] > 0) * clocks.window_sizes
     return constraints.per_feature(np.where(constraints.numeric & ~np.isnan(gaps), gaps, differs(rows, codes)))
 
 

@@ -67,6 +67,9 @@ class FeatureCosts:
             domain.level_weights,
             *constraints.places_and_rarities,
         )
+        windows = constraints.clocks.windows  # each falls in one step, whatever its count
+        self.prices.scale[windows] = np.nan
+        self.prices.per_unit[windows] *= constraints.clocks.window_sizes
         self.linked = linked
         self.incoherence = (
             weights.coherence / len(lead) * np.where(constraints.per_feature(linked[None])[0], _LINKED, 1)

@@ -15,7 +15,7 @@ from elsewise.data.density import Density, Tables, bin_of, parts_of, score_parts
 from elsewise.methods.genetic.costs import FeatureCosts, Prices, cell_cost
 from elsewise.methods.problem import Problem
 
-_PRICE = 2.0  # of falling short of an aim by the spread of real rows
+_PRICE = 3.0  # of falling short of an aim by the spread of real rows
 _BELOW_LEAST = 50.0  # the same for the least score, as the repair sees it, so that it pays nearly anything
 _MARGIN = 1e-3  # the repair goes this far past the least score, since it only estimates what a move does
 _UNSEEN = 1e-3  # a cluster that a row is less likely than this to be in does not steer its repair
