@@ -97,7 +97,7 @@ class CompiledConstraints:
         for position in np.flatnonzero(np.diff(domain.level_start)).tolist():
             own, codes = domain.levels(position), sample[:, position]
             counts = np.histogram(codes, own.stop - own.start, (-0.5, own.stop - own.start - 0.5))[0]
-            common = counts.sum() * min(_COMMON, 1 / max(np.count_nonzero(counts), 1))
+            common = counts.sum() * min(_COMMON, 1 / max(int(np.count_nonzero(counts)), 1))
             rarities[own] = np.log(np.maximum(common / np.maximum(counts, 1), 1))
             if self.schema.categorical[position] and (ordered := domain.ordered_places(position)) is not None:
                 places[own] = ordered

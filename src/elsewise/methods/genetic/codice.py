@@ -37,8 +37,8 @@ class Codice(Method):
         The weight of the diffusion distance, which measures a change of the numbers along the data.
     categories : float, default 1.0
         The weight of the share of categorical features that change.
-    realism : float, default 1.0
-        A change of category counts this many times more for each step along its order after the first, and for each
+    realism : float, default 0.5
+        A change of category counts as 1, plus this much for each step along its order after the first, and for each
         factor of e by which its new level is rarer than a common one.
     sparsity : float, default 1.0
         The weight of the share of all features that change.
@@ -88,7 +88,7 @@ class Codice(Method):
 
     diffusion: float = 1.0
     categories: float = 1.0
-    realism: float = 1.0
+    realism: float = 0.5
     sparsity: float = 1.0
     coherence: float = 0.5
     nearness: float = 1.5
