@@ -128,7 +128,8 @@ _add_command(
     "Start a what-if page and a JSON API.\n\nThe model is chosen as by `explain`. The page can look up the rows of "
     "--rows, or else those of DATA.",
     "data",
-    f"{_MODEL} rows id {_TARGET} {_CONSTRAINTS} method survive likely graph seed jobs glossary {_READING} host port",
+    f"{_MODEL} rows id {_TARGET} {_CONSTRAINTS} method survive likely graph seed jobs glossary earlier "
+    f"{_READING} host port",
 )
 
 

@@ -29,7 +29,9 @@ def run(options: Options) -> None:
     # Bound first, so that a port in use is refused before a model is trained. It listens only once it can answer.
     with _bound(options.host, options.port) as listener:
         setup = prepare(options)
-        app = serve.app(setup.explainer(), setup.target, rows=all_rows(setup).named, token=token)
+        app = serve.app(
+            setup.explainer(), setup.target, rows=all_rows(setup).named, token=token, earlier=options.earlier
+        )
         listener.listen()
         host, port = listener.getsockname()[:2]
         terminal.show(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl-C.")

@@ -13,6 +13,7 @@ from elsewise.core.arrays import Array, differs
 from elsewise.core.errors import InputError, listing
 from elsewise.data.frames import rows_to_pandas, to_pandas
 from elsewise.data.schema import Schema
+from elsewise.methods.problem import Problem
 from elsewise.results import storage
 from elsewise.results.job_folder import Folder
 from elsewise.results.record import Run, plain
@@ -72,14 +73,24 @@ class Earlier:
             )
         return frame, positions
 
-    def check_not_mixed_up(self, index: pd.Index, positions: Array, today: Array, then: Array, data: Array) -> None:
+    def of(self, positions: Array) -> "Earlier":
+        """The advice of the people at these positions, who are numbered from 0 in that order."""
+        places = pd.Index(positions)
+        stored, owner = (places.get_indexer(pd.Index(rows)) for rows in (self.rows.index, self.details["row"]))
+        rows = self.rows[stored >= 0].set_axis(stored[stored >= 0])
+        first_rows = rows if self.first_rows is self.rows else self.first_rows[stored >= 0].set_axis(rows.index)
+        details = self.details[owner >= 0].assign(row=owner[owner >= 0])
+        return Earlier(self.run, self.people.iloc[positions], rows, first_rows, self.answers[owner >= 0], details)
+
+    def check_not_mixed_up(self, index: pd.Index, positions: Array, problem: Problem) -> None:
         """Where the labels may be mere positions, refuses a row that is plainly another person's.
 
-        As in record linkage, two rows are alike by the rarity of the values that they share. `then` encodes `rows`.
+        As in record linkage, two rows are alike by the rarity of the values that they share.
         """
         labels = self.people.index
-        if labels.name not in POSITIONS or labels.inferred_type != "integer" or not len(then):
+        if labels.name not in POSITIONS or labels.inferred_type != "integer" or self.rows.empty:
             return
+        today, then, data = problem.rows, problem.schema.encode(self.rows, "earlier")[1], problem.reference.codes
         own = self.rows.index.get_indexer(pd.Index(positions))
         changed = np.flatnonzero((own < 0) | differs(today, then[own]).any(axis=1))
         for row in changed[:: len(changed) // _MOST_COMPARED + 1].tolist():
@@ -132,12 +143,13 @@ def opened(earlier: Any) -> Earlier:
         earlier = storage.load(path)
     if not isinstance(earlier, ResultTables):
         raise InputError(f"`earlier` is a {type(earlier).__name__}.", "Give a result, a job, or the folder of either.")
-    first = earlier.rows if earlier.first_rows is None else earlier.first_rows
-    rows, first, answers = (
-        to_pandas(table, "earlier").reset_index(drop=True) for table in (earlier.rows, first, earlier.counterfactuals)
+    rows, answers, first = (
+        None if table is None else to_pandas(table, "earlier").reset_index(drop=True)
+        for table in (earlier.rows, earlier.counterfactuals, earlier.first_rows)
     )
+    assert rows is not None and answers is not None
     people = earlier.status.assign(**{name: values.to_numpy() for name, values in earlier.outcomes.items()})
-    return Earlier(earlier.run, people, rows, first, answers, earlier.details)
+    return Earlier(earlier.run, people, rows, rows if first is None else first, answers, earlier.details)
 
 
 def _of_job(folder: Folder) -> Earlier:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -154,7 +154,7 @@ class Engine:
         search = gathered(visit.problem, visit.solved(self.method, n, self.n_jobs), progress)
         warn_of_failures(visit.problem.budget)
         result = self._result(visit.problem, visit.index, search, n, start, reasons)
-        result = replace(result, **visit.additions(result))
+        result = Result(**vars(result) | visit.additions(result, search.parts))  # `replace` would make every table
         if search.stopped == "terminate":
             raise Terminated(result)
         return result
@@ -220,7 +220,9 @@ class Engine:
         advice = opened(earlier)
         advice.check_columns(self.reference.schema)
         frame, positions = advice.returning(rows)
-        visit = Visit(advice, positions, frame.index, self.problem(frame, recorded_target(advice.run), constraints))
+        problem = self.problem(frame, recorded_target(advice.run), constraints)
+        advice.check_not_mixed_up(frame.index, positions, problem)
+        visit = Visit(advice.of(positions), frame.index, problem)
         visit.problem.budget.deadline = deadline
         return visit
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, combinations
 from typing import Any, Literal, NamedTuple
 
@@ -18,7 +19,6 @@ from elsewise.core import causes
 from elsewise.core.arrays import Array, best_per_owner, blocks, by_level, differs, rank_within
 from elsewise.core.errors import InputError, listing
 from elsewise.core.targets import Change, Range, Target
-from elsewise.data.frames import to_pandas
 from elsewise.explaining.earlier import Earlier
 from elsewise.explaining.running import solve_all
 from elsewise.explaining.solving import Solved, verify_given
@@ -32,7 +32,7 @@ from elsewise.models.goal import Goal
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.results import schema as results
 from elsewise.results.record import plain
-from elsewise.results.tables import ResultTables
+from elsewise.results.tables import Lazy, ResultTables
 
 _KEPT_AT_ONCE = 1_024  # rows
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
@@ -59,23 +59,22 @@ class Plans(NamedTuple):
 class Visit:
     """`problem` holds today's rows, with the limits and the goals of the first visit."""
 
-    def __init__(self, earlier: Earlier, positions: Array, index: pd.Index, problem: Problem) -> None:
-        """`positions` gives each row of the problem its place among the earlier people."""
+    def __init__(self, earlier: Earlier, index: pd.Index, problem: Problem) -> None:
+        """`earlier` is that of the problem's rows, in their order."""
         schema, today = problem.schema, problem.rows
-        self.index, self._people, self._since = index, earlier.people.iloc[positions], earlier.run.get("time")
-        wide, then = schema.encode(earlier.rows, "earlier")
-        wide, first = wide.encode(earlier.first_rows, "earlier")
-        answers = wide.encode(earlier.answers, "earlier")[1]
-        earlier.check_not_mixed_up(index, positions, today, then, problem.reference.codes)
-        stored = earlier.rows.index.get_indexer(pd.Index(positions))
-        stored = np.where(stored < 0, len(then) + np.arange(len(today)), stored)  # today's row stands in for none
-        then, first = (np.vstack([codes, today])[stored] for codes in (then, first))
-        self._first_rows = wide.decode(first, index)
+        self.index, self._people, self._since = index, earlier.people, earlier.run.get("time")
+        then, first = today.copy(), today.copy()  # today's row stands in for one that was not stored
+        wide, then[earlier.rows.index] = schema.encode(earlier.rows, "earlier")
+        if earlier.first_rows is earlier.rows:
+            first = then
+        else:
+            wide, first[earlier.rows.index] = wide.encode(earlier.first_rows, "earlier")
+        answers, details = wide.encode(earlier.answers, "earlier")[1], earlier.details
+        self._first_rows = Lazy(partial(wide.decode, first, index))
 
         # A level that neither the data nor today's rows hold has no code in their schema, and no answer leads to it.
         levels = np.where(schema.numeric, np.inf, [len(column.levels) for column in schema.columns])
-        owner = pd.Index(positions).get_indexer(pd.Index(earlier.details["row"]))
-        owner, answers, details = owner[owner >= 0], answers[owner >= 0], earlier.details[owner >= 0]
+        owner = details["row"].to_numpy(np.intp)
         is_open = ~((answers >= levels) & differs(then[owner], answers)).any(axis=1)
         answers, then = np.where(answers >= levels, today[owner], answers), np.where(then >= levels, today, then)
         is_unknown = np.isnan(schema.amounts(first) + schema.amounts(today)) | (first >= levels)
@@ -104,7 +103,7 @@ class Visit:
                 for parts in self._solved(method, cohort, rows, n, n_jobs):
                     yield [part._replace(rows=rows[part.rows]) for part in parts]
 
-    def additions(self, found: ResultTables) -> dict[str, Any]:
+    def additions(self, found: ResultTables, parts: list[Solved]) -> dict[str, Any]:
         """The fields in which a follow-up's result differs from the tables of its search."""
         problem, first = self.problem, best_per_owner(self._plans.owner)
         followed = self._plans.take(first)
@@ -113,23 +112,22 @@ class Visit:
         failing = followed.take(~self._works[first] & problem.waiting[followed.owner])
         if len(failing.owner) and found.run["stopped"] in (None, "time_limit"):
             with problem.budget.without_deadline():
-                as_given = problem.goal.predictions(failing.owner, *problem.model.ask(failing.new))
+                as_given = problem.goal.predictions(
+                    failing.owner, *problem.quickest(failing.new).scorer.ask(failing.new)
+                )
             advice[failing.owner[~as_given.valid]] = results.MODEL_CHANGED
         outcomes = found.outcomes.assign(earlier_advice=advice, waited=self._waited)
         if isinstance(problem.goal.target, Change):
             phrasing = Phrasing({**found.run, "glossary": None})
             outcomes = outcomes.assign(goal=[phrasing.goal(None, base) for base in self._bases], base=self._bases)
 
-        today = problem.rows[followed.owner]
-        line, column, cells = changed_cells(problem.constraints, followed.old, followed.new, now=today)
-        done = followed.done[line, problem.constraints.feature[column]]
         return {
             # The report would measure a `Change` from today's rows, so it must do without the model.
             **({"_origin": None} if isinstance(problem.goal.target, Change) else {}),
-            "status": found.status.assign(follow_up=self._statuses(found)),
+            "status": found.status.assign(follow_up=self._statuses(found, parts)),
             "outcomes": outcomes,
             "first_rows": self._first_rows,
-            "progress": pd.DataFrame({"row": followed.owner[line], **cells, "done": done}),
+            "progress": Lazy(partial(_progress, problem, followed)),
             "run": found.run | {"follow_up": {"since": self._since}},
         }
 
@@ -153,7 +151,9 @@ class Visit:
                 self._works[lines], proposals = _remainders(part, self._plans.take(lines)._replace(owner=owner))
                 served, place = np.unique(proposals.owner, return_inverse=True)
                 kept = verify_given(cohort, some[served], replace(proposals, owner=place), method.keeps_laws, n)
-            yield finished(kept, False)
+            kept = finished(kept, False)
+            self._works[lines] &= ~left[some][owner]  # the model has the last word
+            yield kept
 
         for turn in range((stops - starts).max(initial=0)):
             some = np.flatnonzero(left & (starts + turn < stops))
@@ -204,11 +204,12 @@ class Visit:
                 raise InputError(f"The earlier decision {decision!r} is none of the classes {listing(classes)}.")
         return wanted
 
-    def _statuses(self, found: ResultTables) -> Array:
-        problem, plans, is_first = self.problem, self._plans, (found.summary["rank"] == 1).to_numpy()
-        answers = problem.rows.copy()
-        codes = problem.schema.encode(to_pandas(found.counterfactuals, "answers"), "answers")[1]
-        answers[found.summary["row"].to_numpy()[is_first]] = codes[is_first]
+    def _statuses(self, found: ResultTables, parts: list[Solved]) -> Array:
+        problem, plans, answers = self.problem, self._plans, self.problem.rows.copy()
+        for part in parts:
+            own = part.verified.answers
+            first = best_per_owner(own.owner)
+            answers[part.rows[own.owner[first]]] = own.codes[first]
         changed = differs(problem.rows, answers) & ~problem.constraints.is_derived
         rows, status = np.arange(len(answers)), found.status["status"].to_numpy()
         cases = {
@@ -245,6 +246,14 @@ def _plans(problem: Problem, owner: Array, then: Array, new: Array, details: pd.
     return Plans(owner, old, new, steps, passed, done, wait.astype(float), effects).take(order)
 
 
+def _progress(problem: Problem, followed: Plans) -> pd.DataFrame:
+    constraints = problem.constraints
+    line, column, cells = changed_cells(constraints, followed.old, followed.new, now=problem.rows[followed.owner])
+    return pd.DataFrame(
+        {"row": followed.owner[line], **cells, "done": followed.done[line, constraints.feature[column]]}
+    )
+
+
 def _head_starts(problem: Problem, plans: Plans, then: Array) -> Array:
     clocks = problem.constraints.clocks
     due = np.full((len(then), len(clocks.windows)), np.inf)
@@ -272,7 +281,7 @@ def _remainders(problem: Problem, plans: Plans) -> tuple[Array, Proposals]:
     codes = problem.schema.representable(with_derived(problem.bounds, owner, codes))
     works = problem.bounds.holds(owner, codes) & differs(today, codes).any(axis=1)
     if works.any():
-        predictions = problem.goal.predictions(owner[works], *problem.model.ask(codes[works]))
+        predictions = problem.goal.predictions(owner[works], *problem.quickest(codes[works]).scorer.ask(codes[works]))
         works[works] = problem.goal.firm(owner[works], predictions)
     best = np.flatnonzero(works)[best_per_owner(line[works])]
     details = [{"effects": own} if isinstance(own, dict) else {} for own in plans.effects[line[best]]]

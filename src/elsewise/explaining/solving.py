@@ -47,7 +47,7 @@ def solve(method: Method, problem: Problem, n: int, rows: Array) -> list[Solved]
 
 
 def verify_given(problem: Problem, rows: Array, proposals: Proposals, keeps_laws: bool, n: int = 1) -> list[Solved]:
-    """Verifies candidates for the asked `rows`, which no search proposed, against the user's own model."""
+    """Verifies candidates for the asked `rows`, which no search proposed, with the user's model as the judge."""
     parts = []
     for block in blocks(len(rows), _GIVEN_AT_ONCE):
         own = np.flatnonzero((block.start <= proposals.owner) & (proposals.owner < block.stop))
@@ -60,9 +60,20 @@ def verify_given(problem: Problem, rows: Array, proposals: Proposals, keeps_laws
             reasons=_within(block, proposals.reasons),
             closest=_within(block, proposals.closest),
         )
-        verified = verify(_Given(keeps_laws), problem.take(rows[block]), part, n)
+        verified = _verified(_Given(keeps_laws), problem.take(rows[block]), part, n)
         parts.append(Solved(rows[block], verified, problem.budget, compiled=problem.reference.compiled is not None))
     return parts
+
+
+def _verified(method: Method, problem: Problem, proposals: Proposals, n: int) -> Verified:
+    """The compiled copy saves calls of the model, provided that the model then confirms an answer for every row."""
+    if len(np.unique(proposals.owner)) == len(problem.rows):
+        copied = problem.quickest(proposals.codes)
+        if copied.compiled is not None and copied.waiting.all():
+            verified, refused = confirm(copied, verify(method, copied, proposals, n))
+            if not len(refused) and not verified.unanswered:
+                return verified
+    return verify(method, problem, proposals, n)
 
 
 def _within(block: slice, by_row: Mapping[int, Any]) -> dict[int, Any]:
