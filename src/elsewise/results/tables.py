@@ -15,10 +15,7 @@ from elsewise.core.errors import InputError
 from elsewise.data.frames import Table
 from elsewise.results.record import Run
 from elsewise.results.schema import (
-    ALREADY_MET,
     BY_ASKED_ROW,
-    FOUND,
-    NOT_FOUND,
     ChangeLine,
     DetailsLine,
     FollowUpLine,
@@ -28,8 +25,6 @@ from elsewise.results.schema import (
     SummaryLine,
     empty_table,
 )
-
-__all__ = ["ALREADY_MET", "FOUND", "NOT_FOUND"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
