@@ -43,7 +43,7 @@ _TO_THE_PERSON = {
 class Audience(NamedTuple):
     """The people who have one kind of news."""
 
-    count: int
+    rows: int
     news: str
     names: str
     must_be_told: bool

@@ -56,7 +56,7 @@ def steps(phrasing: Phrasing, answer: Answer) -> list[Step]:
         objection = "" if str(change.feature) in clocks else phrasing.objection(change, line)
         if kind != ENSUING and phrasing.is_amount(change):
             end = _far_end(phrasing, change)
-            found.append(Step(kind, _move(phrasing, change, end), change, objection, not end))
+            found.append(Step(kind, _move(phrasing, change, end), change, objection, not (end or change.open_ended)))
         else:
             found.append(Step(kind, _change(phrasing, change, kind == ENSUING), change, objection))
     if not any(step.kind == REQUIRED for step in found):  # the model needs some of them, though no single one
@@ -149,7 +149,7 @@ def _change(phrasing: Phrasing, change: ChangeLine, ensues: bool) -> str:
 def _move(phrasing: Phrasing, change: ChangeLine, end: str) -> str:
     say, name, (old, new) = phrasing.say, phrasing.name(change.feature), phrasing.shown(change)
     rises = change.new_number > change.old_number
-    if end and change.open_ended:
+    if change.open_ended and (end or change.new_number):  # "to at most 0" would be silly where 0 is the end
         if rises:
             return say("raise {name} from {old} to at least {new}", name=name, old=old, new=new)
         return say("lower {name} from {old} to at most {new}", name=name, old=old, new=new)

@@ -44,6 +44,7 @@ class Run(TypedDict, total=False):
     broken_laws: dict[str, list[Any]]  # the `Claim` of each law that an answer breaks, by the law's text
     shared_actions: dict[str, Any]
     follow_up: dict[str, Any]  # `since` is the `time` of the earlier advice, if that was recorded
+    id_column: Any  # of a batch job
     # The command adds these, and more that only people read.
     survival: dict[str, Any]
     left_out: dict[str, int]
