@@ -37,7 +37,7 @@ class Levers:
     old: Array
     onwards: Array  # (levers, ends)
     back: Array  # (levers, ends), as far as the old value
-    opens: Array  # the last of `onwards` is the end of the data's range or past it, and no stated limit lies before
+    opens: Array  # the last of `onwards` is the data's end or past it, beyond the new value and within the limits
 
     @property
     def new(self) -> Array:
@@ -131,7 +131,7 @@ def _numbers(bounds: RowBounds, owner: Array, codes: Array) -> Levers:
         )
     )
     near, limit = near.clip(way * old, way * new), limit.clip(way * new)
-    opens = (stated >= end) & (stated > way * new)
+    opens = (stated >= end) & (np.maximum(limit, end) > way * new)
 
     def ends(last: Array, towards: Array) -> Array:
         values = _round_numbers(old, new, domain.step[column], towards)

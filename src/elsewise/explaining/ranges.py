@@ -51,7 +51,8 @@ def ranges_of(answers: Answers, after: Array, pinned: Array) -> Ranges:
     levers = levers_of(problem.bounds, answers.owner, answers.codes)
     start, levers = levers.start(problem.constraints.clocks, answers.codes), levers.take(~pinned[levers.line])
     proved, by_structure = ~pinned, _provable(answers, after)[levers.line]
-    parts = [(_unless_tight(answers, levers.take(by_structure), start), partial(_boxes_proved, answers))]
+    provable = _unless_tight(answers, levers.take(by_structure), start)
+    parts: list[tuple[Levers, Judge]] = [(provable, partial(_boxes_proved, answers))]
     if not by_structure.all():
         trials = trials_of(answers, levers.take(~by_structure), start)
         proved[trials.levers.line] = False

@@ -42,7 +42,9 @@ def trials_of(answers: Answers, levers: Levers, start: Array) -> Trials:
     for line in lines.tolist():
         own = levers.take(levers.line == line)
         part, points = (found := _whole(answers, line, own)) or _sample(own)
-        parts.append(part), grids.append(points), whole.append(found is not None)
+        parts.append(part)
+        grids.append(points)
+        whole.append(found is not None)
     failures = {}
     for block in memory_blocks(len(lines), max(map(len, grids)) * answers.codes.shape[1] // 4):
         sizes = [len(points) for points in grids[block]]

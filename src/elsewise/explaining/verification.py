@@ -119,8 +119,8 @@ def _described(answers: Answers, whole: Problem, after: Array, details: list[Map
     *ranges, longest = ranges_of(replace(answers, problem=whole), after, has_effects)
     if constraints.is_clock.any():
         waits = constraints.wait(problem.rows[owner], codes)
-        lines = zip(details, waits.tolist(), np.maximum(waits, longest).tolist(), strict=True)
-        details = [{**own, "wait": wait, "longest_wait": most} for own, wait, most in lines]
+        timed = zip(details, waits.tolist(), np.maximum(waits, longest).tolist(), strict=True)
+        details = [{**own, "wait": wait, "longest_wait": most} for own, wait, most in timed]
     if len(lines := np.flatnonzero(~answers.possible)):
         for line, laws in zip(lines.tolist(), problem.laws.broken(owner[lines], codes[lines]), strict=True):
             details[line] = {**details[line], "broken_laws": list(laws)}
