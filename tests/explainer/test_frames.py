@@ -26,6 +26,7 @@ def test_the_tables_have_the_promised_columns():
         "coherence",
         "on_data",
         "possible",
+        "ranges_proved",
     ]
     assert list(result.changes) == [
         "row",

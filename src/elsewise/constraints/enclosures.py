@@ -62,8 +62,9 @@ def widen_derived(bounds: RowBounds, owner: Array, low: Array, high: Array) -> A
 
 
 def within_stated(bounds: RowBounds, owner: Array, codes: Array, low: Array, high: Array) -> Array:
-    """Whether each box round the permitted `codes` keeps the stated constraints. Steps and listed values count as the
-    range that they span, except in a derived column.
+    """Whether each box round the permitted `codes` keeps the stated constraints.
+
+    Steps and listed values do not count, except that they hold a derived column at its value.
     """
     constraints, rows = bounds.constraints, bounds.rows[owner]
     domain, (least, most) = constraints.domain, bounds.stated_bounds
@@ -73,7 +74,7 @@ def within_stated(bounds: RowBounds, owner: Array, codes: Array, low: Array, hig
     pinned[[*domain.allowed, *domain.steps]] |= constraints.is_derived[[*domain.allowed, *domain.steps]]
     for group in constraints.groups:
         pinned[group.columns] = True
-    holds = ~(moved & (outside | pinned | ~constraints.numeric)).any(axis=1)
+    holds: Array = np.logical_not((moved & (outside | pinned | ~constraints.numeric)).any(axis=1))
     if constraints.spec.max_changes is not None:
         holds &= constraints.per_feature(moved | differs(rows, codes)).sum(axis=1) <= constraints.max_changes
     for follower, leader in constraints.follows:

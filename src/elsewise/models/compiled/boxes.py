@@ -154,7 +154,7 @@ def _start(
     moved, last = 0, 0
     for dimension, column in enumerate(dimensions):
         piece[LOW, dimension], piece[HIGH, dimension] = low[-1, column], high[-1, column]
-        faces = np.int64(low[-1, column] < low[0, column]) + np.int64(high[-1, column] > high[0, column])
+        faces = int(low[-1, column] < low[0, column]) + int(high[-1, column] > high[0, column])
         moved, last = moved + faces, dimension if faces else last
     if moved == 1:  # all that is new lies beyond one face of the first box
         column = dimensions[last]
@@ -168,7 +168,7 @@ def _start(
 @inner_kernel
 def _turn(copy: BoxArrays, node: int, first: int, last: int) -> int:
     """A cell from `first` to before `last` that the node tells from the next, or `_NOWHERE`."""
-    line, cell = copy.nodes[node, SET], np.int64(copy.nodes[node, LAST])
+    line, cell = copy.nodes[node, SET], int(copy.nodes[node, LAST])
     if not line:
         return cell if first <= cell < last else _NOWHERE
     for cell in range(first, last):
@@ -276,7 +276,7 @@ def _bound_trees(
         for score in range(ends.shape[1]):
             ends[LOW, score], ends[HIGH, score] = np.inf, -np.inf
         while True:
-            node, steps = np.int64(kept[at, 0]), steps + 1
+            node, steps = int(kept[at, 0]), steps + 1
             column = nodes[node, COLUMN]
             if column == LEAF:
                 for score in range(ends.shape[1]):

@@ -71,7 +71,7 @@ class CompiledPolicy(CompiledModel):
         """NaN for a candidate with a category that the data lacks, which the formulas were not compiled for."""
         margins = []
         for formula in self.parts.formulas:
-            unseen = (codes >= self._levels)[:, formula.columns].any(axis=1)
+            unseen = np.asarray((codes >= self._levels)[:, formula.columns].any(axis=1))
             margins.append(np.where(unseen, np.nan, formula.margins(np.where(unseen[:, None], np.nan, codes))))
         return margins
 
