@@ -299,6 +299,15 @@ def test_the_second_format_still_opens():
     assert job.glossary.outcomes == {1: "approved"}
 
 
+def test_the_third_format_still_opens():
+    job = ew.batch.load(SAMPLE.with_name("format_3"))
+    assert (job.rows, job.found, job.already_met, job.finished) == (2, 1, 1, True)
+    assert job.read("rows").to_numpy().tolist() == [["a", 0, 20, 3], ["b", 1, 70, 0]]
+    assert job.read("outcomes")["decision"].tolist() == ["no", "yes"]
+    assert job.read("reasons")[["case", "feature"]].to_numpy().tolist() == [["a", "inquiries"]]
+    assert job.read("details")["wait"].tolist() == [0.5]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -23,6 +23,7 @@ def test_some_people_come_back_twice(run, loans, read):
         [answers.index[1], "kept"],
     ]
     assert f"1 row to tell ({answers.index[3]})" in said.out
+    assert "kept to 'moves', and this run does not" in said.err
     letter = Path(f"next/letters/{answers.index[1]}.html").read_text("utf-8")
     assert "Dear Bo," in letter and "That advice still holds." in letter
     assert set(read("next/reasons.csv")["case"]) == {answers.index[1]}

@@ -89,3 +89,12 @@ def test_time_that_has_passed_counts_towards_a_wait():
         result = explainer.follow_up(result, people(age=[28, 40, 40], months=[months] * 3, inquiries=inquiries))
         assert result.status["follow_up"].tolist() == ["kept"] * 3
         assert (12 * result.details["wait"]).tolist() == pytest.approx(left)
+
+
+def test_a_clock_that_lags_does_not_lengthen_the_wait():
+    stated = ew.Constraints(clocks={"years": 1, "months": 12}, mutable=["months"])
+    explainer = ew.Explainer(ew.Model(lambda rows: rows.months >= 30, output="label"), DATA, constraints=stated)
+    row = DATA.head(1).assign(years=2, months=6)
+    result = explainer.follow_up(explainer.explain(row, True), row.assign(months=19))
+    assert result.status["follow_up"].tolist() == ["kept"]
+    assert result.details["wait"].tolist() == pytest.approx([11 / 12])

@@ -37,7 +37,7 @@ _WORDING = {
 
 def identify(engine: Engine, target: Target, n: int, id_column: Hashable) -> dict[str, Any]:
     reference, method = engine.reference.for_target(target), engine.method
-    identity = engine.record(target, n)
+    identity: dict[str, Any] = dict(engine.record(target, n))
     del identity["measure"]  # follows from the model
     identity["model"]["digest"] = model_digest(reference)  # anew, since the same object may have been fitted again
     identity["settings"] = {item.name: _setting(getattr(method, item.name), reference) for item in fields(method)}

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import pandas as pd
 import pyarrow as pa
@@ -104,8 +103,8 @@ class Work:
         with signals_deferred():
             done = self._store(result, start, None if ids is None else ids.iloc[rest], chunk.id_type)
         if result.run["stopped"] == "error":
-            raise _in_rows(ModelError(result.run["error"]), range(start + done, chunk.rows.stop))
-        return cast(str | None, result.run["stopped"])
+            raise _in_rows(ModelError(result.run["error"] or ""), range(start + done, chunk.rows.stop))
+        return result.run["stopped"]
 
     def _store(self, result: Result, start: int, ids: pd.Series | None, id_type: pa.DataType) -> int:
         """Stores the rows before the first that was not reached, and says how many they are."""

@@ -65,7 +65,7 @@ def _add_command(command: str, text: str, required: str, optional: str, **reword
             import_module(f"elsewise.cli.{command.replace('-', '_')}").run(options)
 
     declared = {item.name: item for item in fields(Options)}
-    defaults = dict.fromkeys(required.split(), Parameter.empty)
+    defaults: dict[str, Any] = dict.fromkeys(required.split(), Parameter.empty)
     defaults |= {name: declared[name].default for name in optional.split()}
     run.__annotations__ = {name: reworded.get(name, declared[name].type) for name in defaults}
     run.__signature__ = Signature(  # type: ignore[attr-defined]

@@ -71,7 +71,7 @@ def _measure(setup: Setup, name: str, rows: pd.DataFrame, metrics: list[str]) ->
     if result.run["stopped"]:
         line["remark"] = "Stopped by the time limit. The rows not reached count as unanswered, and shorten its time."
     summary = explainer.evaluate(result, metrics, permutations=0).summary()
-    return line | _cells(summary[["mean", "low", "high"]]), _cells(summary.filter(like="baseline")), result.run
+    return line | _cells(summary[["mean", "low", "high"]]), _cells(summary.filter(like="baseline")), dict(result.run)
 
 
 def _cells(estimates: pd.DataFrame) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, cast
 from warnings import warn
 
 from elsewise.cli import display, output, result_files, terminal
@@ -27,6 +27,7 @@ from elsewise.explaining.result import Result
 from elsewise.methods.durable.refits import METRIC_REFITS, is_cheap
 from elsewise.presentation.letter import LetterWriter
 from elsewise.results import storage
+from elsewise.results.record import Run
 
 _SECONDS_TO_REFIT = 10  # for all the refits together
 _OF_A_FOLLOW_UP = ("first_rows.parquet", "progress.parquet")
@@ -73,8 +74,9 @@ def answer(
     try:
         # The answers took long to find, so they are on disk before anything else can fail or be stopped.
         with signals_deferred():
-            out.record = result.run | added
-            result = replace(result, run=out.record)  # one record, so that run.json and the stored result agree
+            out.record = {**result.run, **added}
+            # One record, so that run.json and the stored result agree.
+            result = replace(result, run=cast(Run, out.record))
             try:
                 _write_answers(result, setup, asked, out)
                 is_stored = True
@@ -125,7 +127,7 @@ def _rescue(result: Result, setup: Setup, asked: QueryRows) -> str:
     try:
         folder = Path(mkdtemp(prefix="elsewise-"))
         out = checked_output(replace(setup.options, out=folder))
-        out.record = result.run
+        out.record = dict(result.run)
         _write_answers(result, setup, asked, out)
     except (OSError, InputError):
         if folder is not None:
@@ -179,7 +181,7 @@ def _ask_the_model(result: Result, setup: Setup, asked: QueryRows, explainer: Ex
         result.run["shared_actions"] = shared.result.run["shared_actions"]
 
 
-def _survival(result: Result, explainer: Explainer) -> dict[str, Any]:
+def _survival(result: Result, explainer: Explainer) -> Run:
     """The share of answers that a retrained model would accept, if that costs little and the method has not said."""
     is_wanted = not result.summary.empty and "survival" not in result.details
     if not is_wanted or not is_cheap(engine_of(explainer).reference, _SECONDS_TO_REFIT):

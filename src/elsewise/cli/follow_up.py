@@ -1,6 +1,7 @@
 """`elsewise follow-up`: `explain`, for people who have had advice before."""
 
 from dataclasses import replace
+from warnings import warn
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from elsewise.cli.names import fold_header
 from elsewise.cli.options import Options
 from elsewise.cli.preparation import Setup, prepare
 from elsewise.cli.query_rows import QueryRows, query_rows
-from elsewise.core.errors import InputError
+from elsewise.core.errors import InputError, listing
 from elsewise.explaining.earlier import POSITIONS, Earlier, opened
 from elsewise.explaining.engine import Engine
 from elsewise.explaining.result import Result
@@ -28,6 +29,8 @@ def run(options: Options) -> None:
     is_restated = options.target or options.range or options.change
     if is_restated and plain(spelt_target(setup.target, setup.reference.predictor)) != earlier.run["target"]:
         raise InputError("The target is not that of the earlier advice.", "Leave out the flags that state it.")
+    if dropped := [field for field in earlier.run["constraints"] if not getattr(setup.constraints, field, True)]:
+        warn(f"The earlier advice kept to {listing(dropped)}, and this run does not. State them again.", stacklevel=1)
     earlier.check_columns(setup.reference.schema)
     asked = _stored_rows(earlier, options) if options.rows is None else _returning_rows(earlier, setup)
     rows = None if options.rows is None and options.limit is None else asked.named

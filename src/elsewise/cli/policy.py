@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from elsewise.cli import loading
@@ -109,10 +108,10 @@ def _model(entry: Any, options: Options) -> StatedModel:
     if ends is not None and not (isinstance(ends, list) and len(ends) == 2):
         raise InputError("`range` must be a pair, such as [0, 140] or [-inf, 140].")
     assert options.policy is not None
-    beside = source and options.policy.parent / source
-    is_object = source and ":" in source and not Path(beside).exists()  # module:object
+    if source and ((beside := options.policy.parent / source).exists() or ":" not in source):  # or module:object
+        source = str(beside)
     typed = replace(options, target=_texts(entry.get("target")), at_least=at_least, range=_texts(ends))
-    return StatedModel(source if source is None or is_object else str(beside), stated_target(typed))
+    return StatedModel(source, stated_target(typed))
 
 
 def _texts(values: Any) -> Any:

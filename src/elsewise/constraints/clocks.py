@@ -28,7 +28,7 @@ class Clocks:
             np.array([self._position(field, name) for name in getattr(spec, field)], np.intp)
             for field in ("clocks", "windows")
         )
-        self.positions = np.append(self.rising, self.windows)
+        self.positions: Array = np.append(self.rising, self.windows)
         self.head_start = np.zeros(len(self)) if head_start is None else head_start
         self.rates = np.array(list(spec.clocks.values()), float)
         self._whole_lengths = np.array(list(spec.windows.values()), float)

@@ -24,7 +24,7 @@ class Violations(NamedTuple):
         """The one that the subject at this place stands for."""
         if isinstance(subject := self.subjects[place], Limit):
             return subject
-        name, entries = constraints.schema.names[subject], getattr(constraints.spec, self.kind, ())
+        name, entries = constraints.schema.names[subject], getattr(constraints.spec, self.kind, None) or {}
         if not self.assumed and name in entries:
             return stated_limit(constraints, self.kind, name)
         if constraints.is_dummy[subject]:

@@ -94,8 +94,8 @@ class Engine:
         With `earlier`, the one row is a person who is back, and the target and the limits are as in `follow_up`.
         """
         if earlier is not None:
-            ((_, problem),) = self._visit(earlier, rows, constraints, deadline).cohorts()
-            return problem
+            ((_, cohort),) = self._visit(earlier, rows, constraints, deadline).cohorts()
+            return cohort
         reference = self.reference.for_target(target)
         spec = self.spec if constraints is None else checked(constraints)
         check_served(self.method, reference, spec, target)

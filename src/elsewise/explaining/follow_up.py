@@ -148,7 +148,8 @@ class Visit:
             owner = np.repeat(np.arange(len(some)), (stops - starts)[some])
             lines, part = starts[some][owner] + rank_within(owner), cohort.take(some)
             with cohort.budget.without_deadline():
-                self._works[lines], proposals = _remainders(part, self._plans.take(lines)._replace(owner=owner))
+                plans = self._plans.take(lines)._replace(owner=owner)
+                self._works[lines], proposals = _remainders(part, plans, self._waited[rows[some]])
                 served, place = np.unique(proposals.owner, return_inverse=True)
                 kept = verify_given(cohort, some[served], replace(proposals, owner=place), method.keeps_laws, n)
             kept = finished(kept, False)
@@ -179,7 +180,9 @@ class Visit:
         if not len(problem.rows) or not (goal.target is None or isinstance(goal.target, Change)):
             return problem, [goal.target] * len(problem.rows)
         outputs, decisions = problem.model.ask(problem.rows)
-        arrays = {name: values.copy() for name, values in vars(goal).items() if isinstance(values, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: values.copy() for name, values in vars(goal).items() if isinstance(values, np.ndarray)
+        }
         for rows in (groups := _alike(map(repr, targets))):
             own = Goal.of(targets[rows[0]], goal.predictor, goal.profile, outputs[rows], decisions[rows])
             for name, values in arrays.items():
@@ -262,7 +265,7 @@ def _head_starts(problem: Problem, plans: Plans, then: Array) -> Array:
     return clocks.head_starts(problem.bounds.first, then, problem.rows, due).round(12)
 
 
-def _remainders(problem: Problem, plans: Plans) -> tuple[Array, Proposals]:
+def _remainders(problem: Problem, plans: Plans, waited: Array) -> tuple[Array, Proposals]:
     """Which options still work, and what is left of each of those.
 
     A step that went too far stays as it is, unless the option works only with it back at the advised value.
@@ -275,9 +278,13 @@ def _remainders(problem: Problem, plans: Plans) -> tuple[Array, Proposals]:
     asked, owner = asked[line], plans.owner[line]
     for place, (_, back) in enumerate(variants):
         asked[place, list(back)] = True
-    today = problem.rows[owner]
-    codes = np.where(asked, plans.new[line], today)
-    codes[:, clocks.positions] = clocks.after(today, clocks.wait(today, codes))
+    codes = np.where(asked, plans.new[line], problem.rows[owner])
+    # Where a clock lags, the advised values take longer than the rest of the advised wait, so that is tried first.
+    years, rest = clocks.wait(problem.rows[owner], codes), plans.wait[line] - waited[owner]
+    shorter = np.flatnonzero((rest > 0) & (rest < years) & ~np.isclose(rest, years))
+    tried = np.append(shorter, np.arange(len(line)))
+    line, owner, codes, today = line[tried], owner[tried], codes[tried], problem.rows[owner[tried]]
+    codes[:, clocks.positions] = clocks.after(today, np.append(rest[shorter], years))
     codes = problem.schema.representable(with_derived(problem.bounds, owner, codes))
     works = problem.bounds.holds(owner, codes) & differs(today, codes).any(axis=1)
     if works.any():
