@@ -50,3 +50,9 @@ def test_the_study_of_the_metrics_rejects_a_false_null_most(data_folder):
     lines = import_module("metric_power").calibration(data_folder, True)
     *nulls, correlated = (float(line.split(": ")[1].split("%")[0]) for line in lines)
     assert correlated > max(nulls)
+
+
+def test_likely_answers_pass_other_judges_more_often(quick):
+    table = quick("likely", "answers").set_index("method")[["histograms", "Gaussians", "isolation"]]
+    assert table.loc["likely"].mean() > table.loc["codice"].mean()
+    assert quick("likely", "densities").eval("tree > independent").all()

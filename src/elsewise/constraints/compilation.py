@@ -144,7 +144,8 @@ class CompiledConstraints:
             lead[group.columns], names[group.columns.min()] = group.columns.min(), name
         if self.clocks:
             lead[self.is_clock] = self.clocks.positions.min()
-            stated = [weight for name, weight in self.spec.weights.items() if name in self.spec._timed()]
+            named = [name for name in self.spec.weights if name in self.spec._timed()]
+            stated = self.domain.weights[self.domain.positions(named, "`weights`")]
             self.domain.weights[self.is_clock] = max(stated, default=1.0)
         self.lead = np.flatnonzero(lead == np.arange(len(lead)))  # each feature's first column
         self.feature = np.searchsorted(self.lead, lead)
