@@ -100,6 +100,16 @@ def test_finished_rows_are_kept(then, stopped):
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
+def test_an_interrupt_while_the_reasons_are_worked_out_keeps_the_answers(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("elsewise.explaining.engine.principal_reasons", interrupted)
+    with pytest.warns(UserWarning, match="finished ones are kept"):
+        result = ew.Explainer(MODEL, DATA).explain(ROWS, reasons=2)
+    assert result.run["stopped"] == "interrupt" and len(result.summary) == len(ROWS) and result.reasons.empty
+
+
 def test_an_error_before_any_row_is_finished_is_raised():
     model = Ending(fail)
     explainer = ew.Explainer(model, DATA)

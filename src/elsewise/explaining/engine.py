@@ -25,9 +25,16 @@ from elsewise.explaining.ranges import can_prove
 from elsewise.explaining.reasons import check_reasons, principal_reasons
 from elsewise.explaining.result import Result
 from elsewise.explaining.run_record import run_record
-from elsewise.explaining.running import Searched, gathered, solve_all, warn_of_failures
-from elsewise.explaining.solving import provisional_problem, verify_given, with_the_models_goal
+from elsewise.explaining.running import Searched, Why, gathered, solve_all, warn_of_failures
+from elsewise.explaining.solving import (
+    Solved,
+    provisional_problem,
+    still_unanswered,
+    verify_given,
+    with_the_models_goal,
+)
 from elsewise.explaining.tabulation import tabulate
+from elsewise.explaining.unanswered import limits_in_the_way
 from elsewise.methods.base import Method, check_served
 from elsewise.methods.exact import Exact
 from elsewise.methods.problem import Problem, Proposals
@@ -126,11 +133,10 @@ class Engine:
         _check_count(n)
         check_reasons(reasons)
         problem = self.problem(frame, target, constraints, deadline=deadline, provisional=self.method.searches_the_copy)
-        search = gathered(
-            problem, solve_all(self.method, problem, n, np.flatnonzero(problem.waiting), self.n_jobs), progress
-        )
+        chunks = solve_all(self.method, problem, n, np.flatnonzero(problem.waiting), self.n_jobs)
+        search = gathered(problem, chunks, partial(self._why, problem, reasons), progress)
         warn_of_failures(problem.budget)
-        result = self._result(with_the_models_goal(problem, search.parts), frame.index, search, n, start, reasons)
+        result = self._result(with_the_models_goal(problem, search.parts), frame.index, search, n, start)
         if search.stopped == "terminate":
             raise Terminated(result)
         return result
@@ -151,9 +157,14 @@ class Engine:
         _check_count(n)
         check_reasons(reasons)
         visit = self._visit(earlier, rows, constraints, start + _checked_seconds(time_limit))
-        search = gathered(visit.problem, visit.solved(self.method, n, self.n_jobs), progress)
+        search = gathered(
+            visit.problem,
+            visit.solved(self.method, n, self.n_jobs),
+            partial(self._why, visit.problem, reasons),
+            progress,
+        )
         warn_of_failures(visit.problem.budget)
-        result = self._result(visit.problem, visit.index, search, n, start, reasons)
+        result = self._result(visit.problem, visit.index, search, n, start)
         result = Result(**vars(result) | visit.additions(result, search.parts))  # `replace` would make every table
         if search.stopped == "terminate":
             raise Terminated(result)
@@ -176,7 +187,7 @@ class Engine:
         waiting = np.flatnonzero(problem.waiting)
         proposals = Proposals(np.arange(len(waiting)), codes[waiting], repaired=True)
         parts = verify_given(problem, waiting, proposals, self.method.keeps_laws)
-        return self._result(problem, frame.index, Searched(parts), 1, start, reasons)
+        return self._result(problem, frame.index, Searched(parts, self._why(problem, reasons, parts)), 1, start)
 
     def diagnosis(
         self,
@@ -212,7 +223,11 @@ class Engine:
         """See `Explainer.shared_actions`."""
         start, frame = time.time(), rows_to_pandas(rows, "rows")
         problem = self.problem(frame, target, constraints)
-        shared = share_actions(problem, k, lambda parts: self._result(problem, frame.index, Searched(parts), 1, start))
+
+        def result_of(parts: list[Solved]) -> Result:
+            return self._result(problem, frame.index, Searched(parts, self._why(problem, 0, parts)), 1, start)
+
+        shared = share_actions(problem, k, result_of)
         warn_of_failures(problem.budget)
         return shared
 
@@ -226,16 +241,23 @@ class Engine:
         visit.problem.budget.deadline = deadline
         return visit
 
-    def _result(
-        self, problem: Problem, index: pd.Index, search: Searched, n: int, start: float, reasons: int = 0
-    ) -> Result:
-        tables = tabulate(problem, search.parts, index, search.stopped)
-        if reasons and search.parts and search.stopped in (None, "time_limit"):
-            searched = np.unique(np.concatenate([part.rows for part in search.parts]))
-            with problem.budget.without_deadline():
-                tables["reasons"] = principal_reasons(
-                    problem, searched[problem.waiting[searched]], reasons, self.glossary
-                )
+    def _why(self, problem: Problem, reasons: int, parts: list[Solved]) -> Why:
+        unanswered = {row: why.reason for row, why in still_unanswered(parts).items()}
+        if not (unanswered or (reasons and parts)):
+            return Why()
+        problem = with_the_models_goal(problem, parts)
+        why, searched = (
+            Why(limits_in_the_way(problem, unanswered)),
+            np.unique(np.concatenate([part.rows for part in parts])),
+        )
+        if not reasons:
+            return why
+        with problem.budget.without_deadline():
+            rows = searched[problem.waiting[searched]]
+            return why._replace(reasons=principal_reasons(problem, rows, reasons, self.glossary))
+
+    def _result(self, problem: Problem, index: pd.Index, search: Searched, n: int, start: float) -> Result:
+        tables = tabulate(problem, search, index)
         run = run_record(problem, self.method, search, n, start, self.glossary)
         origin = Origin(problem.reference, problem.goal.target, problem.constraints.spec)
         return Result(**tables, run=run, _origin=origin, _private_categories=problem.constraints.private_categories)

@@ -2,14 +2,16 @@
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 
+from elsewise.constraints.limits import Limit
 from elsewise.core.arrays import Array, blocks
 from elsewise.core.errors import InputError
 from elsewise.core.progress import progress_bar
@@ -29,20 +31,30 @@ _TYPICAL_EVALUATIONS = 500  # per row
 _WORTH_STARTING_WORKERS = 3.0  # seconds of work left
 
 
+class Why(NamedTuple):
+    """What the model is asked once the search is over."""
+
+    in_the_way: Mapping[int, tuple[Limit, ...]] = {}  # for rows with no answer
+    reasons: pd.DataFrame | None = None
+
+
 class Searched(NamedTuple):
     parts: list[Solved]
+    why: Why = Why()
     stopped: str | None = None  # what ended it before every row was finished
     error: str | None = None
 
 
-def gathered(problem: Problem, chunks: Iterator[list[Solved]], progress: bool | None) -> Searched:
-    """Runs the search that `chunks` is. An error is raised only if no row is finished.
+def gathered(
+    problem: Problem, chunks: Iterator[list[Solved]], ask_why: Callable[[list[Solved]], Why], progress: bool | None
+) -> Searched:
+    """Runs the search that `chunks` is, and then `ask_why`. An error is raised only if no row is finished.
 
     The problem's budget receives the cost.
     """
     waiting = problem.waiting.copy()
     rows, parts = np.flatnonzero(waiting), list[Solved]()
-    stopped = message = None
+    stopped, message, why = None, None, Why()
     # One row alone leaves nothing to keep, so SIGTERM ends the process as usual.
     guard = interrupted_by_sigterm() if len(rows) > 1 else nullcontext()
     with progress_bar(len(rows), "Explaining", " rows", progress) as bar:
@@ -53,6 +65,7 @@ def gathered(problem: Problem, chunks: Iterator[list[Solved]], progress: bool | 
                     for part in chunk:
                         bar.update(int(waiting[part.rows].sum()))
                         waiting[part.rows] = False
+                why = ask_why(parts)
             stopped = "time_limit" if waiting.any() else None
         except (*SIGNALLED, Exception) as error:
             stopped = stop_kind(error)
@@ -67,7 +80,7 @@ def gathered(problem: Problem, chunks: Iterator[list[Solved]], progress: bool | 
             )
     for budget in {id(part.budget): part.budget for part in parts if part.budget is not problem.budget}.values():
         problem.budget.add(budget)
-    return Searched(parts, stopped, message)
+    return Searched(parts, why, stopped, message)
 
 
 def warn_of_failures(budget: EvaluationBudget) -> None:

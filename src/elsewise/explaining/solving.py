@@ -31,6 +31,15 @@ class Solved(NamedTuple):
     compiled: bool = False  # some of it was found on the compiled copy
 
 
+def still_unanswered(parts: list[Solved]) -> dict[int, Unanswered]:
+    """By position among the asked rows."""
+    unanswered = {int(part.rows[row]): why for part in parts for row, why in part.verified.unanswered.items()}
+    for part in parts if unanswered else ():
+        for row in part.rows[part.verified.answers.owner].tolist():
+            unanswered.pop(row, None)
+    return unanswered
+
+
 def solve(method: Method, problem: Problem, n: int, rows: Array) -> list[Solved]:
     """Answers a problem that is made of the asked `rows`, on the model's compiled copy wherever that serves."""
     if not method.searches_the_copy:

@@ -13,8 +13,9 @@ from elsewise.constraints.expression import TOKEN
 from elsewise.core import causes
 from elsewise.core.arrays import Array, differs, rank_within
 from elsewise.core.targets import Change
-from elsewise.explaining.solving import Solved
-from elsewise.explaining.unanswered import limits_in_the_way, model_failures
+from elsewise.explaining.running import Searched
+from elsewise.explaining.solving import still_unanswered
+from elsewise.explaining.unanswered import model_failures
 from elsewise.explaining.verification import AnswerArrays, Unanswered
 from elsewise.methods import no_answer
 from elsewise.methods.no_answer import Finding, NoAnswer
@@ -26,40 +27,25 @@ from elsewise.results.record import plain, question
 from elsewise.results.schema import ALREADY_MET, FOUND, NOT_FOUND, table_of
 from elsewise.results.tables import Lazy
 
-# With these, a change that meets the target was found or never looked for, so no limit need be in the way.
-_NOT_OF_LIMITS = (
-    no_answer.UNLIKELY_ROW,
-    no_answer.NONE_LIKELY,
-    no_answer.FRAGILE,
-    no_answer.UNSURE_ACTIONS,
-    no_answer.UNSERVED,
-    no_answer.OUT_OF_BOUNDS,
-)
 
-
-def tabulate(problem: Problem, parts: list[Solved], index: pd.Index, stopped: str | None) -> dict[str, Any]:
-    """The tables by name. `stopped` says what kept the rows that are in none of the `parts` from being searched."""
-    constraints = problem.constraints
+def tabulate(problem: Problem, search: Searched, index: pd.Index) -> dict[str, Any]:
+    """The tables by name."""
+    constraints, parts, stopped = problem.constraints, search.parts, search.stopped
     found = [part.verified.answers._replace(owner=part.rows[part.verified.answers.owner]) for part in parts]
     if len(found) != 1:
         found.append(AnswerArrays.none(problem.rows.shape[1], len(constraints.lead)))
         joined = AnswerArrays(*map(np.concatenate, zip(*found, strict=True)))
         found = [joined.take(np.argsort(joined.owner, kind="stable"))]
-    unanswered = {int(part.rows[row]): why for part in parts for row, why in part.verified.unanswered.items()}
-    for row in found[0].owner.tolist():
-        unanswered.pop(row, None)
+    unanswered = still_unanswered(parts)
+    for row, limits in search.why.in_the_way.items():
+        unanswered[row] = unanswered[row]._replace(reason=unanswered[row].reason._replace(in_the_way=limits))
     # The model is asked now, since a table must not call it later.
-    if blocked := [
-        row for row, why in unanswered.items() if why.reason.finding.kind not in _NOT_OF_LIMITS and not stopped
-    ]:
-        for place, limits in limits_in_the_way(problem.take(np.array(blocked))).items():
-            why = unanswered[blocked[place]]
-            unanswered[blocked[place]] = why._replace(reason=why.reason._replace(in_the_way=limits))
     for row, failure in model_failures(problem).items():
         unanswered[row] = Unanswered(causes.MODEL, failure, np.nan)
     tables = _Tables(problem.take(slice(None)), found[0], unanswered, _broken_rules(problem), index, stopped)
     names = ("counterfactuals", "summary", "changes", "status", "details", "rows", "outcomes")
-    return {name: Lazy(getattr(tables, name)) for name in names}
+    reasons = {} if search.why.reasons is None else {"reasons": search.why.reasons}
+    return {name: Lazy(getattr(tables, name)) for name in names} | reasons
 
 
 def _broken_rules(problem: Problem) -> dict[int, str]:

@@ -1,6 +1,6 @@
 """Why a row has no answer: its cause, what the search found, and the limits that are in the way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -19,6 +19,15 @@ _MOST_ASKED_AGAIN = 1_000
 _TRIED_VALUES = 7  # of each number, evenly spaced over the data's range
 _TRIED_LEVELS = 12
 _MOST_LIFTED = 3  # features that go past their limits at once
+# With these, a change that meets the target was found or never looked for, so no limit need be in the way.
+_NOT_OF_LIMITS = (
+    no_answer.UNLIKELY_ROW,
+    no_answer.NONE_LIKELY,
+    no_answer.FRAGILE,
+    no_answer.UNSURE_ACTIONS,
+    no_answer.UNSERVED,
+    no_answer.OUT_OF_BOUNDS,
+)
 
 
 def ruled_out(bounds: RowBounds) -> dict[int, tuple[str, NoAnswer]]:
@@ -63,14 +72,16 @@ def model_failures(problem: Problem) -> dict[int, NoAnswer]:
     return {row: NoAnswer(Finding(no_answer.MODEL_FAILS, (said.get(row, ""),))) for row in failed}
 
 
-def limits_in_the_way(problem: Problem) -> dict[int, tuple[Limit, ...]]:
+def limits_in_the_way(problem: Problem, unanswered: Mapping[int, NoAnswer]) -> dict[int, tuple[Limit, ...]]:
     """By row, the fewest limits that a change which meets the target was found to break.
 
     It takes two calls of the model and no search, so it finds the plain cases, and `diagnose` finds the rest.
     """
-    values, found = list(_values_to_try(problem)), dict[int, tuple[Limit, ...]]()
-    if not values or not (problem.constraints.spec._stated() or problem.constraints.assumed):
+    rows = [row for row, why in unanswered.items() if why.finding.kind not in _NOT_OF_LIMITS]
+    is_limited = problem.constraints.spec._stated() or problem.constraints.assumed
+    if not (rows and is_limited and (values := list(_values_to_try(problem)))):
         return {}
+    problem, found = problem.take(np.array(rows)), dict[int, tuple[Limit, ...]]()
     features, changes = (np.array(part) for part in zip(*values, strict=True))
     quick = problem.quickest()
     for block in memory_blocks(len(problem.rows), changes.size):
@@ -86,7 +97,9 @@ def limits_in_the_way(problem: Problem) -> dict[int, tuple[Limit, ...]]:
         broken: dict[int, list[Limit]] = {}
         for row, limits in zip(owner[works].tolist(), each, strict=True):
             broken[row] = min(broken.get(row, limits), limits, key=len)
-        found |= {block.start + row: tuple(limits) for row, limits in broken.items() if len(limits) <= _MOST_LIFTED}
+        found |= {
+            rows[block.start + row]: tuple(limits) for row, limits in broken.items() if len(limits) <= _MOST_LIFTED
+        }
     return found
 
 

@@ -108,9 +108,9 @@ class Shapley(Memo):
             _add_trees(leaves, structure.trees.nodes, structure.trees.sets, cells, found)
         return np.asarray(self._slope * found)
 
-    def _summary(self, structure: Structure, background: Array) -> tuple[Array, "_Leaves | None"]:
+    def _summary(self, structure: Structure, background: Array) -> tuple[Array, "_Patterns | None"]:
         """The mean of each column's term and the leaves' patterns. Only the last background's are kept."""
-        kept = self.fitted(_Leaves, list[tuple[Array, Array, _Leaves | None]])
+        kept = self.fitted(_Patterns, list[tuple[Array, Array, _Patterns | None]])
         for known, mean, leaves in list(kept):
             if np.array_equal(known, background):
                 return mean, leaves
@@ -119,7 +119,7 @@ class Shapley(Memo):
         usable = len(structure.trees.roots) and most >= min(_FEWEST_ROWS, len(rows))
         mean, leaves = _terms(structure, cells, rows).mean(axis=0), None
         if usable:
-            leaves = _leaves(structure, cells[:most], self.feature)
+            leaves = _patterns(structure, cells[:most], self.feature)
         kept[:] = [(background, mean, leaves)]
         return mean, leaves
 
@@ -216,7 +216,7 @@ def _terms(structure: Structure, cells: Array, rows: Array) -> Array:
     return np.asarray(structure.offsets[lines, 0] + structure.slopes[lines, 0] * np.nan_to_num(rows))
 
 
-class _Leaves(NamedTuple):
+class _Patterns(NamedTuple):
     """A row's *pattern* at a node has a bit for each feature in which it fails a test on the way there."""
 
     bit: Array  # by node: that of the feature that it tests
@@ -229,7 +229,7 @@ class _Leaves(NamedTuple):
     weights: Array  # [a, b]: the share of orders in which one feature comes after a others and before b others
 
 
-def _leaves(structure: Structure, cells: Array, feature: Array) -> _Leaves | None:
+def _patterns(structure: Structure, cells: Array, feature: Array) -> _Patterns | None:
     """None if a tree tests more features than a pattern has bits."""
     nodes, sets, values, roots, _ = structure.trees
     bit, features = np.zeros(len(nodes), np.uint64), np.zeros((len(roots), _BITS), np.int64)
@@ -255,11 +255,11 @@ def _leaves(structure: Structure, cells: Array, feature: Array) -> _Leaves | Non
     sizes = np.unpackbits(patterns.view(np.uint8)).reshape(-1, _BITS).sum(axis=1, dtype=np.int64)
     start, counts = np.cumsum([0, *(len(own) for own, _ in found)]), np.arange(1.0, _BITS + 2)
     tree_of = np.repeat(np.arange(len(roots)), stops - roots)
-    return _Leaves(bit, tree_of, features, start, patterns, sizes, worth, beta(counts[:, None], counts))
+    return _Patterns(bit, tree_of, features, start, patterns, sizes, worth, beta(counts[:, None], counts))
 
 
 @kernel
-def _add_trees(leaves: _Leaves, nodes: Array, sets: Array, cells: Array, found: Array) -> None:
+def _add_trees(leaves: _Patterns, nodes: Array, sets: Array, cells: Array, found: Array) -> None:
     """A mixture of a row and a background row reaches a leaf if it takes each feature from one that does not fail it.
 
     So the features that the background row fails share the leaf's worth, and those that the row fails lose it.
