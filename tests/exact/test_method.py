@@ -270,7 +270,7 @@ def test_bad_settings_are_refused(settings):
         ew.methods.Exact(**settings)
 
 
-@pytest.mark.parametrize("part", ["proved", "peer", "linear"])
+@pytest.mark.parametrize("part", ["proved", "peer", "forests", "networks", "linear"])
 def test_the_benchmark_runs(part, data_folder, monkeypatch):
     pytest.importorskip("treecf")
     monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "benchmarks")

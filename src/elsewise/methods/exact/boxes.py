@@ -26,6 +26,7 @@ _WORK_AT_ONCE = 1_000_000  # between two looks at the clock
 _LITTLE_WORK = 30_000
 _FAST_GROWTH, _SLOW_GROWTH = 1.6, 1.15  # of the ceiling; the work grows with about its tenth power
 _MOST_CELLS = 5_000_000  # leaves times columns
+_MOST_RUNS = 16  # for each node, into which categories may divide the leaves
 _MOST_DEPTH, _MOST_LISTED = 1_000, 20_000_000
 _SPLIT = 0.7  # of the mean distance that the best leaves need
 _NOTHING = 1e-100  # a cost that is smaller only tells free places apart
@@ -114,7 +115,7 @@ class BoxSearch:
         """Also returns the directions that any of them needs. None if they are too many."""
         options, target, columns = self._options, self._target, len(self._sorted)
         structure, trees = options.space.model.structure, options.space.model.structure.trees
-        room = np.empty((_MOST_CELLS // columns, 2 * columns + 1), np.int32)
+        room = np.empty((min(_MOST_CELLS // columns, _MOST_RUNS * len(trees.nodes)), 2 * columns + 1), np.int32)
         walked = self._starts, self._cells, self._sorted, self._places
         if (count := _walk(trees.nodes, trees.sets, trees.roots, *walked, ceiling, room)) < 0:
             return None
