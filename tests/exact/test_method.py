@@ -17,7 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from small_problems import check
 
 import elsewise as ew
@@ -189,6 +189,14 @@ def test_an_answer_of_a_linear_model_in_single_precision_clears_its_rounding():
     result = exact(model, data, seconds=2).explain(data[~model.predict(data)].head(3), True)
     assert (model.decision_function(result.counterfactuals) > 2e-5).sum() == 3
     assert_allclose(result.details["lower_bound"], result.summary["distance"], atol=1e-3)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), DecisionTreeRegressor()], ids=str)
+def test_a_lone_clock_only_runs_forwards(model):
+    model.fit(WHOLE[["a"]], 1.0 * WHOLE.a)
+    explainer = exact(model, WHOLE[["a"]], clocks={"a": 1})
+    assert explainer.explain({"a": 50}, ew.Range(59.5, None)).counterfactuals["a"].item() == 60
+    assert explainer.explain({"a": 50}, ew.Range(None, 40)).status["cause"].item() == "impossible"
 
 
 def test_a_free_change_is_not_made_for_nothing():

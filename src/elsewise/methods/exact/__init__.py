@@ -20,8 +20,8 @@ _SLOW_ROWS_AT_ONCE = 8  # each may take seconds, and an interrupt loses those th
 class Exact(Method):
     """The smallest change that meets the target, with a proof, for linear models, trees and small ReLU networks.
 
-    It minimises `summary.distance`, with the constraints' `weights` if any are stated, by an integer program that
-    HiGHS solves. `details["proof"]` is "optimal", or "bounded" if the proof was not finished. No permitted answer
+    It minimises `summary.distance`, with the constraints' `weights` if any are stated, by branch and bound, or by an
+    integer program. `details["proof"]` is "optimal", or "bounded" if the proof was not finished. No permitted answer
     costs less than `details["lower_bound"]`. A row that is proved to have no answer gets the cause "impossible" or
     "data_limits".
 

@@ -4,8 +4,8 @@ A *direction* is one side of one column, and a place along it is given by what i
 its cheapest point, with the leaves that an affordable point of the box can reach. The best such leaf of each tree
 bounds the scores. A box is split by whether it goes at least so far in the direction that those leaves need most.
 
-The bound is far weaker than a linear program's, but takes microseconds. That wins unless the trees are shallow and
-the columns many, so the work is limited to about what the general solver would need.
+The bound is far weaker than a linear program's, but takes microseconds. In case it is too weak for some model, the
+work is limited to about what the general solver would need.
 """
 
 import math

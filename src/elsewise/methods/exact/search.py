@@ -92,7 +92,8 @@ class ExactSearch:
         The bound holds all the same. So a candidate that happens to meet all the rest is cheapest of all.
         """
         constraints, model, structure = self.problem.constraints, self._model, self._model.structure
-        if constraints.groups or constraints.derived or constraints.clocks or structure.has_hidden_layers:
+        share_a_cost = len(constraints.lead) < len(constraints.feature)  # as several clocks do
+        if constraints.groups or constraints.derived or share_a_cost or structure.has_hidden_layers:
             return {}
         only_trees = len(structure.trees.roots) and not (structure.offsets.any() or structure.slopes.any())
         if not model.additive and not (only_trees and self._targets[0].alternatives == 1):
