@@ -158,8 +158,8 @@ def _changeable(problem: Problem, chosen: list[list[_Reason]]) -> Array:
     """(rows, columns): 0 for a fixed cell, 1 for one that may change, and 2 for a reason where that is enough."""
     constraints, free = problem.constraints, problem.bounds.free
     asked = np.zeros(free.shape, bool)
-    for row, reasons in enumerate(chosen):
-        asked[row, [column for reason in reasons for column in reason.columns]] = True
+    for line, reasons in enumerate(chosen):
+        asked[line, [column for reason in reasons for column in reason.columns]] = True
     movers = np.eye(free.shape[1], dtype=bool)  # [a, b]: a change of b moves a
     movers[np.ix_(constraints.is_clock, constraints.is_clock)] = True
     for item in constraints.derived:

@@ -253,9 +253,9 @@ def _patterns(structure: Structure, cells: Array, feature: Array) -> _Patterns |
             waiting += [(node[INSIDE], patterns | bit[at] * ~inside), (node[OUTSIDE], patterns | bit[at] * inside)]
     patterns, worth = map(np.concatenate, zip(*found, strict=True))
     sizes = np.unpackbits(patterns.view(np.uint8)).reshape(-1, _BITS).sum(axis=1, dtype=np.int64)
-    start, counts = np.cumsum([0, *(len(own) for own, _ in found)]), np.arange(1.0, _BITS + 2)
+    start, others = np.cumsum([0, *(len(own) for own, _ in found)]), np.arange(1.0, _BITS + 2)
     tree_of = np.repeat(np.arange(len(roots)), stops - roots)
-    return _Patterns(bit, tree_of, features, start, patterns, sizes, worth, beta(counts[:, None], counts))
+    return _Patterns(bit, tree_of, features, start, patterns, sizes, worth, beta(others[:, None], others))
 
 
 @kernel

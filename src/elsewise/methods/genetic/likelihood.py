@@ -36,7 +36,7 @@ class Demand(NamedTuple):
         return cls(density.tables, density.least_score(quantile), mixture, tree)
 
 
-class Moves(NamedTuple):
+class BinValues(NamedTuple):
     """The repair moves a cell to one value in each bin. Both of those arrays are (rows, bins)."""
 
     origin: Array
@@ -58,7 +58,7 @@ class Likelihood:
         for group in constraints.groups:
             alone[group.columns] = False
         usable = alone[column] & (bins.low <= values) & (values <= bins.high) & (prices > 0)
-        self._moves = Moves(problem.bounds.cells.origin, values, np.where(usable, prices, np.inf), costs.guiding)
+        self._moves = BinValues(problem.bounds.cells.origin, values, np.where(usable, prices, np.inf), costs.guiding)
 
     def cost(self, codes: Array) -> Array:
         """Of falling short of the aims. It is infinite below the least score."""
@@ -77,7 +77,7 @@ class Likelihood:
 
 
 @kernel
-def _raised(demand: Demand, moves: Moves, owner: Array, genes: Array, limit: Array, most_changes: Array) -> Array:
+def _raised(demand: Demand, moves: BinValues, owner: Array, genes: Array, limit: Array, most_changes: Array) -> Array:
     """Greedy: always the move that saves most for its cost, as long as one saves more than it costs."""
     tables, raised, size = demand.tables, genes.copy(), genes.shape[1]
     found, spent, merit, is_stale = np.empty(size, np.int64), np.empty(size), np.empty(size), np.empty(size, np.bool_)

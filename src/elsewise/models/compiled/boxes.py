@@ -42,7 +42,7 @@ class BoxArrays(NamedTuple):
     term_doubt: float  # the same, as a share of the size of the score's terms
 
 
-class Demand(NamedTuple):
+class Requirement(NamedTuple):
     """For each line, the `counted` outputs add up to between `least` and `most`.
 
     If `leads`, one of them must instead exceed all that are not counted by more than `least`.
@@ -54,29 +54,29 @@ class Demand(NamedTuple):
     leads: bool
 
 
-def demand_of(goal: Goal, owner: Array, decision: Decision, rounding: float, on_scores: bool) -> Demand:
+def demand_of(goal: Goal, owner: Array, decision: Decision, rounding: float, on_scores: bool) -> Requirement:
     """The goal with the margin for the model's precision. `on_scores` says that the last link is left out."""
     wanted, margin, chances = goal.wanted[owner], goal.margin, goal.predictor.gives_probabilities
     unbounded = np.full(len(owner), np.inf)
     if goal.predictor.is_regressor:
         ends = np.stack([goal.low[owner], goal.high[owner]])
         inset = np.maximum(margin * goal.profile.spread, rounding * np.abs(np.where(np.isfinite(ends), ends, 0.0)))
-        return Demand(wanted, ends[0] + inset[0], ends[1] - inset[1], False)
+        return Requirement(wanted, ends[0] + inset[0], ends[1] - inset[1], False)
     if goal.by_decision and decision.position == LIKELIEST:
         lead = margin / 2 if chances and not on_scores else margin
-        return Demand(wanted, np.full(len(owner), max(lead, rounding)), unbounded, True)
+        return Requirement(wanted, np.full(len(owner), max(lead, rounding)), unbounded, True)
     edge = goal.target.at_least if isinstance(goal.target, Probability) else decision.threshold
     margin = max(margin * (edge * (1 - edge) if chances else 1.0), rounding * abs(edge))
     if not goal.by_decision:
-        return Demand(wanted, np.full(len(owner), edge + margin), unbounded, False)
+        return Requirement(wanted, np.full(len(owner), edge + margin), unbounded, False)
     above, counted = wanted[:, decision.position], np.zeros(wanted.shape, bool)
     counted[:, decision.position] = True
     below = np.nextafter(edge - margin, -np.inf)
-    return Demand(counted, np.where(above, edge + margin, -np.inf), np.where(above, np.inf, below), False)
+    return Requirement(counted, np.where(above, edge + margin, -np.inf), np.where(above, np.inf, below), False)
 
 
 @kernel
-def count_proved(copy: BoxArrays, demand: Demand, codes: Array, low: Array, high: Array) -> Array:
+def count_proved(copy: BoxArrays, demand: Requirement, codes: Array, low: Array, high: Array) -> Array:
     """For each line, how many of its boxes are proved. They all hold its `codes`, and the first is taken as proved."""
     lines, boxes, columns = low.shape
     proved, count = np.empty(lines, np.int64), len(copy.intercept)
@@ -303,7 +303,7 @@ def _bound_trees(
 
 
 @inner_kernel
-def _meets(demand: Demand, line: int, outputs: Array, slot: int, sloped: bool, reach: Array) -> bool:
+def _meets(demand: Requirement, line: int, outputs: Array, slot: int, sloped: bool, reach: Array) -> bool:
     """Whether the demand is surely met over the RANGE, or may be met at the POINT."""
     counted, worst = demand.counted[line], LOW if slot == RANGE else HIGH
     least, most = 0.0, 0.0
