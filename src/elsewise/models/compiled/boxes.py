@@ -54,7 +54,7 @@ class Requirement(NamedTuple):
     leads: bool
 
 
-def demand_of(goal: Goal, owner: Array, decision: Decision, rounding: float, on_scores: bool) -> Requirement:
+def requirement_of(goal: Goal, owner: Array, decision: Decision, rounding: float, on_scores: bool) -> Requirement:
     """The goal with the margin for the model's precision. `on_scores` says that the last link is left out."""
     wanted, margin, chances = goal.wanted[owner], goal.margin, goal.predictor.gives_probabilities
     unbounded = np.full(len(owner), np.inf)
@@ -76,7 +76,7 @@ def demand_of(goal: Goal, owner: Array, decision: Decision, rounding: float, on_
 
 
 @kernel
-def count_proved(copy: BoxArrays, demand: Requirement, codes: Array, low: Array, high: Array) -> Array:
+def count_proved(copy: BoxArrays, requirement: Requirement, codes: Array, low: Array, high: Array) -> Array:
     """For each line, how many of its boxes are proved. They all hold its `codes`, and the first is taken as proved."""
     lines, boxes, columns = low.shape
     proved, count = np.empty(lines, np.int64), len(copy.intercept)
@@ -91,7 +91,10 @@ def count_proved(copy: BoxArrays, demand: Requirement, codes: Array, low: Array,
             varied[size], place[column] = column, size
             size += lows[boxes - 1, column] < highs[boxes - 1, column]
         dimensions, pieces = varied[:size], np.empty((MOST_PIECES + 2, 2, size))
-        scores, outputs = np.empty((2, SLOPES + size, count)), np.empty((2, SLOPES + size, demand.counted.shape[1]))
+        scores, outputs = (
+            np.empty((2, SLOPES + size, count)),
+            np.empty((2, SLOPES + size, requirement.counted.shape[1])),
+        )
         scratch, reach, pull = np.empty((2, 2, SLOPES + size, copy.widest)), np.empty((2, size)), np.empty(size)
         if not _start(copy, lows, highs, dimensions, cells, fixed, pieces[0]):
             proved[line] = 1
@@ -106,7 +109,7 @@ def count_proved(copy: BoxArrays, demand: Requirement, codes: Array, low: Array,
             node, steps = _bound_trees(copy, cells, kept, touched, stack, ends, spread, scores)
             work += steps + (len(copy.parameters) // 4 + 8 * count) * (SLOPES + size)
             sloped = bound_heads(copy.program, copy.parameters, scores, reach, scratch, outputs, pull)
-            if spread < np.inf and _meets(demand, line, outputs, RANGE, sloped, reach):
+            if spread < np.inf and _meets(requirement, line, outputs, RANGE, sloped, reach):
                 continue
             if node != _NOWHERE:
                 column = copy.nodes[node, COLUMN]
@@ -120,7 +123,7 @@ def count_proved(copy: BoxArrays, demand: Requirement, codes: Array, low: Array,
             if (
                 stops
                 or split == _NOWHERE
-                or not (spread == np.inf or _meets(demand, line, outputs, POINT, False, reach))
+                or not (spread == np.inf or _meets(requirement, line, outputs, POINT, False, reach))
             ):
                 proved[line] = max(entry, 1)
                 break
@@ -303,23 +306,23 @@ def _bound_trees(
 
 
 @inner_kernel
-def _meets(demand: Requirement, line: int, outputs: Array, slot: int, sloped: bool, reach: Array) -> bool:
-    """Whether the demand is surely met over the RANGE, or may be met at the POINT."""
-    counted, worst = demand.counted[line], LOW if slot == RANGE else HIGH
+def _meets(requirement: Requirement, line: int, outputs: Array, slot: int, sloped: bool, reach: Array) -> bool:
+    """Whether the requirement is surely met over the RANGE, or may be met at the POINT."""
+    counted, worst = requirement.counted[line], LOW if slot == RANGE else HIGH
     least, most = 0.0, 0.0
     for own in range(len(counted)):
         if counted[own]:
             least, most = least + outputs[worst, slot, own], most + outputs[1 - worst, slot, own]
-            leads = demand.leads
+            leads = requirement.leads
             for rival in range(len(counted)):
                 if leads and not counted[rival]:
                     first, second = (own, rival) if slot == RANGE else (rival, own)
-                    leads = (1 - 2 * worst) * least_lead(outputs, slot, first, second, sloped, reach) > demand.least[
-                        line
-                    ]
+                    leads = (1 - 2 * worst) * least_lead(
+                        outputs, slot, first, second, sloped, reach
+                    ) > requirement.least[line]
             if leads:
                 return True
-    return not demand.leads and demand.least[line] <= least and most <= demand.most[line]
+    return not requirement.leads and requirement.least[line] <= least and most <= requirement.most[line]
 
 
 @inner_kernel

@@ -9,7 +9,7 @@ import numpy as np
 
 from elsewise.core.arrays import Array
 from elsewise.models.compiled.bitvectors import bitvectors_of
-from elsewise.models.compiled.boxes import BoxArrays, Demand, count_proved, demand_of
+from elsewise.models.compiled.boxes import BoxArrays, Requirement, count_proved, requirement_of
 from elsewise.models.compiled.scoring import NO_ROW, ScoringArrays, mark_splits, score_candidates
 from elsewise.models.compiled.stages import OPERATION, as_program, outputs_of_scores
 from elsewise.models.compiled.structure import COLUMN, LEAF, LIKELIEST, Operation, Structure, cell_of, child_of
@@ -150,15 +150,15 @@ class CompiledModel:
         """
         decision = self.structure.decision
         arrays = self._box_arrays[goal.by_decision and decision.position == LIKELIEST]
-        demand = demand_of(goal, owner, decision, self.rounding, len(arrays.program) < len(self._program))
+        requirement = requirement_of(goal, owner, decision, self.rounding, len(arrays.program) < len(self._program))
         if goal.margin:  # it was measured on the model, and covers the rounding of terms in single precision
             arrays = arrays._replace(term_doubt=_DOUBLE)
-        return count_proved(arrays, demand, _plain(codes), _plain(low), _plain(high))
+        return count_proved(arrays, requirement, _plain(codes), _plain(low), _plain(high))
 
     def warm_up_proofs(self) -> None:
         """Compiles or loads the kernel, so that no time limit pays for that."""
-        demand = Demand(np.zeros((0, 0), bool), np.zeros(0), np.zeros(0), False)
-        count_proved(self._box_arrays[False], demand, np.zeros((0, 0)), *np.zeros((2, 0, 0, 0)))
+        requirement = Requirement(np.zeros((0, 0), bool), np.zeros(0), np.zeros(0), False)
+        count_proved(self._box_arrays[False], requirement, np.zeros((0, 0)), *np.zeros((2, 0, 0, 0)))
 
     @cached_property
     def _box_arrays(self) -> tuple[BoxArrays, BoxArrays]:
