@@ -26,8 +26,8 @@ class Method:
     ----------
     serves : frozenset of str
         What the method handles beyond class targets and the constraints on single columns: any of "regression",
-        "probability", "weights", "together", "one_hot", "follows", "derived", "rules" and "clocks". The explainer
-        refuses the rest at once.
+        "probability", "weights", "together", "one_hot", "follows", "derived", "rules", "clocks" and "windows". The
+        explainer refuses the rest at once.
 
     Examples
     --------
