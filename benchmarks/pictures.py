@@ -10,7 +10,9 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from fastapi.testclient import TestClient
 from PIL import Image
+from playwright.sync_api import Route, sync_playwright
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -46,8 +48,29 @@ def photograph(result: ew.Result, name: str, size: str, **options: Any) -> None:
     shrink(IMAGES / name)
 
 
-def application() -> ew.Result:
-    """Three options for one applicant of a made-up lender."""
+def photograph_the_page(explainer: ew.Explainer, row: pd.DataFrame) -> None:
+    """The what-if page, with its first option applied. The browser's requests are handed to the app in this process."""
+    client = TestClient(ew.serve.app(explainer, True, rows=row), base_url="http://localhost")
+
+    def answer(route: Route) -> None:
+        asked = route.request
+        reply = client.request(asked.method, asked.url, content=asked.post_data, headers=asked.headers)
+        route.fulfill(status=reply.status_code, headers=dict(reply.headers), body=reply.content)
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1240, "height": 880})
+        page.route("**/*", answer)
+        page.goto("http://localhost/")
+        page.get_by_role("button", name=f"Open {row.index[0]}").click()
+        page.get_by_role("button", name="Try it: Option A").click()
+        page.locator(".stale").first.wait_for(state="detached")
+        page.screenshot(path=IMAGES / "what-if.png")
+    shrink(IMAGES / "what-if.png")
+
+
+def application() -> tuple[ew.Explainer, pd.DataFrame]:
+    """A made-up lender, and one applicant."""
     rng, count = np.random.default_rng(0), 1_000
     data = pd.DataFrame(
         {
@@ -66,7 +89,7 @@ def application() -> ew.Result:
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(data, repaid)
     limits = ew.Constraints(immutable=["age"], steps={"inc": 100, "loan": 500})
     row = pd.DataFrame([[3_600, 14_000, 2, 34]], pd.Index([1042], name="application"), data.columns)
-    return ew.Explainer(model, data, constraints=limits, glossary=words).explain(row, True, n=3)
+    return ew.Explainer(model, data, constraints=limits, glossary=words), row
 
 
 def main() -> None:
@@ -94,7 +117,11 @@ def main() -> None:
 
     if shutil.which("chromium"):
         photograph(result, "report.png", "1000,1040")
-        photograph(application(), "letter.png", "800,740", row=0, title="Your application")
+        lender, applicant = application()
+        fields = {"sender": "The loans team", "contact": "the loans team at your branch"}
+        advice = lender.explain(applicant, True, n=3, reasons=4)
+        photograph(advice, "letter.png", "800,1130", row=0, title="Your application", fields=fields)
+        photograph_the_page(lender, applicant)
     else:
         print("Chromium is not installed, so the pictures of pages stay as they are.")
 

@@ -25,8 +25,12 @@ def wide_app():
     data["north"] = rng.integers(0, 2, len(data))
     data["south"], data["opened"] = 1 - data["north"], pd.date_range("2020-01-01", periods=len(data))
     data.loc[0, ["x0", "x1", "x76", "north", "south"]] = 30, 10, 20, 0, 1
+    data["x2"] %= 3
+    words = ew.Glossary(values={"x2": {0: "low", 1: "middle", 2: "high"}})
     stated = ew.Constraints(clocks={"x0": 1, "x1": 12}, one_hot={"site": ["north", "south"]})
-    made = ew.Explainer(lambda rows: (rows["x76"] + 5.0 * rows["north"]).to_numpy(), data, constraints=stated)
+    made = ew.Explainer(
+        lambda rows: (rows["x76"] + 5.0 * rows["north"]).to_numpy(), data, constraints=stated, glossary=words
+    )
     return ew.serve.app(made, ew.Range(70, None), rows=data)
 
 
@@ -370,6 +374,7 @@ def test_a_wide_table_shows_what_matters_first(page):
     expect(page.get_by_text("Meets the target at 70 or more.")).to_be_visible()
     assert page.locator(".feature").count() <= 5
     page.get_by_label("Find a detail").fill("x")
+    expect(page.get_by_role("combobox", name="X2").locator("option")).to_have_text(["low", "middle", "high"])
     type_in(page, "X0", "32")
     expect(box(page, "X1")).to_have_value("34")
     page.get_by_label("Find a detail").fill("site")

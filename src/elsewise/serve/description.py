@@ -83,6 +83,7 @@ def _column(service: Service, cell: JsonColumn, codes: Array) -> replies.ColumnE
         "step": 10.0**-column.decimals if is_number else None,
         "whole": column.whole,
         "values": list(map(cell.write, values)) or None,
+        "value_names": [service.phrasing.code_words(column.name, cell.write(value)) for value in values],
         "levels": levels,
         "has_blanks": bool(np.isnan(codes).any()),
         "typical": _typical(cell, codes[~np.isnan(codes) & ~np.isin(codes, special)]),

@@ -207,6 +207,7 @@ class ColumnEntry(FeatureEntry):
     step: float | None
     whole: bool
     values: list[float] | None
+    value_names: list[str | None]
     levels: list[Value]
     has_blanks: bool
     blank_name: str

@@ -7,7 +7,6 @@ import { faultAt, state, textOf } from "./state.js";
 import { wishButtons } from "./wishes.js";
 
 const MOST_LISTED = 3; // zones or levels in one sentence
-const INPUTS = { number: numberInput, category: choiceInput, fixed: textInput };
 let count = 0;
 
 export function control(feature) {
@@ -16,7 +15,7 @@ export function control(feature) {
   if (feature.constraints.derived) return computed(feature, id, label, notes);
 
   const isTried = feature.movable && !state.entering, wishes = isTried ? wishButtons(feature) : null;
-  const input = INPUTS[feature.kind](feature, { id, "aria-describedby": isTried && `${id}-turn` });
+  const input = (feature.choices ? choiceInput : feature.kind === "number" ? numberInput : textInput)(feature, { id, "aria-describedby": isTried && `${id}-turn` });
   const was = element("span", { class: "was" }), turning = element("p", { class: "turn", id: `${id}-turn` });
   const root = element("div", { class: "feature" },
     element("div", { class: "head" }, element("span", {}, label, was), input.box), input.line, notes,

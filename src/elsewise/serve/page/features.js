@@ -19,7 +19,9 @@ export function learnFeatures(schema) {
 }
 
 function ofColumn(column) {
-  const names = new Map(column.levels.map((level, place) => [level, column.level_names[place]]));
+  const pairs = (values, words) => words.map((name, place) => [values[place], name]).filter(([, name]) => name !== null);
+  const names = new Map([...pairs(column.values, column.value_names), ...pairs(column.levels, column.level_names)]);
+  const isCoded = column.value_names.length > 0 && !column.value_names.includes(null); // numbers that all stand for words
   const { before, after, singular, factor, decimals, grouped } = column.unit;
   const figure = (value, rounded) => digits(value * factor, {
     useGrouping: grouped,
@@ -34,6 +36,8 @@ function ofColumn(column) {
   };
   return {
     ...column,
+    names,
+    choices: column.kind === "category" || isCoded ? [...names.keys()] : null,
     followsTime: Boolean(column.constraints.clocks || column.constraints.windows),
     movable: column.kind !== "fixed" && !column.constraints.immutable && !column.constraints.derived,
     get: (row) => row[column.name],
@@ -54,6 +58,7 @@ function ofGroup(group, columns) {
     kind: "category",
     isGroup: true,
     levels,
+    choices: levels,
     movable: !group.constraints.immutable && members.some((column) => !column.constraints.immutable),
     get: (row) => (group.columns[0] in row ? (group.columns.find((name) => row[name]) ?? "") : undefined),
     cells: (value) => Object.fromEntries(members.map((column) => [column.name, flag(column, column.name === value)])),

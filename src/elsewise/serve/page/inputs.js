@@ -43,7 +43,7 @@ export function numberInput(feature, attributes) {
   const ends = element("span", { class: "ends", "aria-hidden": "true" });
   const { decimals, factor } = feature.unit, stops = feature.values;
   const step = feature.constraints.steps ?? Math.max(feature.step, decimals === null ? 0 : 10 ** -decimals / factor);
-  let low, high, zones = [], least = null, most = null;
+  let low, high, zones = [], least = null, most = null, held = false;
 
   const nearestStop = (value) => stops.reduce((a, b) => (Math.abs(b - value) < Math.abs(a - value) ? b : a));
   const snapped = (value) => (stops ? nearestStop(value) : tidy(Math.round(value / step) * step));
@@ -62,7 +62,7 @@ export function numberInput(feature, attributes) {
     const value = feature.get(state.plan), own = feature.get(state.row);
     const amounts = [own, value].filter((amount) => amount != null && !feature.levels.includes(amount));
     [low, high] = [Math.min(feature.low, ...amounts), Math.max(feature.high, ...amounts)];
-    if (turn) ({ zones, least, most } = turn);
+    if (turn) ({ zones, least, most, held } = turn);
     else typed.show();
     if (state.entering) return;
     Object.assign(slider, { min: low, max: high, value: value ?? low });
@@ -71,7 +71,7 @@ export function numberInput(feature, attributes) {
     const share = (amount) => (amount - low) / (high - low || 1);
     fill(track, [
       ...zones.map(([from, to]) => stretch("zone", share(from), share(to))),
-      least !== null && stretch("barred", 0, share(least)), most !== null && stretch("barred", share(most), 1),
+      held && stretch("barred", 0, 1), least !== null && stretch("barred", 0, share(least)), most !== null && stretch("barred", share(most), 1),
       amounts.includes(own) && stretch("dot was", share(own)),
     ]);
     fill(ends, [low, high].map((end) => element("span", {}, feature.text(end, true))));
@@ -88,7 +88,7 @@ export function choiceInput(feature, attributes) {
   function show(turn) {
     const value = feature.get(state.plan), own = feature.get(state.row);
     meeting = turn?.levels.filter((level) => !turn.closed.includes(level)) ?? meeting;
-    levels = [...new Set([...(own === undefined ? [own] : []), ...feature.levels, ...(feature.has_blanks ? [null] : []), own, value])];
+    levels = [...new Set([...(own === undefined ? [own] : []), ...feature.choices, ...(feature.has_blanks ? [null] : []), own, value])];
     if (select.length !== levels.length) select.replaceChildren(...levels.map(() => element("option")));
     levels.forEach((level, place) => {
       const text = level === undefined ? say("Choose…") : feature.text(level) + (level !== value && meeting.includes(level) ? " ✓" : "");

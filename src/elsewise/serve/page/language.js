@@ -13,8 +13,13 @@ export const listed = (texts, type = "conjunction") =>
 
 export const tidy = (number) => (Number.isInteger(number) ? number : Number(number.toPrecision(DIGITS)));
 
-export const digits = (number, options) =>
-  tidy(number).toLocaleString("en", { maximumFractionDigits: 20, ...options }).replace(/[.,]/g, (mark) => (mark === "." ? decimal : group));
+const formats = new Map(); // making one costs far more than using it
+
+export function digits(number, options) {
+  const key = JSON.stringify(options);
+  if (!formats.has(key)) formats.set(key, new Intl.NumberFormat("en", { maximumFractionDigits: 20, ...options }));
+  return formats.get(key).format(tidy(number)).replace(/[.,]/g, (mark) => (mark === "." ? decimal : group));
+}
 
 // The numbers that a text can mean: none, one, or two as for "9.500". Then the language's own reading comes first.
 export function readings(text) {

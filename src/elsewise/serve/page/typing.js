@@ -11,7 +11,7 @@ let count = 0;
 // Gives { value }, or a fault: its `message`, and the `offers` of [words, value] that would settle it.
 export function meaning(feature, text) {
   const { before, after, singular, factor, decimals } = feature.unit;
-  const code = feature.levels.find((level) => feature.text(level).toLowerCase() === text.toLowerCase());
+  const [code] = [...feature.names].find(([, name]) => name.toLowerCase() === text.toLowerCase()) ?? [];
   if (code !== undefined) return { value: code };
   const bare = [before, after, singular].reduce((rest, words) => rest.replace(words.trim().toLowerCase(), ""), text.toLowerCase());
   const found = readings(bare), values = found.map((number) => tidy(number / factor));
@@ -36,10 +36,10 @@ export function unlessFar(feature, { value, ...fault }) {
   };
 }
 
-// No value is ever assumed. A blank is offered where the data, or this case, has one.
+// No value is ever assumed. A blank is offered where the data or this case has one, or nothing else can be offered.
 export function missing(feature) {
-  const mayBeBlank = feature.has_blanks || feature.kind === "fixed" || feature.get(state.row) === null;
-  const message = feature.kind === "category" ? say("Choose one.") : say("Give a value.");
+  const mayBeBlank = feature.has_blanks || feature.kind === "fixed" || feature.choices?.length === 0 || feature.get(state.row) === null;
+  const message = feature.choices ? say("Choose one.") : say("Give a value.");
   return { message, offers: mayBeBlank ? [[say("Leave it blank"), null]] : [], missing: true };
 }
 
