@@ -59,7 +59,7 @@ def photograph_the_page(explainer: ew.Explainer, row: pd.DataFrame) -> None:
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1240, "height": 880})
+        page = browser.new_page(viewport={"width": 1240, "height": 844})
         page.route("**/*", answer)
         page.goto("http://localhost/")
         page.get_by_role("button", name=f"Open {row.index[0]}").click()
@@ -120,7 +120,7 @@ def main() -> None:
         lender, applicant = application()
         fields = {"sender": "The loans team", "contact": "the loans team at your branch"}
         advice = lender.explain(applicant, True, n=3, reasons=4)
-        photograph(advice, "letter.png", "800,1130", row=0, title="Your application", fields=fields)
+        photograph(advice, "letter.png", "800,990", row=0, title="Your application", fields=fields)
         photograph_the_page(lender, applicant)
     else:
         print("Chromium is not installed, so the pictures of pages stay as they are.")

@@ -350,6 +350,8 @@ def test_a_policy_shows_its_parts_in_the_glossarys_language_and_units(page):
     type_in(page, "Sueldo", "2.600")
     expect(page.locator("#plan")).to_contain_text("2.000 € → 2.600 €")
     expect(results).to_have_text(["✗ no se cumple", "✓ se cumple"] * 2)
+    type_in(page, "Cuota", "900.5")
+    expect(box(page, "Cuota")).to_have_value("900,50")
     press(page, "Limitar: Cuota")
     type_in(page, "Como máximo: Cuota", "200")
     expect_fault(page, "Como máximo: Cuota", "contradice los límites que fija este servicio. Este dato debe")

@@ -10,6 +10,7 @@ from elsewise.presentation.follow_up import since_then
 from elsewise.presentation.letter import contents
 from elsewise.presentation.phrasing import Phrasing
 from elsewise.presentation.reasons import reasons_by_row
+from elsewise.presentation.sentences import survival
 from elsewise.results.tables import EVERY_ROW, ResultTables, answers, row_lines
 from elsewise.serve import limits, replies
 from elsewise.serve.cells import Row
@@ -45,7 +46,7 @@ def options(service: Service, deadline: float, id: str | None, row: Row, constra
                 "row": own,
                 "features": [str(change.feature) for change in answer.changes],
                 "steps": said.steps,
-                "notes": " ".join([*said.effects, said.warning]).strip(),
+                "notes": " ".join(filter(None, [*said.effects, said.warning, survival(phrasing, answer.line)])),
             }
             for own, answer, said in zip(*found, strict=True)
         ],

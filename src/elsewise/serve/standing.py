@@ -146,7 +146,8 @@ def _gap(service: Service, goal: Goal, value: float, edge: float, is_least: bool
     """How far a value is from the nearer end of the target, which among several classes is its rival's probability."""
     say, phrasing = service.say, _aimed(service, goal)
     if service.run["measure"] == "probability":
-        size = service.language.digits(number(100 * abs(value - edge), 2))
+        shown = float(number_pair(100 * value, 100 * edge, 2)[0])  # so that the sentence's own figures add up
+        size = service.language.digits(number(abs(shown - 100 * edge), 4))
         size, end = say("1 point") if size == "1" else say("{size} points", size=size), _percent(service, edge)
     else:
         size, end = phrasing.effect(abs(value - edge)).lstrip("+"), phrasing.value(edge)

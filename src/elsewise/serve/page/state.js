@@ -75,9 +75,12 @@ export const withWish = (feature, patch, wishes = state.wishes) =>
 
 export const isLimited = ({ low, high, allowed }) => low != null || high != null || allowed != null;
 
-// A category's weight may be a price for each level.
-const harder = ({ levels, constraints: { weights = 1 } }) =>
-  typeof weights === "number" ? HARD * weights : Object.fromEntries(levels.map((level) => [level, HARD * (weights[level] ?? 1)]));
+// A category's weight may be a price for each level, under the level's text as Python spells it.
+function harder({ levels, constraints: { weights = 1 } }) {
+  if (typeof weights === "number") return HARD * weights;
+  const keys = levels.filter((level) => level !== "").map((level) => (level === true ? "True" : level === false ? "False" : level));
+  return Object.fromEntries(keys.map((key) => [key, HARD * (weights[key] ?? 1)]));
+}
 
 // What every request about the case holds. The wishes take the form of a constraints file.
 export function question(edited = null, wishes = state.wishes) {
