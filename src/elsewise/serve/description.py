@@ -19,6 +19,8 @@ from elsewise.serve import limits, replies
 from elsewise.serve.cells import JsonColumn
 from elsewise.serve.service import Service
 
+_MOST_CODES = 100  # a column with more distinct numbers holds amounts
+
 
 def describe(service: Service) -> replies.Description:
     run, data = service.run, service.reference.codes
@@ -75,6 +77,9 @@ def _column(service: Service, cell: JsonColumn, codes: Array) -> replies.ColumnE
     if column.name in spec.order:
         levels = list(dict.fromkeys([*map(cell.write, spec.order[column.name]), *levels]))
     values = cell.public[np.isin(cell.public, column.values)] if is_number and column.values is not None else ()
+    distinct = np.unique(codes[~np.isnan(codes)]) if is_number else ()
+    few = map(cell.write, distinct if len(distinct) <= _MOST_CODES else ())
+    words = {value: service.phrasing.code_words(column.name, value) for value in few}
     return {
         **_feature(service, column.name, levels),
         "kind": column.kind,
@@ -83,7 +88,9 @@ def _column(service: Service, cell: JsonColumn, codes: Array) -> replies.ColumnE
         "step": 10.0**-column.decimals if is_number else None,
         "whole": column.whole,
         "values": list(map(cell.write, values)) or None,
-        "value_names": [service.phrasing.code_words(column.name, cell.write(value)) for value in values],
+        "named_values": [value for value, name in words.items() if name],
+        "value_names": list(filter(None, words.values())),
+        "is_coded": bool(words) and all(words.values()),
         "levels": levels,
         "has_blanks": bool(np.isnan(codes).any()),
         "typical": _typical(cell, codes[~np.isnan(codes) & ~np.isin(codes, special)]),

@@ -20,7 +20,7 @@ from elsewise.serve.what_if import broken_limits
 _DUST = 1e-9  # so that 0.29 of the way is 29%
 
 
-def options(service: Service, deadline: float, id: str | None, row: Row, constraints: Any) -> replies.Options:
+def options(service: Service, deadline: float, id: str | None, row: Row, constraints: Any) -> replies.Findings:
     engine, (frame, earlier) = service.engine, service.visit(id, row)
     search = partial(engine.explain, target=service.target) if earlier is None else partial(engine.follow_up, earlier)
     result = search(

@@ -71,7 +71,7 @@ class WordedReason(TypedDict):
     changeable: str
 
 
-class Option(TypedDict):
+class WordedOption(TypedDict):
     """An answer as a letter words it."""
 
     row: Row
@@ -93,11 +93,11 @@ class Progress(TypedDict):
     steps: list[ProgressStep]
 
 
-class Options(TypedDict):
+class Findings(TypedDict):
     status: str
     cause: str
     reasons: list[WordedReason]
-    options: list[Option]
+    options: list[WordedOption]
     progress: Progress | None
 
 
@@ -161,7 +161,7 @@ class Turns(TypedDict):
     features: list[Turn]
 
 
-class Letter(TypedDict):
+class LetterPage(TypedDict):
     html: str
 
 
@@ -198,7 +198,8 @@ class FeatureEntry(TypedDict):
 class ColumnEntry(FeatureEntry):
     """`low` and `high` are a number's range in the data, `values` its few values and `levels` its special codes.
 
-    What few rows hold is left out or rounded.
+    The glossary has words for the `named_values`, and a column `is_coded` if it holds no others. Those aside, what few
+    rows hold is left out or rounded.
     """
 
     kind: Literal["number", "category", "fixed"]
@@ -207,7 +208,9 @@ class ColumnEntry(FeatureEntry):
     step: float | None
     whole: bool
     values: list[float] | None
-    value_names: list[str | None]
+    named_values: list[float]
+    value_names: list[str]
+    is_coded: bool
     levels: list[Value]
     has_blanks: bool
     blank_name: str

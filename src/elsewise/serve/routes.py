@@ -90,11 +90,11 @@ def _api(service: Service, searches: WorkQueue, predictions: WorkQueue) -> APIRo
     add("predict", "The model's decisions", predictions, service.predict, replies.PredictionList)
     for route, summary, queue, work, reply in (
         ("explain", "What would have to change", searches, answers.explain, replies.Explanations),
-        ("options", "A case's reasons and options, in words", searches, options.options, replies.Options),
+        ("options", "A case's reasons and options, in words", searches, options.options, replies.Findings),
         ("diagnose", "What stands in the way of an answer", searches, options.diagnose, replies.Obstacle),
         ("what-if", "The decision on an edited row, and what it breaks", predictions, what_if, replies.WhatIf),
         ("turning-points", "Where each feature meets the target", predictions, turning_points, replies.Turns),
-        ("letter", "An edited row as a page for the person", predictions, letter, replies.Letter),
+        ("letter", "An edited row as a page for the person", predictions, letter, replies.LetterPage),
     ):
         add(route, summary, queue, partial(work, service), reply)
     add("find", "A served row, by its ID", predictions, Cases(service).find, replies.Found)

@@ -67,7 +67,7 @@ def broken_limits(service: Service, bounds: RowBounds, codes: Array) -> list[str
 
 def letter(
     service: Service, deadline: float, id: str | None, row: Row, edited: Row | None, constraints: Any
-) -> replies.Letter:
+) -> replies.LetterPage:
     """The edited row is verified as any answer is, so no letter promises what the model would refuse."""
     problem, codes = edited_problem(service, deadline, id, row, edited, constraints)
     asked, plan = (problem.schema.to_pandas(lines) for lines in (problem.rows, codes[None]))

@@ -19,9 +19,8 @@ export function learnFeatures(schema) {
 }
 
 function ofColumn(column) {
-  const pairs = (values, words) => words.map((name, place) => [values[place], name]).filter(([, name]) => name !== null);
-  const names = new Map([...pairs(column.values, column.value_names), ...pairs(column.levels, column.level_names)]);
-  const isCoded = column.value_names.length > 0 && !column.value_names.includes(null); // numbers that all stand for words
+  const pairs = (values, words) => words.map((name, place) => [values[place], name]);
+  const names = new Map([...pairs(column.named_values, column.value_names), ...pairs(column.levels, column.level_names)]);
   const { before, after, singular, factor, decimals, grouped } = column.unit;
   const figure = (value, rounded) => digits(value * factor, {
     useGrouping: grouped,
@@ -37,7 +36,7 @@ function ofColumn(column) {
   return {
     ...column,
     names,
-    choices: column.kind === "category" || isCoded ? [...names.keys()] : null,
+    choices: column.kind === "category" || column.is_coded ? [...names.keys()] : null,
     followsTime: Boolean(column.constraints.clocks || column.constraints.windows),
     movable: column.kind !== "fixed" && !column.constraints.immutable && !column.constraints.derived,
     get: (row) => row[column.name],
