@@ -184,7 +184,8 @@ def test_a_new_case_asks_for_every_value_under_a_prefix_and_a_token_that_lapses(
     for name, level in {"Degree": "none", "Sex": "f"}.items():
         page.get_by_role("combobox", name=name).select_option(level)
     for name, value in {"Loan": "10,000", "Term": "180", "Age": "40"}.items():
-        type_in(page, name, value, then="Enter")
+        type_in(page, name, value)
+    page.get_by_role("combobox", name="Sex").press("Enter")
     expect(page.locator("#distance")).to_contain_text("38%")
     expect(page.locator("#options article").first).to_be_visible()
 

@@ -84,6 +84,11 @@ export function choiceInput(feature, attributes) {
   const select = element("select", attributes), fault = complaint(feature, "value", select, (value) => setValue(feature, value));
   let levels = [], meeting = [];
   select.onchange = () => setValue(feature, levels[select.selectedIndex]);
+  select.onkeydown = (event) => {
+    if (event.key !== "Enter" || !state.entering || feature.get(state.plan) === undefined) return;
+    event.preventDefault(); // browsers submit a form only from its text boxes
+    select.form.requestSubmit();
+  };
 
   function show(turn) {
     const value = feature.get(state.plan), own = feature.get(state.row);
