@@ -149,7 +149,7 @@ def test_a_failed_write_keeps_the_finished_parts(cluster, source, tmp_path, held
     finally:
         cluster.client.run(resource.setrlimit, resource.RLIMIT_FSIZE, usual)
     kept, partial = stamps(out), ew.batch.load(out)
-    assert not partial.finished and len(kept) == 6 * len(partial.files("status")) > 0
+    assert not partial.finished and len(kept) == 9 * len(partial.files("status")) > 0
     assert_same(run(), explainer().explain(marked_rows(), 1))
     assert kept.items() <= stamps(out).items()
 

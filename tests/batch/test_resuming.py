@@ -203,7 +203,7 @@ def test_a_model_that_fails_midway_keeps_the_finished_parts(tmp_path):
     outage = True
 
     def remote(rows):
-        if outage and len(stamps(tmp_path)) == 12:
+        if outage and len(stamps(tmp_path)) == 18:  # the files of two parts
             raise ConnectionError("no answer")
         return approve(rows)
 

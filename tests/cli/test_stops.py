@@ -167,11 +167,11 @@ def test_an_error_that_is_its_own_cause_has_an_end():
 def test_a_signal_among_the_letters_keeps_those_that_are_written(trouble, status, run, bank, read, monkeypatch):
     from elsewise.presentation import letter
 
-    def two_letters(result, whole=letter.letters):
-        yield from islice(whole(result), 2)
+    def two_letters(*arguments, whole=letter.LetterWriter.pages, **named):
+        yield from islice(whole(*arguments, **named), 2)
         trouble()
 
-    monkeypatch.setattr(letter, "letters", two_letters)
+    monkeypatch.setattr(letter.LetterWriter, "pages", two_letters)
     assert "not in full: letters/" in run(f"{LINE} --letters", status).err
     assert set(read("out/letters.csv")["letter"]) == {path.name for path in Path("out/letters").iterdir()}
     record = json.loads(Path("out/run.json").read_text())

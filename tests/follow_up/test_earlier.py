@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import elsewise as ew
+from elsewise.explaining.explainer import engine_of
 
 TESTS = Path(__file__).parents[1]
 DATA = pd.DataFrame(np.random.default_rng(0).integers(0, 1000, (300, 4)), columns=["income", "rent", "debt", "fees"])
@@ -89,3 +90,10 @@ def test_a_job_of_release_0_1_opens_and_says_what_it_lacks():
     assert set(
         explainer.follow_up(folder, data.set_axis(job.read("counterfactuals").iloc[:, 0])).status["follow_up"]
     ) == {"met"}
+
+
+def test_a_stopped_follow_up_loses_nobodys_advice(explainer):
+    stopped = engine_of(explainer).follow_up(explainer.explain(NAMED, True), time_limit=0)
+    assert (set(stopped.status["cause"]), set(stopped.status["follow_up"])) == ({"stopped"}, {""})
+    with pytest.raises(ew.InputError, match="Follow up the result that it started from"):
+        explainer.follow_up(stopped)

@@ -106,7 +106,7 @@ def write_letters(letters: Iterable[str], asked: QueryRows, folder: Path) -> Non
     finally:
         with signals_deferred():
             listed = pd.DataFrame({"row": np.arange(done), "letter": names[:done]})
-            write_csv(output.keyed(_with_line(listed, asked), asked, ()), folder / output.LETTER_LIST)
+            write_csv(output.keyed(listed, asked, ()), folder / output.LETTER_LIST)
 
 
 def _records(keys: pd.DataFrame, result: Result, setup: Setup, asked: QueryRows) -> pd.DataFrame:
