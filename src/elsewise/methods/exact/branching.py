@@ -16,7 +16,7 @@ from elsewise.core.arrays import Array
 _TOLERANCE = 1e-9  # of a row whose largest term spans 1
 _WHOLE = 1e-7  # how far from a whole number a value may lie
 _LEAST_GAP = 2e-7  # a fine grid holds very many points that are nearly as cheap as the best
-_NODES_PER_DIVE = 500  # a dive finds a solution to hand in if the time runs out
+_NODES_PER_DIVE = 100  # a dive finds a solution, which ends the search among nodes that are nearly as good
 _OPTIONS = {
     "presolve": "off",
     "simplex_scale_strategy": 0,
@@ -78,8 +78,8 @@ class BranchAndBound:
         except _Unsolved:
             return Solution(None, -math.inf, False)
         diving, visited = False, count(1)
-        while node is not None and (diving or node.bound < ceiling) and time.time() < deadline:
-            diving |= best is None and next(visited) % _NODES_PER_DIVE == 0
+        while node is not None and node.bound < ceiling and time.time() < deadline:
+            diving |= next(visited) % _NODES_PER_DIVE == 0
             try:
                 children, rounded = self._branched(node)
             except _Unsolved:
@@ -87,7 +87,7 @@ class BranchAndBound:
             if rounded is not None and node.bound < floor:
                 best, floor = rounded, node.bound
                 ceiling = floor - max(gap, _LEAST_GAP) * abs(floor)
-            diving &= bool(children)
+            diving &= bool(children) and children[0].bound < ceiling
             for child in children[diving:]:
                 heapq.heappush(nodes, child)
             node = children[0] if diving else heapq.heappop(nodes) if nodes else None
@@ -95,7 +95,7 @@ class BranchAndBound:
         return Solution(best, bound, bound >= ceiling)
 
     def _branched(self, node: _Node) -> tuple[list[_Node], Array | None]:
-        """The node's children, the better one first, or else its point in whole numbers."""
+        """The node's children, first the one to dive into, or else its point in whole numbers."""
         values = node.values[self._whole]
         fractions = np.abs(values - np.rint(values))
         loose = np.flatnonzero(fractions > _WHOLE)
@@ -120,7 +120,8 @@ class BranchAndBound:
         if len(children) == 2:
             self._gains[variable] += math.sqrt(math.prod(max(child.bound - node.bound, 0) + 1e-3 for child in children))
             self._harms[variable] += harm[chosen]
-        return children, None
+        # Among many steps, the better child often only passes the fraction on to another variable, without end.
+        return children[:: -1 if self._unit[self._whole[variable]] > 1 else 1], None
 
     def _excess(self, sums: Array) -> Array:
         return np.asarray(np.maximum(self._sides[0] - sums, sums - self._sides[1]).max(axis=-1, initial=0))

@@ -218,9 +218,10 @@ class Formulation:
 
     def _terms(self, weights: Array) -> Sum:
         """`weights @ raw scores`, but for the trees."""
+        constant = float(self.options.space.model.structure.intercept @ weights)
         near, per_step = (part @ weights for part in self.options.scores)
         terms = [choice.table(near[at], per_step[at]) for choice, at in zip(self.choices, self._positions, strict=True)]
-        return total([(self.options.space.model.structure.intercept @ weights, ONE), *((1, term) for term in terms)])
+        return total([(constant, ONE), *((1, term) for term in terms)])
 
     def _network(self, layers: Layers, ceiling: float) -> tuple[list[Sum], Array]:
         """Its final scores and their rounding. Where a column has no limit they have none, which weakens a proof."""
