@@ -1,6 +1,7 @@
 """The compiled copy speeds the search up, and is never trusted."""
 
 import copy
+import functools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,9 +10,12 @@ import pandas as pd
 import pytest
 from loans import loan_model
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
 
@@ -19,10 +23,10 @@ MODEL, DATA, ROWS = loan_model(12)
 TABLES = ["counterfactuals", "summary", "changes", "status", "details", "rows", "outcomes"]
 
 
-def test_one_row_calls_the_model_twice():
+def test_one_row_calls_the_model_once():
     result = ew.Explainer(MODEL, DATA).explain(ROWS[:1], "good")
     assert (result.run["compiled"], result.run["compiled_note"]) == (True, "")
-    assert result.run["cost"]["model_calls"] == 2  # its probabilities, and its own decision
+    assert result.run["cost"]["model_calls"] == 1
     assert result.summary["after"].item() == pytest.approx(MODEL.predict_proba(result.counterfactuals)[0, 1], abs=1e-12)
 
 
@@ -43,6 +47,37 @@ def test_a_model_that_has_changed_since_set_up_has_the_last_word(count, shift):
     assert result.status["status"].tolist() == np.where(model.predict(rows) == "good", "already_met", "found").tolist()
     assert not len(result.summary) or (model.predict(result.counterfactuals) == "good").all()
     np.testing.assert_allclose(result.outcomes["before"], model.predict_proba(rows)[:, 1])
+
+
+@pytest.mark.parametrize("replaced", ["instance", "class", "subclass", "step"])
+def test_a_predict_that_was_replaced_since_set_up_has_the_last_word(replaced, monkeypatch):
+    model = copy.deepcopy(MODEL)
+    explainer, final = ew.Explainer(model, DATA), model[-1]
+
+    @functools.wraps(LogisticRegression.predict)
+    def strict(self, rows):
+        return self.classes_[(self.predict_proba(rows)[:, 1] > 0.7).astype(int)]
+
+    if replaced == "instance":
+        final.predict = strict.__get__(final)
+    elif replaced == "class":
+        monkeypatch.setattr(LogisticRegression, "predict", strict)
+    elif replaced == "subclass":
+        final.__class__ = type("Strict", (LogisticRegression,), {"predict": strict})
+    else:
+        stricter = FixedThresholdClassifier(FrozenEstimator(final), threshold=0.7)
+        model.steps[-1] = "strict", stricter.fit(model[:-1].transform(DATA), MODEL.predict(DATA))
+    answers = explainer.explain(ROWS[:3], "good").counterfactuals
+    assert len(answers) == 3
+    assert (MODEL.predict_proba(answers)[:, 1] >= 0.7).all()
+
+
+def test_a_tie_is_left_to_the_models_own_predict():
+    data = pd.DataFrame({"years": np.arange(40) // 2})
+    tree = DecisionTreeClassifier().fit(data, (data["years"] > 9) | (data.index % 2 == 0))
+    assert tree.predict_proba(data[:1]).tolist() == [[0.5, 0.5]]
+    result = ew.Explainer(tree, data).explain(data[:1], True)
+    assert (result.counterfactuals["years"].item(), result.run["cost"]["model_calls"]) == (10, 2)
 
 
 def test_a_level_that_the_copy_never_saw_is_searched_on_the_model():

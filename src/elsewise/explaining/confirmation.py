@@ -8,6 +8,7 @@ from elsewise.core.arrays import Array
 from elsewise.explaining.advice import agree
 from elsewise.explaining.verification import Verified
 from elsewise.methods.problem import Problem
+from elsewise.models.compiled.deciding import decided_by_outputs
 from elsewise.models.goal import Goal
 
 
@@ -20,7 +21,7 @@ def confirm(problem: Problem, verified: Verified) -> tuple[Verified, Array]:
     corner_owner = answers.owner.repeat([len(corners) for corners in answers.corners])
     owner = np.concatenate([np.arange(count), answers.owner, corner_owner])
     codes = np.vstack([problem.rows, answers.codes, *answers.corners])
-    outputs, decisions = problem.model.ask(codes)
+    outputs, decisions = _asked(problem, codes)
     goal = Goal.of(problem.goal.target, reference.predictor, reference.profile, outputs[:count], decisions[:count])
     predictions = goal.predictions(owner, outputs, decisions)
 
@@ -33,3 +34,13 @@ def confirm(problem: Problem, verified: Verified) -> tuple[Verified, Array]:
         answers = answers.take(~refused[answers.owner])
     unanswered = {row: why for row, why in verified.unanswered.items() if not refused[row]}
     return replace(verified, goal=goal, answers=answers, unanswered=unanswered), np.flatnonzero(refused)
+
+
+def _asked(problem: Problem, codes: Array) -> tuple[Array, Array]:
+    """The model's outputs and its decisions. Those take a second call, unless the outputs settle them."""
+    model = problem.model
+    outputs = model.outputs(codes, exact=True)
+    decisions, unsure = model.predictor.likeliest(outputs), ~decided_by_outputs(model.predictor, outputs)
+    if unsure.any():
+        decisions[unsure] = model.decisions(codes[unsure], outputs[unsure], exact=True)
+    return outputs, decisions
