@@ -18,7 +18,7 @@ DATA = pd.DataFrame(
 )
 MERIT = DATA.years / 3 + DATA.months / 20 - DATA.inquiries - DATA.claims
 MODEL = LogisticRegression().fit(DATA, MERIT > 2)
-ROWS = DATA[~MODEL.predict(DATA) & (DATA.months < 40)].head(14)  # waits that end after a clock has stopped may tie
+ROWS = DATA[~MODEL.predict(DATA)].head(30)
 WINDOWS = {"inquiries": 0.5, "claims": 1.5}
 
 

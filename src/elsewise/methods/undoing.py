@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from elsewise.constraints.repair import follow_on
-from elsewise.core.arrays import Array, memory_blocks
+from elsewise.core.arrays import Array, differs, first_of_each, memory_blocks
 from elsewise.methods.problem import Problem
 
 Accepts = Callable[[Array, Array], Array]  # of (owner, codes)
 # Up to this many changes every set is tried, and up to that many every pair. Beyond, the work is linear in the changes.
 _EVERY_SET, _EVERY_PAIR = 8, 32
+_WAITS_TRIED = 512
 _REMEMBERED = 256  # the most candidates of one call whose outputs a problem keeps
 
 
@@ -23,6 +24,25 @@ class Undoings(NamedTuple):
 
     def take(self, which: Array) -> "Undoings":
         return Undoings(*(part[which] for part in self))
+
+
+def shorter_waits(problem: Problem, owner: Array, codes: Array) -> tuple[Array, Array]:
+    """The answers in which a clock has stopped, under shorter waits, shortest first, each with its answer's position.
+
+    Once the clock that sets a wait's cost has stopped, a longer wait costs no more, so no search would shorten it.
+    """
+    clocks, rows = problem.constraints.clocks, problem.rows[owner]
+    if not len(clocks.rising):
+        return owner[:0], codes[:0]
+    stopped = (codes[:, clocks.rising] == clocks.maxima) & (codes > rows)[:, clocks.rising]
+    line = np.flatnonzero(stopped.any(axis=1)).repeat(_WAITS_TRIED)
+    shares = np.resize(np.arange(1, _WAITS_TRIED + 1) / (_WAITS_TRIED + 1), len(line))
+    shorter = codes[line]
+    shorter[:, clocks.positions] = clocks.after(rows[line], shares * clocks.wait(rows, codes)[line])
+    distinct = np.sort(first_of_each(line, shorter))
+    line, shorter = line[distinct], follow_on(problem.bounds, owner[line[distinct]], shorter[distinct])
+    kept = problem.bounds.holds(owner[line], shorter) & differs(shorter, codes[line]).any(axis=1)
+    return line[kept], shorter[kept]
 
 
 def own_changes(problem: Problem, owner: Array, codes: Array) -> Array:

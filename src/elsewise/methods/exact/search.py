@@ -19,6 +19,7 @@ from elsewise.methods.exact.space import answer_space
 from elsewise.methods.exact.target import conditions_of
 from elsewise.methods.no_answer import Finding
 from elsewise.methods.problem import Problem, Proposals
+from elsewise.methods.undoing import shorter_waits
 
 Heuristic = Callable[[Problem, int], Proposals]
 _UNFINISHED = Finding(no_answer.PROOF_UNFINISHED)
@@ -145,14 +146,15 @@ class ExactSearch:
         return _Findings([], misses, miss.value if miss and is_closest else None, cause, reason)
 
     def _without_idle_changes(self, row: int, answer: Candidate) -> Candidate:
-        """A feature of weight 0 changes at no cost, so a solver may change it for no reason."""
+        """A feature of weight 0 changes at no cost, so a solver may change it for no reason. So may a wait."""
         constraints, own = self.problem.constraints, self.problem.rows[row]
         costless = np.flatnonzero(constraints.feature_weights(answer.codes[None])[0] == 0)
         for feature in np.intersect1d(self._changed(row, answer), costless):
             codes = np.where(constraints.feature == feature, own, answer.codes)
             undone = judged(self.problem, np.array([row]), codes[None])[0]
             answer = undone if undone.valid else answer
-        return answer
+        line, shorter = shorter_waits(self.problem, np.array([row]), answer.codes[None])
+        return next((found for found in judged(self.problem, line + row, shorter) if found.valid), answer)
 
     def _changed(self, row: int, answer: Candidate) -> Array:
         return np.flatnonzero(self.problem.constraints.changed(self.problem.rows[[row]], answer.codes[None])[0])

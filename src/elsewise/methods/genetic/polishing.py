@@ -11,7 +11,7 @@ from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.methods.genetic.fitness import DIGITS, Fitness
 from elsewise.methods.genetic.population import Population
 from elsewise.methods.genetic.profile import model_profile
-from elsewise.methods.undoing import ask_ahead, undoable
+from elsewise.methods.undoing import ask_ahead, shorter_waits, undoable
 
 _TRIALS_PER_CHANGE = 9
 _RESHORTENINGS = 2  # after as many undoings; a law may answer a shortening with a new change, so this must end
@@ -58,6 +58,12 @@ def polish(fitness: Fitness, best: Population, base: Array, rounds: int, prune: 
             break
         lines, turn = np.searchsorted(best.owner, fewer.owner), turn + 1
         best.put(lines, _shortened(fitness, fewer, base, rounds if turn <= _RESHORTENINGS else 0, prune))
+    line, shorter = shorter_waits(problem, best.owner, best.codes)
+    if len(line):
+        found = fitness.rescored(best.owner[line], shorter)
+        found = found._replace(cost=found.cost - found.surcharge, surcharge=np.zeros(len(found.owner)))
+        found = found.take(np.unique(found.owner, return_index=True)[1])
+        best.put(np.searchsorted(best.owner, found.owner), found)
     return best
 
 
