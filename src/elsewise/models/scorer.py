@@ -102,7 +102,7 @@ class ModelScorer(Scorer):
 
     def outputs(self, codes: Array, owner: Array | None = None, *, exact: bool = False) -> Array:
         ask = partial(self._ask, self.predictor.outputs, max(len(self.predictor.classes), 1), codes, exact)
-        if self._known is None or exact or not 0 < len(codes) <= _SMALL_CALL:
+        if self._known is None or not 0 < len(codes) <= _SMALL_CALL:
             return ask()
         keys = [line.tobytes() for line in codes]
         if all(key in self._known for key in keys):

@@ -168,6 +168,8 @@ class Codice(Method):
         if ensemble.problem.goal.predictor.output == "label" or self.noise or ensemble.extra_test:
             # The curves predict little, so breeding does more.
             effort = replace(effort, generations=effort.generations + 8, patience=effort.patience + 2, polish_rounds=16)
+        elif effort is _STANDARD and ensemble.problem.compiled is None:
+            effort = _IN_FEW_CALLS
         more = self.effort**0.5
         return replace(
             effort,
@@ -205,6 +207,8 @@ def _checked_laws(laws: Any) -> bool | tuple[str, ...]:
 _STANDARD = Effort(
     grid_points=120, children=28, parents=6, generations=8, patience=2, enumerate_up_to=256, polish_rounds=4
 )
+# A call of a black box costs much the same however many rows it holds, and may be a round trip.
+_IN_FEW_CALLS = replace(_STANDARD, children=96, generations=3, patience=1, rescue_generations=21)
 _THOROUGH = Effort(
     grid_points=500, children=160, parents=12, generations=24, patience=5, enumerate_up_to=4096, polish_rounds=12
 )

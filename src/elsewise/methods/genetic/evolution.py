@@ -16,7 +16,7 @@ from elsewise.methods.genetic.population import Population, PreviousAnswers
 from elsewise.models.goal import FAILED_MISS, safety_margin
 
 _WORTHWHILE = 0.01  # a generation must cut the cost by this share to count as progress
-_RESCUE_CHILDREN, _RESCUE_GENERATIONS, _RESCUE_PATIENCE = 600, 16, 4
+_RESCUE_CHILDREN, _RESCUE_PATIENCE = 600, 4
 _RESCUE_ENUMERATION = 50_000
 _REMEMBERED = 2048  # children per row, so that few are scored twice
 
@@ -33,6 +33,7 @@ class Effort:
     enumerate_up_to: int
     polish_rounds: int
     prune: bool = False  # polishing ends by undoing every set of changes that the target does not need
+    rescue_generations: int = 16  # so many more for a row that has no valid candidate
 
 
 class Evolution:
@@ -79,7 +80,7 @@ class Evolution:
         self._generation(0, [(active, cycled(FIRST_GENERATION, 0, max(len(FIRST_GENERATION), effort.children)))])
         moves = ON_DATA if weights.diffusion or weights.support else DISTANCE_ONLY
         stalled, improved_for = np.zeros((2, len(plans)), int)
-        for generation in range(1, effort.generations + _RESCUE_GENERATIONS + 1):
+        for generation in range(1, effort.generations + effort.rescue_generations + 1):
             cost, miss = plans["cost"].copy(), plans["miss"].copy()
             solved = cost < np.inf
             lost = ~solved & (rescue and generation > 1)
