@@ -136,9 +136,11 @@ class Schema:
     def standardise(self, codes: Array) -> Array:
         """Numbers as z-scores, a blank or special code at the mean; categories as their codes, a blank as -1."""
         with np.errstate(over="ignore"):
-            scores = np.clip((codes - self.mean) / self.scale, -_FARTHEST, _FARTHEST)
-        unknown = np.isnan(codes) | (self.is_special(codes) & self.numeric if len(self.special_codes) else False)
-        return np.where(unknown, np.where(self.numeric, 0.0, -1.0), scores)
+            scores = np.minimum(np.maximum((codes - self.mean) / self.scale, -_FARTHEST), _FARTHEST)
+        unknown = np.isnan(codes)
+        if len(self.special_codes):
+            unknown |= self.is_special(codes) & self.numeric
+        return np.where(unknown, np.where(self.numeric, 0.0, -1.0), scores) if np.count_nonzero(unknown) else scores
 
     @cached_property
     def positions(self) -> dict[Hashable, int]:

@@ -129,9 +129,8 @@ class Problem(Memo):
 
     @property
     def waiting(self) -> Array:
-        """Which rows there is something to search for."""
-        waiting = ~(self.goal.met | self.goal.undefined | self.goal.failed)
-        return waiting if self.compiled is None else waiting & self.compiled.covers(self.rows)
+        """Which rows there is something to search for. A row that the copy does not cover counts as failed on it."""
+        return ~(self.goal.met | self.goal.undefined | self.goal.failed)
 
     def on_compiled_copy(self) -> "Problem | None":
         """The same problem as the model's compiled copy sees it, if there is one.

@@ -141,9 +141,10 @@ class Goal:
     def predictions(self, owner: Array, outputs: Array, decisions: Array | None = None) -> Predictions:
         """Exact if `decisions` are given, or if the model picks its likeliest class."""
         value, score, miss, valid = self._predictions(owner, outputs, decisions)
-        if (failed := np.isnan(score)).any():
+        if np.count_nonzero(failed := np.isnan(score)):
             score, miss = np.where(failed, -FAILED_MISS, score), np.where(failed, FAILED_MISS, miss)
-        return Predictions(value, score, miss, valid & ~failed)
+            valid = valid & ~failed
+        return Predictions(value, score, miss, valid)
 
     def _predictions(self, owner: Array, outputs: Array, decisions: Array | None) -> Predictions:
         if self.predictor.is_regressor:
@@ -152,7 +153,7 @@ class Goal:
             inside = np.minimum(above_low, below_high)
             score = np.where(self.toward[owner] > 0, above_low, below_high) / self.profile.spread
             return Predictions(value, score, np.maximum(-inside, 0) / self.profile.spread, inside >= 0)
-        wanted = self.wanted[owner]
+        wanted = self.wanted.take(owner, axis=0)
         value, best, rival = _standing(wanted, outputs)
         if isinstance(self.target, Probability):
             score = self._log_odds(value, 1 - value) - self._log_odds(self.target.at_least, 1 - self.target.at_least)
@@ -178,8 +179,9 @@ def safety_margin(goal: Goal) -> float:
 def _standing(wanted: Array, outputs: Array) -> tuple[Array, Array, Array]:
     """The wanted classes' outputs together, the greatest of them, and the greatest of the others."""
     if outputs.shape[1] == 2:  # the usual case, and several times as fast
-        own = np.where(wanted[:, 1], outputs[:, 1], outputs[:, 0])
-        return own, own, np.where(wanted[:, 1], outputs[:, 0], outputs[:, 1])
+        wants_second, first, second = wanted[:, 1], outputs[:, 0], outputs[:, 1]
+        own = np.where(wants_second, second, first)
+        return own, own, np.where(wants_second, first, second)
     best, rival = (np.where(part, outputs, -np.inf).max(axis=1) for part in (wanted, ~wanted))
     # The probabilities of a one-against-all model can add up to more than 1.
     return np.clip(np.where(wanted, outputs, 0).sum(axis=1), None, np.maximum(best, 1)), best, rival

@@ -74,7 +74,7 @@ def question(reference: Reference, target: Target, constraints: Constraints) -> 
         "categorical": plain(reference.categorical),
         "measure": predictor.measure,
         "model": model,
-        "data": {"rows": len(reference.codes), "columns": plain(list(reference.schema.names))},
+        "data": {"rows": len(reference.codes), "columns": plain(list(reference.schema.positions))},
     }
 
 

@@ -130,7 +130,7 @@ class CompiledModel:
 
         Returns each one's i, and the threshold itself.
         """
-        cell_start, columns = self.structure.cell_start, np.require(columns, np.int64, ["C", "W"])
+        cell_start, columns = self.structure.cell_start, _plain(columns, np.int64)
         counts = np.diff(cell_start)[columns]
         start = np.cumsum(counts) - counts
         marks, stack = np.zeros(counts.sum(), bool), np.empty(self._largest_tree, np.int64)
@@ -226,11 +226,12 @@ class IncrementalScorer:
 
     def outputs(self, owner: Array, codes: Array) -> Array:
         """The outputs of candidates, where candidate i changes the row at `owner[i]`."""
-        outputs, owner = np.empty((len(codes), self.width)), np.require(owner, np.int64, ["C", "W"])
-        score_candidates(self.arrays, np.argsort(owner, kind="stable"), owner, _plain(codes), outputs)
+        outputs, owner = np.empty((len(codes), self.width)), _plain(owner, np.int64)
+        score_candidates(self.arrays, owner.argsort(kind="stable"), owner, _plain(codes), outputs)
         return outputs
 
 
-def _plain(matrix: Array) -> Array:
-    """In the one layout for which the kernels are compiled."""
-    return np.require(matrix, float, ["C", "W"])
+def _plain(values: Array, dtype: type = float) -> Array:
+    """In the one layout for which the kernels are compiled. `np.require` takes ten times as long."""
+    plain: Array = np.ascontiguousarray(values, dtype)
+    return plain if plain.flags.writeable else plain.copy()
