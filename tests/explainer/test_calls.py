@@ -88,7 +88,7 @@ def check_partial(result, stopped):
     assert result.run["stopped"] == stopped
     assert found[0]
     assert not found[-1]
-    expected = ew.Explainer(MODEL, DATA).explain(long_batch()[found]).counterfactuals
+    expected = ew.Explainer(Tiring(lambda: None), DATA).explain(long_batch()[found]).counterfactuals
     pd.testing.assert_frame_equal(result.counterfactuals, expected)
 
 

@@ -37,6 +37,22 @@ def test_the_record_says_why_there_is_no_copy(model):
     assert run["compiled_note"]
 
 
+def test_a_black_box_is_called_a_few_times_and_never_only_about_rows_that_it_has_scored():
+    calls = []
+
+    def model(rows):
+        calls.append(set(rows.itertuples(index=False)))
+        return MODEL.predict_proba(rows)
+
+    explainer, counts = ew.Explainer(model, DATA), []
+    for row in range(len(ROWS)):
+        calls.clear()
+        assert (MODEL.predict(explainer.explain(ROWS.iloc[[row]]).counterfactuals) == "good").tolist() == [True]
+        assert all(call - set().union(*calls[:turn]) for turn, call in enumerate(calls))
+        counts.append(len(calls))
+    assert np.mean(counts) <= 9
+
+
 @pytest.mark.parametrize("count", [1, 12])
 @pytest.mark.parametrize("shift", [-1.5, 4.0])
 def test_a_model_that_has_changed_since_set_up_has_the_last_word(count, shift):
