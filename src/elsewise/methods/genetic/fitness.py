@@ -201,5 +201,5 @@ class Fitness:
         if self.ensemble.extra_test is not None:
             undoings = np.flatnonzero((probes.kind == UNDOING) & predictions.valid & contends[probes.line])
             predictions = self.ensemble.with_extra_test(owner[probes.line], probes.codes, predictions, undoings)
-        fragile, needless = probes.flaws(predictions, len(owner))
+        fragile, needless = probes.flaws(self.problem, owner, codes, predictions)
         return fragile * contends, needless & contends

@@ -12,6 +12,7 @@ from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.methods.genetic.costs import Weights
 from elsewise.methods.genetic.ice import GAIN, VALUE, IceCurves, looked_up
 from elsewise.methods.problem import Problem
+from elsewise.models.compiled import CompiledModel
 from elsewise.models.goal import Goal, Predictions
 
 # The kinds of probe. A candidate has room if the box from it to HALF_AGAIN, with every changed number moved half as
@@ -25,15 +26,21 @@ class Probes(NamedTuple):
     line: Array  # the position of the candidate that each one varies
     codes: Array
     kind: Array
-    unproved: Array  # by candidate: the copy could not prove its box
 
-    def flaws(self, predictions: Predictions, count: int) -> tuple[Array, Array]:
-        """For each of `count` candidates: how short of room it is, from 0 to 1, and whether a change is needless."""
-        failed = np.zeros((UNDOING + 1, count), bool)
+    def flaws(self, problem: Problem, owner: Array, codes: Array, predictions: Predictions) -> tuple[Array, Array]:
+        """For each candidate: how short of room it is, from 0 to 1, and whether a change is needless."""
+        failed = np.zeros((UNDOING + 1, len(owner)), bool)
         # Overshooting the far end of a range is the target's doing, and no pocket of the model.
         fails = ~(predictions.valid | (predictions.score > 0))
         failed[self.kind, self.line] = np.where(self.kind == UNDOING, predictions.valid, fails)
-        holes = _DIP_SHARE * failed[DIP] + _HOLE_SHARE * self.unproved
+        holes, copy = _DIP_SHARE * failed[DIP], _prover(problem)
+        # A proof is dear, and is not tried for a box whose far corner fails.
+        if copy is not None and len(far := ((self.kind == HALF_AGAIN) & ~fails).nonzero()[0]):
+            line = self.line[far]
+            ends = np.stack([codes[line], self.codes[far]], axis=1)
+            low, high = np.minimum.accumulate(ends, axis=1), np.maximum.accumulate(ends, axis=1)
+            proved = copy.boxes_proved(_one_ended(problem.goal), owner[line], codes[line], low, high)
+            holes[line] += _HOLE_SHARE * (proved < 2)
         return np.maximum(failed[HALF_AGAIN] | failed[TWICE], holes), failed[UNDOING]
 
 
@@ -42,26 +49,22 @@ def probes_of(
 ) -> Probes:
     """The permitted variations of the candidates at `lines`. `weakest` is each one's least useful column, or -1."""
     bounds, constraints = problem.bounds, problem.constraints
-    copy = problem.compiled
-    copy = None if copy is None or copy.structure.has_hidden_layers else copy
-    blindly = weights.further if copy is None else 0.0
+    blindly = weights.further if _prover(problem) is None else 0.0
     kinds = np.flatnonzero([weights.further, blindly, blindly, weights.needless])
     line, varied, kind = _varied(
         bounds.cells, curves, constraints.numeric, constraints.feature, lines, owner, codes, weakest, kinds
     )
-    whose, unproved = owner[line], np.zeros(len(owner), bool)
+    whose = owner[line]
     varied = follow_on(bounds, whose, varied)
     permitted = bounds.holds_once_snapped(whose, varied)
     if problem.laws.binding and len(undone := (kind == UNDOING).nonzero()[0]):
         permitted[undone] &= problem.laws.holds(whose[undone], varied[undone])
-    if not permitted.all():
-        line, varied, kind, whose = line[permitted], varied[permitted], kind[permitted], whose[permitted]
-    if copy is not None and len(far := (kind == HALF_AGAIN).nonzero()[0]):
-        near = codes[line[far]]
-        ends = np.stack([near, varied[far]], axis=1)
-        low, high = np.minimum.accumulate(ends, axis=1), np.maximum.accumulate(ends, axis=1)
-        unproved[line[far]] = copy.boxes_proved(_one_ended(problem.goal), whose[far], near, low, high) < 2
-    return Probes(line, varied, kind, unproved)
+    return Probes(line[permitted], varied[permitted], kind[permitted])
+
+
+def _prover(problem: Problem) -> CompiledModel | None:
+    copy = problem.compiled
+    return None if copy is None or copy.structure.has_hidden_layers else copy
 
 
 def _one_ended(goal: Goal) -> Goal:
