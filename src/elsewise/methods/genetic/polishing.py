@@ -60,10 +60,10 @@ def polish(fitness: Fitness, best: Population, base: Array, rounds: int, prune: 
         best.put(lines, _shortened(fitness, fewer, base, rounds if turn <= _RESHORTENINGS else 0, prune))
     line, shorter = shorter_waits(problem, best.owner, best.codes)
     if len(line):
-        found = fitness.rescored(best.owner[line], shorter)
-        found = found._replace(cost=found.cost - found.surcharge, surcharge=np.zeros(len(found.owner)))
-        found = found.take(np.unique(found.owner, return_index=True)[1])
-        best.put(np.searchsorted(best.owner, found.owner), found)
+        sooner = fitness.rescored(best.owner[line], shorter)
+        sooner = sooner._replace(cost=sooner.cost - sooner.surcharge, surcharge=np.zeros(len(sooner.owner)))
+        sooner = sooner.take(np.unique(sooner.owner, return_index=True)[1])
+        best.put(np.searchsorted(best.owner, sooner.owner), sooner)
     return best
 
 
