@@ -293,6 +293,9 @@ def run_case(seed, sizes, method=None):
                 if method == "nearest":
                     check_nothing_needless(varied, rows, result)
             except Exception as error:
+                if isinstance(error, ew.InputError) and "telling what is likely among them needs" in str(error):
+                    counts["refused"] += len(rows)
+                    continue
                 stated = {name: entries for name, entries in varied.stated.items() if entries}
                 error.add_note(f"Seed {seed}, variation {variation}, {method}, target {case.target}, {stated}")
                 raise

@@ -65,7 +65,7 @@ def test_rows_are_named_by_their_spreadsheet_line_and_what_is_left_out_is_said(r
     report = Path("out/report.html").read_text()
     assert f"leaves out the other {len(refused) - 2}" in report
     lines = Path("loans.csv").read_text().splitlines()
-    for row, name in read("out/letters.csv").to_numpy():
+    for row, name in read("out/letters.csv")[["row", "letter"]].to_numpy():
         line = int(name.removeprefix("line-").removesuffix(".html"))
         assert lines[line - 1].startswith(loans["case"][row])
         assert f"Line {line}" in Path("out/letters", name).read_text().replace("<bdi>", "")

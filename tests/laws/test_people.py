@@ -73,4 +73,4 @@ def test_no_law_names_a_rare_category(kind, rare):
     data.iloc[:3, :2] = rare
     laws = Learnt(data).laws.laws
     assert laws
-    assert not any("Hamlet" in law.text + law.evidence for law in laws)
+    assert not any("Hamlet" in f"{law.text} {law.evidence!r}" for law in laws)
