@@ -29,6 +29,7 @@ COUNTED = {
     "rows": "cases",
     "compiled": "cases on a compiled model",
     "failing": "cases on a model that fails on some rows",
+    "refused": "cases refused by `likely`, since too few rows meet the target",
     "answers": "answers checked",
     "sentences": "of them, followed as worded in 60 ways",
     "ranges": "of them, worded with a range",
