@@ -51,7 +51,7 @@ def explainer():
 def first_visit():
     """A0 is told to reach an income of 4,001, and can add 1,200 at most."""
     limits = ew.Constraints(mutable=["income"], moves={"income": (0, 1200)})
-    made = explainer_of(constraints=limits, glossary=GLOSSARY)
+    made = explainer_of(constraints=limits, glossary=GLOSSARY, method="nearest")
     return made, made.explain(DATA.head(3), "good")
 
 
