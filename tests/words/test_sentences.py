@@ -122,6 +122,12 @@ def test_every_reading_of_a_wait_works(first, last):
             assert first <= (start + pd.DateOffset(**{f"{unit}s": int(count)}) - start).days <= last, text
 
 
+@pytest.mark.parametrize("rate", [52, 365])
+@pytest.mark.parametrize(("months", "text"), [(3, "92 days"), (6, "183 days"), (9, "274 days"), (12, "1 year")])
+def test_months_are_not_told_as_weeks_that_fall_short(months, text, rate):
+    assert duration(months / 12, clock_rates=[12, rate]) == text
+
+
 def test_weeks_are_not_told_as_months():
     data, clocks = pd.DataFrame({"weeks": np.arange(60)}), {"weeks": 52}
     result = explained(lambda rows: rows["weeks"].between(13, 15), (13,), data, {"weeks": 0}, clocks=clocks)

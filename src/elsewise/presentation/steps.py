@@ -4,6 +4,7 @@ A step permits no more than is proved. `results.tables.answers` gives no ends fo
 """
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -79,12 +80,16 @@ def in_a_row(language: Language, parts: list[str]) -> str:
     return language.listed(parts)
 
 
-def duration(years: float, longest: float = 0.0, language: Language | None = None, *, by_days: bool = False) -> str:
+def duration(
+    years: float, longest: float = 0.0, language: Language | None = None, *, clock_rates: Collection[float] = ()
+) -> str:
     """A time in the largest unit that tells it exactly, or else rounded up to one that stays within `longest`.
 
-    `by_days` is for a clock that counts days or weeks, by which 3 months on a calendar may fall short of 13 weeks.
+    It must be long enough by each clock: 3 months on a calendar may fall short of 13 weeks, and 26 weeks of 6 months.
     """
-    rates = (_WEEKS,) if by_days and not _is_whole(years) else (_MONTHS, _WEEKS)
+    rates = [_MONTHS, _WEEKS]
+    if max(clock_rates, default=0) > _MONTHS and not _is_whole(years):
+        rates = [_WEEKS] if set(clock_rates) == {_WEEKS} else []
     if exact := next((rate for rate in rates if _is_whole(years * rate)), None):
         return _counted(language or language_of(), round(years * exact), exact)
     most = max(min(longest, (1 + _MOST_ROUNDING) * years), years)
@@ -117,10 +122,11 @@ def _is_whole(count: float) -> bool:
 
 def _wait(phrasing: Phrasing, answer: AnswerLine, clocks: list[ChangeLine]) -> str:
     years, longest = answer.wait, max(answer.wait, answer.longest_wait if answer.ranges_proved else 0)
-    language, rates = phrasing.language, phrasing.stated("clocks")
-    by_days = any(rates.get(str(clock.feature), 0) > _MONTHS for clock in clocks)
+    language, stated = phrasing.language, phrasing.stated("clocks")
+    rates = [stated.get(str(clock.feature), 0) for clock in clocks]
+    by_days = any(rate > _MONTHS for rate in rates)
     if any(clock.open_ended for clock in clocks):
-        return phrasing.say("wait at least {time}", time=duration(years, math.inf, language, by_days=by_days))
+        return phrasing.say("wait at least {time}", time=duration(years, math.inf, language, clock_rates=rates))
     # The end is rounded down, to the largest unit that leaves some room.
     months = math.floor((longest - _CALENDAR * by_days) * _MONTHS + _WHOLE)
     if months / _MONTHS > years * (1 + _MOST_ROUNDING * by_days) + _WHOLE:
@@ -129,8 +135,8 @@ def _wait(phrasing: Phrasing, answer: AnswerLine, clocks: list[ChangeLine]) -> s
         rate = _WEEKS if _is_whole(longest * _WEEKS) else _DAYS
         count = math.floor(longest * rate + _WHOLE)
     if count <= math.ceil(years * rate - _WHOLE) or not (by_days or rate == _MONTHS):
-        return phrasing.say("wait {time}", time=duration(years, longest, language, by_days=by_days))
-    least = duration(years, months / _MONTHS if rate == _MONTHS else years, language, by_days=by_days)
+        return phrasing.say("wait {time}", time=duration(years, longest, language, clock_rates=rates))
+    least = duration(years, months / _MONTHS if rate == _MONTHS else years, language, clock_rates=rates)
     return phrasing.say(
         "wait at least {time}, but no longer than {longest}", time=least, longest=_counted(language, count, rate)
     )
