@@ -113,7 +113,8 @@ def _lines(tables: ResultTables, phrasing: Phrasing, row: int) -> Iterator[Seque
             outcome += f" for {goal}"
         option = str(answer.rank) if answer.possible else f"{answer.rank} {_UNLAWFUL}"
         if answer.wait > 0:
-            yield name, option, f"(wait {duration(answer.wait)})", "", "", outcome
+            wait = duration(answer.wait, clock_rates=phrasing.clock_rates)
+            yield name, option, f"(wait {wait})", "", "", outcome
             name = option = outcome = ""
         for change in changes:
             mark = _INCOHERENT if phrasing.objection(change, answer) else ""

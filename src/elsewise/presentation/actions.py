@@ -21,8 +21,7 @@ def action_sentences(run: Mapping[str, Any]) -> list[str]:
 def action_phrase(phrasing: Phrasing, action: dict[str, Any]) -> str:
     """ "Raise income by $500 and change housing to 'renting'"."""
     clocks = phrasing.timed if action.get("wait") else ()
-    rates = list(phrasing.stated("clocks").values())
-    parts = [f"wait {duration(action['wait'], clock_rates=rates)}"] if clocks else []
+    parts = [f"wait {duration(action['wait'], clock_rates=phrasing.clock_rates)}"] if clocks else []
     for change in action["changes"]:
         feature = change["feature"]
         if str(feature) in clocks:

@@ -146,7 +146,7 @@ def _with_one_wait(phrasing: Phrasing, changes: list[ChangeLine]) -> list[Change
 
 def _change_name(phrasing: Phrasing, change: ChangeLine, wait: float, wraps: bool) -> str:
     if wait and str(change.feature) in phrasing.timed:
-        return f"wait {duration(wait)}"
+        return f"wait {duration(wait, clock_rates=phrasing.clock_rates)}"
     feature = shortened(phrasing.name(change.feature), 36)
     move = " → ".join(shortened(value, 22) for value in phrasing.shown(change, follows=True))
     return f"{feature}: {move}" if len(feature + move) <= 34 or not wraps else f"{feature}:\n{move}"

@@ -67,6 +67,11 @@ class Phrasing:
         return self.run["constraints"].get(field, {})
 
     @cached_property
+    def clock_rates(self) -> list[float]:
+        """How much each clock counts in a year."""
+        return list(self.stated("clocks").values())
+
+    @cached_property
     def timed(self) -> set[str]:
         """The columns that only a wait changes."""
         return {*self.stated("clocks"), *self.stated("windows")}
