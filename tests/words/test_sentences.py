@@ -12,6 +12,8 @@ from report.cases import APPLICANTS, LOANS, Page, Steps, case, html, loan_data, 
 
 import elsewise as ew
 from elsewise.constraints.laws import law
+from elsewise.presentation.drawing import _change_name
+from elsewise.presentation.phrasing import Phrasing
 from elsewise.presentation.steps import duration
 
 RNG = np.random.default_rng(0)
@@ -128,14 +130,12 @@ def test_months_are_not_told_as_weeks_that_fall_short(months, text, rate):
     assert duration(months / 12, clock_rates=[12, rate]) == text
 
 
-def test_weeks_are_not_told_as_months(tmp_path):
+def test_weeks_are_not_told_as_months():
     data, clocks = pd.DataFrame({"weeks": np.arange(60)}), {"weeks": 52}
     result = explained(lambda rows: rows["weeks"].between(13, 15), (13,), data, {"weeks": 0}, clocks=clocks)
     assert advice(result).startswith("wait at least 13 weeks, but no longer than 15 weeks.")
-    result.to_html(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "13 weeks" in page
-    assert "3 months" not in page
+    (clock,) = result.changes.itertuples()
+    assert _change_name(Phrasing(result.run), clock, 13 / 52, False) == "wait 13 weeks"
 
 
 def test_an_answer_that_breaks_a_law_is_flagged():
