@@ -107,7 +107,8 @@ def _of_columns(
         yield _one("ranges", position, domain.outside(position, codes[:, position]))
     for position, values in domain.allowed.items():
         if not constraints.is_clock[position]:
-            yield _one("allowed", position, changed[:, position] & ~np.isin(codes[:, position], values))
+            moves = changed[:, position]
+            yield _one("allowed", position, moves & ~np.isin(codes[:, position], values) if moves.any() else moves)
     for position in domain.steps:
         yield _one("steps", position, changed[:, position] & domain.off_step(position, codes[:, position]))
     if coded := [constraints.schema.positions[name] for name, listed in spec.special_codes.items() if listed]:

@@ -2,15 +2,20 @@
 
 import sys
 import warnings
+from contextlib import nullcontext
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
+
+_HIDDEN = nullcontext(SimpleNamespace(update=lambda count=1: None))  # even a disabled bar would slow a call on one row
 
 
 def progress_bar(total: int, what: str, unit: str, show: bool | None) -> Any:
     """With `show=None` it appears only where someone is watching, and only once the job has taken a second."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    hidden = not (watched if show is None else show)
-    return _tqdm()(total=total, desc=what, unit=unit, disable=hidden, delay=1 if show is None else 0, leave=False)
+    if not (watched if show is None else show):
+        return _HIDDEN
+    return _tqdm()(total=total, desc=what, unit=unit, delay=1 if show is None else 0, leave=False)
 
 
 @cache

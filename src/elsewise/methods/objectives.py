@@ -45,16 +45,16 @@ def effects(
     rows: Array,
     owner: Array,
     codes: Array,
-    outputs: Callable[[Array], Array],
+    outputs: Callable[[Array, Array], Array],
 ) -> Effects:
-    """`rows[owner]` are the rows that `codes` change, and `outputs` asks the model."""
+    """`rows[owner]` are the rows that `codes` change, and `outputs` asks the model about codes and their owners."""
     origin = rows[owner]
     line, feature = np.nonzero(constraints.changed(origin, codes))
     effect = np.zeros((len(codes), len(constraints.lead)))
     for block in memory_blocks(len(line), codes.shape[1]):
         cells, whose = (line[block], feature[block]), owner[line[block]]
         alone = np.where(constraints.feature == cells[1][:, None], codes[cells[0]], origin[cells[0]])
-        effect[cells] = goal.predictions(whose, outputs(alone)).value - goal.before[whose]
+        effect[cells] = goal.predictions(whose, outputs(alone, whose)).value - goal.before[whose]
     sign = effect_signs(goal, owner[:, None], effect)
     for position in np.flatnonzero(constraints.domain.directions).tolist():
         sign[:, constraints.feature[position]] = stated_signs(

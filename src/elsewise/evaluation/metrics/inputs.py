@@ -117,7 +117,7 @@ class MetricInputs:
         problem = self.problem
         return effects(problem.constraints, problem.goal, problem.rows, self.owner, self.codes, self.outputs)
 
-    def outputs(self, codes: Array) -> Array:
+    def outputs(self, codes: Array, owner: Array | None = None) -> Array:
         """The model's outputs, with NaN for each row that it cannot score, and for no other."""
         return self.problem.model.outputs(codes, exact=True)
 

@@ -149,7 +149,8 @@ class Evolution:
         self.exhausted[rows] = True
 
     def _scored(self, owner: Array, genes: Array) -> tuple[Population, Array]:
-        return self.fitness.score(owner, genes, self._guess, self.plans["cutoff"], self.plans["cost"], self.previous)
+        limit, record = self.plans["cutoff"][owner], self.plans["cost"][owner]
+        return self.fitness.score(owner, genes, self._guess, limit, record, self.previous)
 
     def _guess(self, owner: Array, genes: Array, codes: Array) -> tuple[Array, Array]:
         incoherent, weakest = self.curves.guess(owner, genes, codes)

@@ -64,21 +64,21 @@ class Fitness:
         owner: Array,
         genes: Array,
         guess: Guess,
-        cutoff: Array | None = None,
+        limit: Array | None = None,
         record: Array | None = None,
         previous: PreviousAnswers | None = None,
     ) -> tuple[Population, Array]:
-        """The snapped candidates that obey the constraints and may cost less than their row's `cutoff`.
+        """The snapped candidates that obey the constraints and may cost less than their `limit`.
 
-        Also their positions among those given. Only those that may beat their row's `record` are probed for flaws.
+        Also their positions among those given. Only those that may beat their `record` are probed for flaws.
         """
         problem, costs = self.problem, self.costs
         problem.budget.check_time()
-        limit = np.full(len(owner), np.inf) if cutoff is None else cutoff[owner]
+        limit = np.full(len(owner), np.inf) if limit is None else limit
         codes, affordable = self._repaired(owner, genes)
         wrong, weakest = guess(owner, genes, codes)
         cost, sizes, changes = costs.of(problem.bounds.cells.origin, owner, codes, wrong)
-        record = limit if record is None else record[owner]
+        record = limit if record is None else record
         surcharge = np.zeros(len(owner)) if previous is None else previous.penalty(owner, sizes)
         cost += surcharge
         if self.likelihood:
@@ -106,9 +106,11 @@ class Fitness:
                 probes = probes_of(problem, self.curves, self.weights, contenders, owner, codes, weakest)
                 probed = probes, self.ensemble.noisy(owner[probes.line], probes.codes)
             fragile, needless = self._flaws(owner, codes, contenders, *probed)
-            own = (cost - surcharge) * (1 + self.weights.further * fragile)
-            surcharge = surcharge + self.weights.needless * needless * own
-            cost = own + surcharge
+            flawed = self._with_flaws(cost, surcharge, fragile, needless)[0].round(DIGITS)
+            ranked = contenders[(flawed < record)[contenders]]
+            ranked = ranked[np.lexsort((flawed[ranked], owner[ranked]))]
+            fragile = probed[0].holes(problem, owner, codes, fragile, ranked)
+            cost, surcharge = self._with_flaws(cost, surcharge, fragile, needless)
         _, score, miss, valid = predictions
         return Population(owner, genes, codes, score, miss, valid, cost.round(DIGITS), surcharge, wrong), kept
 
@@ -201,5 +203,10 @@ class Fitness:
         if self.ensemble.extra_test is not None:
             undoings = np.flatnonzero((probes.kind == UNDOING) & predictions.valid & contends[probes.line])
             predictions = self.ensemble.with_extra_test(owner[probes.line], probes.codes, predictions, undoings)
-        fragile, needless = probes.flaws(self.problem, owner, codes, predictions)
+        fragile, needless = probes.flaws(len(owner), predictions)
         return fragile * contends, needless & contends
+
+    def _with_flaws(self, cost: Array, surcharge: Array, fragile: Array, needless: Array) -> tuple[Array, Array]:
+        own = (cost - surcharge) * (1 + self.weights.further * fragile)
+        surcharge = surcharge + self.weights.needless * needless * own
+        return own + surcharge, surcharge

@@ -94,12 +94,12 @@ def _descend(fitness: Fitness, start: Population, base: Array, rounds: int, prun
     # A change that the model can do without may be there for likelihood, so then undoing it must pay for itself.
     problem, needless = fitness.problem, 0.0 if fitness.likelihood else float(fitness.weights.needless)
     state, result = _state(fitness, base), Population(*(part.copy() for part in start))
-    best, lines, cutoff, turn = start, np.arange(len(start.owner)), np.zeros(len(base)), 0
+    best, lines, turn = start, np.arange(len(start.owner)), 0
     while len(lines) and (turn < rounds or not prune):
         trials, genes = make_trials(state, problem.bounds.cells, best.owner, best.codes, best.score, turn < rounds)
-        cutoff[best.owner] = best.cost * (1 + needless) - DUST
         line = trials["line"]
-        scored, kept = fitness.score(best.owner[line], genes, partial(_known, fitness, best, line), cutoff)
+        limit = best.cost[line] * (1 + needless * trials["is_undoing"]) - DUST
+        scored, kept = fitness.score(best.owner[line], genes, partial(_known, fitness, best, line), limit)
         if careful:
             valid = np.flatnonzero(scored.valid)
             scored.put(valid, fitness.with_exact_coherence(scored.take(valid)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from elsewise.constraints.repair import follow_on
 from elsewise.constraints.snapping import CellBounds, grid_value, snap_value
-from elsewise.core.arrays import Array
+from elsewise.core.arrays import Array, differs, rank_within
 from elsewise.core.kernels import inner_kernel, kernel
 from elsewise.methods.genetic.costs import Weights
 from elsewise.methods.genetic.ice import GAIN, VALUE, IceCurves, looked_up
@@ -20,6 +20,7 @@ from elsewise.models.goal import Goal, Predictions
 # are too dear for a search, is asked where each number's ICE curve is lowest, and at TWICE the change.
 HALF_AGAIN, TWICE, DIP, UNDOING = range(4)
 _DIP_SHARE, _HOLE_SHARE = 0.125, 0.25  # of `further`: a hole is less likely to be hit than a cliff
+_PROOFS_BY_TURN = 1, 2, 4, 8  # for one row at a time. If all of them fail, the rest count as failing too.
 
 
 class Probes(NamedTuple):
@@ -27,21 +28,37 @@ class Probes(NamedTuple):
     codes: Array
     kind: Array
 
-    def flaws(self, problem: Problem, owner: Array, codes: Array, predictions: Predictions) -> tuple[Array, Array]:
-        """For each candidate: how short of room it is, from 0 to 1, and whether a change is needless."""
-        failed = np.zeros((UNDOING + 1, len(owner)), bool)
+    def flaws(self, count: int, predictions: Predictions) -> tuple[Array, Array]:
+        """For each of `count` candidates: how short of room it is, from 0 to 1, and whether a change is needless."""
+        failed = np.zeros((UNDOING + 1, count), bool)
         # Overshooting the far end of a range is the target's doing, and no pocket of the model.
         fails = ~(predictions.valid | (predictions.score > 0))
         failed[self.kind, self.line] = np.where(self.kind == UNDOING, predictions.valid, fails)
-        holes, copy = _DIP_SHARE * failed[DIP], _prover(problem)
-        # A proof is dear, and is not tried for a box whose far corner fails.
-        if copy is not None and len(far := ((self.kind == HALF_AGAIN) & ~fails).nonzero()[0]):
-            line = self.line[far]
-            ends = np.stack([codes[line], self.codes[far]], axis=1)
-            low, high = np.minimum.accumulate(ends, axis=1), np.maximum.accumulate(ends, axis=1)
-            proved = copy.boxes_proved(_one_ended(problem.goal), owner[line], codes[line], low, high)
-            holes[line] += _HOLE_SHARE * (proved < 2)
-        return np.maximum(failed[HALF_AGAIN] | failed[TWICE], holes), failed[UNDOING]
+        return np.maximum(failed[HALF_AGAIN] | failed[TWICE], _DIP_SHARE * failed[DIP]), failed[UNDOING]
+
+    def holes(self, problem: Problem, owner: Array, codes: Array, fragile: Array, ranked: Array) -> Array:
+        """`fragile`, with the candidates whose room cannot be proved. `ranked` holds each row's, cheapest first.
+
+        A proof is dear, so a row's candidates are taken a few at a time, until one leaves the rest no chance to win.
+        """
+        if (copy := _prover(problem)) is None:
+            return fragile
+        goal, far, reaches = _one_ended(problem.goal), codes.copy(), self.kind == HALF_AGAIN
+        far[self.line[reaches]] = self.codes[reaches]
+        doubted, holes = differs(far, codes).any(axis=1) & (fragile == 0), fragile.copy()
+        for count in _PROOFS_BY_TURN:
+            is_next = rank_within(owner[ranked]) < count
+            turn, ranked = ranked[is_next], ranked[~is_next]
+            if len(lines := turn[doubted[turn]]):
+                low, high = codes[lines, None].repeat(2, axis=1), codes[lines, None].repeat(2, axis=1)
+                low[:, 1], high[:, 1] = np.minimum(codes[lines], far[lines]), np.maximum(codes[lines], far[lines])
+                doubted[lines] = copy.boxes_proved(goal, owner[lines], codes[lines], low, high) < 2
+                holes[lines] = _HOLE_SHARE * doubted[lines]
+            settled = np.bincount(owner[turn], ~doubted[turn], len(problem.rows))
+            if not len(ranked := ranked[settled[owner[ranked]] == 0]):
+                return holes
+        holes[ranked[doubted[ranked]]] = _HOLE_SHARE
+        return holes
 
 
 def probes_of(
