@@ -1,13 +1,17 @@
 """Kernels run without a cache, and never load one that another user could have written."""
 
+import gc
 import importlib.util
 import os
 import subprocess
 import sys
+import time
 
 import numba
+import psutil
 import pytest
 
+from elsewise.core import first_start
 from elsewise.core.kernels import is_private
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "geteuid"), reason="needs POSIX permissions")
@@ -38,6 +42,79 @@ def test_a_private_folder_is_used_and_a_damaged_cache_is_passed_over(load, tmp_p
     for path in cached:
         path.write_bytes(b"damaged")
     assert load()(3) == 6
+
+
+def test_code_of_an_older_source_is_not_run_under_a_new_index(load, tmp_path):
+    assert load()(2) == 4
+    (code,) = tmp_path.rglob("*.nbc")
+    older = code.read_bytes()
+    (tmp_path / "toy.py").write_text(SOURCE.replace("2 * x", "30 * x"))
+    assert load()(2) == 60
+    code.write_bytes(older)  # as if the process that wrote the index had been killed
+    assert load()(2) == 60
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(load, collects):
+    try:
+        gc.enable() if collects else gc.disable()
+        with pytest.raises(numba.TypingError):
+            load()(None)
+        assert gc.isenabled() == collects
+    finally:
+        gc.enable()
+
+
+@pytest.fixture
+def job(load, tmp_path, monkeypatch):
+    more = "\n@kernel\ndef half(x):\n    return x / 2\n\ndef warm_up():\n    half(double(1))\n"
+    (tmp_path / "small_job.py").write_text(SOURCE + more)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setattr(first_start, "cpu_count", lambda: 2)
+    yield importlib.import_module("small_job")
+    del sys.modules["small_job"]
+
+
+def children():
+    return {child for child in psutil.Process().children() if first_start.__name__ in child.cmdline()}
+
+
+def test_a_second_process_compiles_the_kernels_that_are_to_come(job, tmp_path):
+    with first_start.compiling_ahead(job.warm_up):
+        assert not children()
+        assert job.double(2) == 4
+        deadline = time.time() + 120
+        while not list(tmp_path.rglob("*half*.nbc")) and time.time() < deadline:
+            time.sleep(0.05)
+        assert job.half(3) == 1.5
+    assert job.half.stats.cache_hits and not job.half.stats.cache_misses
+
+
+def test_the_second_process_ends_with_the_set_up(job):
+    with pytest.raises(KeyboardInterrupt), first_start.compiling_ahead(job.warm_up):
+        job.double(2)
+        (child,) = children()
+        raise KeyboardInterrupt
+    assert not child.is_running()
+
+
+def test_the_interpreted_search_foresees_the_types_of_the_compiled_one():
+    script = """
+import sys
+from elsewise.core import kernels
+calls = kernels.noted_calls = {} if sys.argv[1:] else None
+from elsewise.methods.genetic.search import warm_up
+warm_up(True)
+if calls is None:
+    import gc, numba
+    found = [item for item in gc.get_objects() if type(item) is numba.core.registry.CPUDispatcher]
+    calls = [(item, types) for item in found for types in item.signatures if "elsewise" in item.py_func.__module__]
+print(sorted(f"{item.py_func.__name__}{types}" for item, types in calls if item.targetoptions.get("nogil")))
+"""
+    foreseen, used = (subprocess.check_output([sys.executable, "-c", script, *noting]) for noting in (["noting"], []))
+    assert foreseen == used
+    assert b"breed" in used
 
 
 def test_answers_and_proofs_are_found_with_numba_turned_off():

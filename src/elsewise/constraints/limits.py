@@ -185,7 +185,3 @@ def _of_derived(row: RowLimits, position: int, decimals: int | None, can_move: b
 def _of_waiting(row: RowLimits) -> list[Limit]:
     finest = row.constraints.clocks.skipping(row.own)
     return [] if finest is None else [Limit(WAIT_PRECISION, row.constraints.schema.names[finest])]
-
-
-def limits_sentence(opening: str, limits: list[Limit]) -> str:
-    return ""

@@ -1,16 +1,19 @@
 """How hot loops are compiled. They are cached on disk where that is safe, so that only the first start pays."""
 
+import gc
 import os
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit
-from numba.core.caching import FunctionCache
+from numba import __version__ as numba_version
+from numba import njit, typeof
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 from elsewise.core.version import VERSION
@@ -19,6 +22,10 @@ from elsewise.core.version import VERSION
 # its work, and so would passing its bundles of arrays, which is why it is inlined. Wrappers for calls from Python would
 # take longer to compile than it does.
 inner_kernel = register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, forceinline=True)
+
+# For `first_start`: whom to tell that a kernel must be compiled, and in its second process, each kernel's signatures.
+on_cache_miss: ContextVar[Callable[[], None]] = ContextVar("on_cache_miss", default=lambda: None)
+noted_calls: dict[tuple[Any, tuple[Any, ...]], None] | None = None
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -30,7 +37,28 @@ def kernel(function: Callable[..., Any]) -> Any:
         cache = _OptionalCache(function)
         if is_private(Path(cache.cache_path)):
             compiled._cache = cache  # as `Dispatcher.enable_caching` does
-    return compiled
+    compiled.compile = _without_collecting()(compiled.compile)
+    return compiled if noted_calls is None else _noting(compiled, noted_calls)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """numba makes so many objects that looking for garbage among them would take an eighth of its time."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
+
+
+def _noting(compiled: Any, calls: dict[tuple[Any, tuple[Any, ...]], None]) -> Callable[..., Any]:
+    def run(*arguments: Any) -> Any:
+        calls.setdefault((compiled, tuple(map(typeof, arguments))))
+        return _interpreted(compiled.py_func)(*arguments)
+
+    return run
 
 
 def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,10 +95,28 @@ def is_private(folder: Path) -> bool:
     return True
 
 
+class _LabelledFile(IndexDataCacheFile):
+    """numba writes the index before the code, so another process may find older code under a new entry."""
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, ((numba_version, self._source_stamp, key), data))
+
+    def load(self, key: Any) -> Any:
+        label, data = super().load(key) or (None, None)
+        return data if label == (numba_version, self._source_stamp, key) else None
+
+
 class _OptionalCache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _LabelledFile(self.cache_path, self._impl.filename_base, stamp)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(Exception):  # whatever is wrong with a cached file, compiling again mends it
-            return super().load_overload(sig, target_context)
+            if (loaded := super().load_overload(sig, target_context)) is not None:
+                return loaded
+        on_cache_miss.get()()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:

@@ -14,6 +14,7 @@ from elsewise.constraints.compilation import CompiledConstraints, checked
 from elsewise.constraints.spec import Constraints
 from elsewise.core.arrays import Array
 from elsewise.core.errors import InputError
+from elsewise.core.first_start import compiling_ahead
 from elsewise.core.signals import Terminated, raise_if_stopped
 from elsewise.core.targets import Target, is_number
 from elsewise.data.frames import rows_to_pandas
@@ -62,11 +63,12 @@ class Engine:
     @classmethod
     def prepared(cls, reference: Reference, method: Method, spec: Constraints, glossary: Glossary | None) -> "Engine":
         """All that can be fitted is fitted now, so that no time limit pays for it and every worker receives it."""
-        constraints = CompiledConstraints(spec, reference.schema, reference.codes)
-        check_served(method, reference, spec)
-        engine = cls(reference, method, constraints, glossary, reference.n_jobs)
-        _ = reference.geometry, reference.laws, can_prove(reference), engine.record(None, 1)
-        method.prepare(reference)
+        with compiling_ahead(method.warm_up):
+            constraints = CompiledConstraints(spec, reference.schema, reference.codes)
+            check_served(method, reference, spec)
+            engine = cls(reference, method, constraints, glossary, reference.n_jobs)
+            _ = reference.geometry, reference.laws, can_prove(reference), engine.record(None, 1)
+            method.prepare(reference)
         return engine
 
     @property

@@ -1,7 +1,7 @@
 """What every method is: frozen settings, and a way to propose candidates."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar
@@ -63,6 +63,14 @@ class Method:
         :meta private:
         """
         return False
+
+    @property
+    def warm_up(self) -> Callable[[], None] | None:
+        """A small job that calls the method's kernels, and that can be pickled.
+
+        :meta private:
+        """
+        return None
 
     def prepare(self, reference: Reference) -> None:
         """Refuse a model that will not do, and train what the method needs. It runs when the explainer is made.

@@ -1,6 +1,6 @@
 """Answers that are as likely as real rows that meet the target."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -73,10 +73,13 @@ class Likely(Codice):
     def name(self) -> str:
         return "likely"
 
+    @property
+    def warm_up(self) -> Callable[[], None]:
+        return partial(warm_up, self.keeps_laws, likely=True)
+
     def prepare(self, reference: Reference) -> None:
         super().prepare(reference)
         _asked(reference)
-        warm_up(self.keeps_laws, likely=True)
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         owner, codes, reasons = [np.zeros(0, np.int64)], [problem.rows[:0]], {}

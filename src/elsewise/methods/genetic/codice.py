@@ -1,7 +1,8 @@
 """CoDiCE (Domnich & Vicente 2024) and the other presets of the genetic search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -128,6 +129,10 @@ class Codice(Method):
         return bool(self.noise or self.also_valid_for)
 
     @property
+    def warm_up(self) -> Callable[[], None]:
+        return partial(warm_up, self.keeps_laws)
+
+    @property
     def _prunes(self) -> bool:
         return bool(self.needless)
 
@@ -135,7 +140,7 @@ class Codice(Method):
         if isinstance(self.laws, tuple):  # a law that is not trusted must not flag an answer either
             reference.laws = reference.laws.only(self.laws)
         model_profile(reference), landmark_outputs(reference), self._others(reference)
-        warm_up(self.keeps_laws)
+        self.warm_up()
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         search = self._search(problem)
