@@ -38,6 +38,15 @@ def keeps(rule: Rule, low: Array, high: Array, rows: Array) -> Array:
     return at_corner & (~varies | excused | (_enclosed(rule.parsed, low, high, rows)[0] == 1))
 
 
+def breaks(rule: Rule, low: Array, high: Array, rows: Array) -> Array:
+    """Whether a rule is proved to fail throughout each box round `rows`. A box's ends may be infinite."""
+    assert rule.parsed is not None
+    fails: Array = (rule.gap(rows, rows) != 0) & (_enclosed(rule.parsed, low, high, rows)[1] == 0)
+    for codes in rule.parsed.expression.schema.special_codes:  # a row that took one would be excused
+        fails &= ~((low <= codes) & (codes <= high))[:, rule.columns].any(axis=1)
+    return fails
+
+
 def widen_derived(bounds: RowBounds, owner: Array, low: Array, high: Array) -> Array:
     """Widens the derived columns, in place, to all that their sources give. Returns the boxes for which it could."""
     constraints, first = bounds.constraints, bounds.first[owner]

@@ -13,6 +13,7 @@ from elsewise.constraints.expression import TOKEN
 from elsewise.core import causes
 from elsewise.core.arrays import Array, differs, rank_within
 from elsewise.core.targets import Change
+from elsewise.explaining.knock_outs import knocked_out
 from elsewise.explaining.running import Searched
 from elsewise.explaining.solving import still_unanswered
 from elsewise.explaining.unanswered import model_failures
@@ -37,6 +38,10 @@ def tabulate(problem: Problem, search: Searched, index: pd.Index) -> dict[str, A
         joined = AnswerArrays(*map(np.concatenate, zip(*found, strict=True)))
         found = [joined.take(np.argsort(joined.owner, kind="stable"))]
     unanswered = still_unanswered(parts)
+    unproved = [row for row, why in unanswered.items() if why.cause in (causes.DATA_LIMITS, causes.SEARCH)]
+    for row, part in knocked_out(problem, unproved).items():
+        proof = NoAnswer.among(Finding(no_answer.KNOCKED_OUT, (part,)), problem.bounds.stated_limits(row), [])
+        unanswered[row] = unanswered[row]._replace(cause=causes.IMPOSSIBLE, reason=proof)
     for row, limits in search.why.in_the_way.items():
         unanswered[row] = unanswered[row]._replace(reason=unanswered[row].reason._replace(in_the_way=limits))
     # The model is asked now, since a table must not call it later.

@@ -9,6 +9,7 @@ from elsewise.constraints.limits import Limit
 NONE_FOUND = "none found"
 PROVED = "proved"
 PROVED_BUT_NOT_CLOSEST = "proved, but not closest"  # a permitted change may come closer than any that was found
+KNOCKED_OUT = "knocked out"  # the part of a policy that no permitted change passes
 PROOF_UNFINISHED = "proof unfinished"
 COPY_FAILS = "copy fails"
 SKIPPED_WAITS = "skipped waits"  # the clock on whose steps every wait that was tried ends

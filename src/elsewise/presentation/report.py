@@ -34,7 +34,7 @@ _NOTEBOOK_FEATURES = 15
 _NOTEBOOK_CHARACTERS = 100_000  # of the rows, which can each hold 100 options of thousands of changes
 _CAUSES = {
     causes.IMPOSSIBLE: "it is proved that no change within the stated limits works",
-    causes.DATA_LIMITS: "no change works within the values that the data holds, though one beyond them might",
+    causes.DATA_LIMITS: "no change works within the data’s values and the assumed limits, though one beyond them might",
     causes.SEARCH: "the search found none, though one may exist",
     causes.STOPPED: "the run ended before the search was finished",
     causes.MODEL: "the model fails on the row itself",

@@ -26,6 +26,7 @@ _STOPPED = {
 _PROVED = (no_answer.PROVED, no_answer.PROVED_BUT_NOT_CLOSEST)
 _FINDINGS = {
     **dict.fromkeys(_PROVED, later("It is proved that no permitted change meets the target.")),
+    no_answer.KNOCKED_OUT: later("It is proved that no permitted change meets the requirement on {name}."),
     no_answer.NONE_FOUND: later("The search found no change that meets the target within the constraints."),
     no_answer.PROOF_UNFINISHED: later(
         "The search found no change that meets the target, and it was not proved in the time allowed that there is "
@@ -125,6 +126,8 @@ def _finding(phrasing: Phrasing, finding: Finding) -> str:
             return model_fails(NoAnswer(finding))
         case no_answer.STOPPED:
             return say(_STOPPED[facts[0]]) if facts[0] else ""
+        case no_answer.KNOCKED_OUT:
+            return say(_FINDINGS[kind], name=f"'{facts[0]}'")
         case no_answer.SKIPPED_WAITS | no_answer.OUT_OF_BOUNDS:
             return say(_FINDINGS[kind], name=phrasing.mention(facts[0]))
     numbers = [phrasing.language.digits(number(fact)) for fact in facts]
