@@ -1,5 +1,6 @@
 """`elsewise follow-up`, and the flags for reasons and letters."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -48,3 +49,13 @@ def test_lines_of_another_file_identify_nobody(run, loans, read):
         assert message in run(f"{again} {flags}", status=2).err
     run(f"{again} --ignore case --out next")
     assert read("next/status.csv")["line"].tolist() == status["line"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("more", "message"), [({}, "elsewise 0.2.0 wrote first"), ({"written": {}}, "'result' is missing")]
+)
+def test_a_folder_of_the_command_with_no_stored_result_is_named_as_such(run, loans, more, message):
+    Path("first").mkdir()
+    Path("first/run.json").write_text(json.dumps({"version": "0.2.0", "command": ["explain", "loans.csv"]} | more))
+    said = " ".join(run(f"follow-up {COMMON} --earlier first --out next", status=2).err.split())
+    assert message in said and "explain the rows again" in said

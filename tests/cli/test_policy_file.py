@@ -49,3 +49,26 @@ def test_a_part_with_no_file_means_the_model_that_is_trained(run, loans, read):
 def test_a_bad_policy_is_refused(run, loans, text, flags, message):
     Path("policy.toml").write_text(text)
     assert message in run(f"explain loans.csv --policy policy.toml --out out {flags}", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ('target = "godo"', "`target`: There is no label 'godo'"),
+        ('target = "godo"\nmodel = "linear.skops"', "`target`: There is no label 'godo'"),
+        ('target = "good"\n[b]\ntarget = "godo"', "part 'b'"),
+        ('range = [0, 1]\nmodel = "linear.skops"', "`range` is for a regression"),
+        ('range = [0, 1]\ntarget = "good"', "Keep one kind"),
+        ("range = [0, 1]\nat_least = 0.5", "Keep one kind"),
+        ('range = [0, "many"]', "`range` takes two numbers"),
+        ('target = "good"\nat_least = 70', "`at_least` must be above 0"),
+        ("target = []", "names no class"),
+    ],
+)
+def test_a_fault_in_the_file_is_not_blamed_on_a_flag(run, loans, entries, message):
+    Path("policy.toml").write_text(f"[a]\n{entries}")
+    said = " ".join(
+        run("explain loans.csv --policy policy.toml --label risk --id case --out out", status=2).err.split()
+    )
+    assert message in said and "part '" in said
+    assert "--" not in said and "Training" not in said

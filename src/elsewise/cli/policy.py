@@ -1,6 +1,7 @@
 """The policy that --policy states: formulas, and models with their targets."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,11 +9,11 @@ from elsewise.cli import loading
 from elsewise.cli.inputs import Data
 from elsewise.cli.names import Spellings, fold_header
 from elsewise.cli.options import Options, flag_of
-from elsewise.cli.targets import among_classes, stated_target
+from elsewise.cli.targets import OPEN_END, among_classes, stated_target
 from elsewise.constraints.expression import renamed
 from elsewise.core.errors import InputError, suggestion
 from elsewise.core.settings_file import read_settings
-from elsewise.core.targets import Target, is_number
+from elsewise.core.targets import Probability, Target, is_number
 from elsewise.methods.reference import Reference
 from elsewise.models.policy import Policy
 
@@ -59,17 +60,30 @@ class StatedPolicy:
         data.table.require(read)
         return StatedPolicy(parts), read or data.candidates[:1], data  # so that an unknown name is the error
 
+    def check_own(self, classes: Sequence[Hashable]) -> None:
+        """Before the command trains its model, checks each part that means it against the classes that it will have."""
+        for name, part in self.models.items():
+            if part.source is None:
+                with _in_part(name):
+                    among_classes(part.target, classes, in_policy=True)
+
     def policy(self, own_model: Any, reference: Reference) -> Policy:
         """`reference` holds the data, on which each model shows how it spells its classes."""
         parts: dict[str, Any] = dict(self.parts)
         for name, part in self.models.items():
             model = own_model if part.source is None else part.model
-            try:
+            with _in_part(name):
                 classes = reference.with_model(model).for_target(part.target).predictor.classes
-                parts[name] = model, among_classes(part.target, classes)
-            except InputError as error:
-                raise error._within(f"The policy's part {name!r}") from error
+                parts[name] = model, among_classes(part.target, classes, in_policy=True)
         return Policy(parts)
+
+
+@contextmanager
+def _in_part(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise error._within(f"The policy's part {name!r}") from error
 
 
 def read_policy(options: Options) -> StatedPolicy | None:
@@ -107,11 +121,17 @@ def _model(entry: Any, options: Options) -> StatedModel:
         raise InputError("`model` must be text, and `at_least` a number.")
     if ends is not None and not (isinstance(ends, list) and len(ends) == 2):
         raise InputError("`range` must be a pair, such as [0, 140] or [-inf, 140].")
+    if ends is not None and (entry.keys() & {"target", "at_least"}):
+        raise InputError("`range` is for a regression, and `target` and `at_least` are for a class.", "Keep one kind.")
+    if ends is not None and not all(is_number(end) or str(end).strip().lower() in OPEN_END for end in ends):
+        raise InputError(f"`range` takes two numbers, and not {ends!r}.", "Write an open end as -inf or inf.")
+    if ends is None and entry.get("target") in (None, []):
+        raise InputError("`target` names no class.", _EXAMPLE)
     assert options.policy is not None
     if source and ((beside := options.policy.parent / source).exists() or ":" not in source):  # or module:object
         source = str(beside)
-    typed = replace(options, target=_texts(entry.get("target")), at_least=at_least, range=_texts(ends))
-    return StatedModel(source, stated_target(typed))
+    target = stated_target(replace(options, target=_texts(entry.get("target")), range=_texts(ends)))
+    return StatedModel(source, target if at_least is None else Probability(target, at_least))
 
 
 def _texts(values: Any) -> Any:

@@ -108,7 +108,11 @@ def prepare(options: Options, trained_earlier: Path | None = None, default_targe
     categorical += [name for name in data.codes if name not in named]
     if is_trained:
         data.table.require(data.candidates)
-        among_classes(target, training.classes_to_learn(data, regression))
+        to_learn = training.classes_to_learn(data, regression)
+        if policy is None:
+            among_classes(target, to_learn)
+        else:
+            policy.check_own(to_learn)
         features = training.learnable(data, {*named, *categorical, *in_policy})
     elif policy is not None:
         features = [name for name in data.candidates if name in {*features, *in_policy}]

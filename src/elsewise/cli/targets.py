@@ -32,15 +32,22 @@ def stated_target(options: Options) -> Target:
     return Change(*_bounds("--change", options.change)) if options.change else labels
 
 
-def among_classes(target: Target, classes: Sequence[Hashable], hint: str = "") -> Target:
-    """The target with its labels spelt as in `classes`, of which a regression has none."""
+def among_classes(target: Target, classes: Sequence[Hashable], hint: str = "", *, in_policy: bool = False) -> Target:
+    """The target with its labels spelt as in `classes`, of which a regression has none.
+
+    An error names what the user wrote: a flag, or else a key of the policy's file.
+    """
+    label_key = "`target`" if in_policy else "--target"
     if isinstance(target, Range | Change):
         if classes:
             raise InputError(
-                f"--range and --change are for a regression, and the model's classes are {listing(classes)}.",
-                "Give one of them with --target.",
+                f"{'`range` is' if in_policy else '--range and --change are'} for a regression, "
+                f"and the model's classes are {listing(classes)}.",
+                f"Give one of them with {label_key}.",
             )
         return target
+    if not classes and in_policy:
+        raise InputError("The model gives one number per row.", "Give `range` in place of `target`.")
     if not classes:
         raise InputError(
             f"The model gives one number per row, so give {NUMBER_FLAGS}.",
@@ -56,7 +63,7 @@ def among_classes(target: Target, classes: Sequence[Hashable], hint: str = "") -
     try:
         found = {find_label(str(label), classes) for label in named_classes(target)}
     except InputError as error:
-        raise InputError(f"--target: {error.cause}", error.cure + hint) from error
+        raise InputError(f"{label_key}: {error.cause}", error.cure + hint) from error
     return with_classes(target, [label for label in classes if label in found])
 
 

@@ -58,6 +58,7 @@ def load(folder: str | Path) -> ResultTables:
     if (folder / SUBFOLDER / MANIFEST).is_file() and not _holds_a_result(folder):
         folder /= SUBFOLDER
     if not (folder / MANIFEST).is_file():
+        _refuse_the_commands(folder)
         raise InputError(
             f"There is no stored result in {folder} (no {MANIFEST}).",
             "Give a folder that `save` or `elsewise explain` wrote. ew.batch.load opens that of a batch job.",
@@ -78,6 +79,20 @@ def load(folder: str | Path) -> ResultTables:
         raise InputError(
             f"The result in {folder} is damaged ({type(error).__name__}: {error}).", "Restore it, or save it again."
         ) from error
+
+
+def _refuse_the_commands(folder: Path) -> None:
+    """Says why a folder that the command did write holds no stored result."""
+    try:
+        record = json.loads((folder / "run.json").read_bytes())
+        version, _ = record["version"], record["command"]
+    except (OSError, ValueError, TypeError, LookupError, RecursionError):
+        return
+    if "written" not in record:
+        cause = f"The command of elsewise {version} wrote {folder}, and that release stored no result to open."
+    else:
+        cause = f"The command wrote {folder}, but its subfolder {SUBFOLDER!r} is missing or incomplete."
+    raise InputError(cause, "Its CSV files still open. To follow the advice up or load it, explain the rows again.")
 
 
 def _from_format_1(stored: ResultTables) -> ResultTables:
