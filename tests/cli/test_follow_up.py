@@ -59,3 +59,12 @@ def test_a_folder_of_the_command_with_no_stored_result_is_named_as_such(run, loa
     Path("first/run.json").write_text(json.dumps({"version": "0.2.0", "command": ["explain", "loans.csv"]} | more))
     said = " ".join(run(f"follow-up {COMMON} --earlier first --out next", status=2).err.split())
     assert message in said and "explain the rows again" in said
+
+
+def test_letters_without_a_target_are_refused_before_any_work(run, loans):
+    run(f"explain {COMMON} --id case --limit 2 --out first")
+    for command in ("explain", "follow-up --earlier first"):
+        for flag in ("--letters", "--letter-field sender=Us"):
+            said = run(f"{command} {COMMON} --id case {flag} --out next", status=2).err
+            assert "needs a named target" in said and "--target" in said and "Reading" not in said
+    assert not Path("next").exists()

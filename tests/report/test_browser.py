@@ -222,3 +222,13 @@ def test_users_text_stays_text(visit, tmp_path):
         title,
     )
     assert page.locator("script").count() == 1
+
+
+def test_a_report_with_no_target_opens_and_prints_no_letter(visit, tmp_path):
+    data = loan_data(20)
+    ew.Explainer(LOANS, data).explain(data[:3]).to_html(tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    page.fill("#query", "1")
+    assert names(page) == ["1"] and not page.get_by_role("button", name="Own page").count()
+    page.emulate_media(media="print")
+    assert not page.is_visible("#letter")

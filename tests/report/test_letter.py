@@ -156,3 +156,19 @@ def test_the_example_refuses_only_those_who_were_refused():
     pages = [Page(page).text for page in writer.pages(refusals(), own=[{"applicant": name} for name in "ADC"])]
     assert [("cannot offer" in text, "Raise income" in text) for text in pages] == [(1, 1), (1, 0), (0, 0)]
     assert "Dear D," in pages[1] and "Debt: 59." in pages[1]
+
+
+def test_no_letter_is_written_without_a_target(tmp_path):
+    result = loan_explainer().explain(APPLICANTS)
+    assert "good" in result.outcomes["decision"].tolist()
+    (tmp_path / "own.html").write_text("{{ options }}")
+    for template in (None, tmp_path / "own.html"):
+        with pytest.raises(ew.InputError, match="needs a named target"):
+            result.to_html(tmp_path / "letter.html", row=0, template=template)
+    assert not (tmp_path / "letter.html").exists()
+    assert "We have assessed" not in html(result) and "holds no letters" in html(result)
+
+
+def test_a_policy_names_its_own_target():
+    result = ew.Explainer(ew.Policy({"means": "income >= 60"}), loan_data()).explain(APPLICANTS.loc[["bob"]])
+    assert "they do not meet our criteria" in html(result, row=0)

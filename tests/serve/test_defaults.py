@@ -103,3 +103,11 @@ def test_a_persons_own_rare_category_is_taken_and_shown(client):
     own = client.post("/api/find", json={"id": "198"}).json()["row"]
     (trade,) = client.post("/api/turning-points", json={"row": own, "features": ["trade"]}).json()["features"]
     assert own["trade"] == "lion tamer" and "lion tamer" in trade["levels"]
+
+
+def test_no_letter_is_served_without_a_target():
+    explainer = ew.Explainer(ew.Model(lambda rows: rows["salary"] > 25_000, output="label"), DATA)
+    body = {"row": ROW, "edited": ROW | {"salary": 24_000}}
+    reply = TestClient(ew.serve.app(explainer)).post("/api/letter", json=body)
+    assert reply.status_code == 422 and "needs a named target" in reply.text
+    assert TestClient(ew.serve.app(explainer, False)).post("/api/letter", json=body).status_code == 200

@@ -34,6 +34,11 @@ def wide_app():
     return ew.serve.app(made, ew.Range(70, None), rows=data)
 
 
+def untargeted_app():
+    data = pd.DataFrame({"wage": [*range(40, 0, -1)] * 2})
+    return ew.serve.app(ew.Explainer(ew.Model(lambda rows: rows["wage"] > 20, output="label"), data), rows=data)
+
+
 def spanish_app():
     """A policy. Its one case uses too much of its credit, and pays too much for its income."""
     rng = np.random.default_rng(0)
@@ -52,6 +57,7 @@ def spanish_app():
 def address(app):
     host = FastAPI()
     host.mount("/own/advice", ew.serve.app(explainer_of(), "good", token=TOKEN))
+    host.mount("/either", untargeted_app())
     host.mount("/wide", wide_app())
     host.mount("/back", returning_app())
     host.mount("/es", spanish_app())
@@ -387,3 +393,12 @@ def test_a_wide_table_shows_what_matters_first(page):
     press(page, "Correct the details")
     type_in(page, "Opened", "last May", then="Enter")
     expect_fault(page, "Opened", "This cannot be read.")
+
+
+def test_no_plan_is_printed_without_a_target(page):
+    open_case(page, "/either/", "0")
+    page.get_by_role("button", name="Try it").first.click()
+    expect(page.locator("#verdict")).not_to_have_class(re.compile("stale"))
+    button(page, "Print plan").click(force=True)
+    expect(page.locator("#problems")).to_contain_text("name the target")
+    expect(page.locator("#letter")).to_be_hidden()

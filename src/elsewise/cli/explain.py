@@ -17,6 +17,7 @@ from elsewise.cli.process import exit_if_stopped
 from elsewise.cli.query_rows import QueryRows, query_rows
 from elsewise.cli.settings import method_names
 from elsewise.cli.spelling import misread_columns
+from elsewise.cli.targets import stated_target
 from elsewise.core.errors import InputError, ModelError, listing
 from elsewise.core.signals import SIGNALLED, even_if_terminated, signals_deferred, stop_kind
 from elsewise.core.text import counted
@@ -25,7 +26,7 @@ from elsewise.explaining.engine import Engine
 from elsewise.explaining.explainer import Explainer, engine_of
 from elsewise.explaining.result import Result
 from elsewise.methods.durable.refits import METRIC_REFITS, is_cheap
-from elsewise.presentation.letter import LetterWriter
+from elsewise.presentation.letter import LetterWriter, check_target
 from elsewise.results import storage
 from elsewise.results.record import Run
 
@@ -40,6 +41,8 @@ def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
 
         return cluster.run(options)
     out, letters = checked_output(options), letter_writer(options)
+    if options.letters and options.policy is None:
+        check_target(stated_target(options), "Name the class that people want with --target.")
     setup = prepare(options)
     asked = query_rows(setup)
     asked.record.update(remarks or {})

@@ -47,7 +47,11 @@ class Options:
     id: Annotated[str | None, flag("--id", "COLUMN", "The column that names each row. It is no feature.")] = None
     target: Annotated[
         list[str] | None,
-        flag("--target", "LABEL", "The class wanted. Repeat it if any will do. Default: the other of two."),
+        flag(
+            "--target",
+            "LABEL",
+            "The class wanted. Repeat it if any will do. Default: the other of two, and no letters.",
+        ),
     ] = None
     at_least: Annotated[float | None, flag("--at-least", "P", "The least probability of --target, as 0.7.")] = None
     range: Annotated[

@@ -223,7 +223,7 @@ class Result(ResultTables):
         row : int, optional
             The position of one asked row, counted from 0. The file is then that person's letter: the decision, its
             reasons, what would change it and what was held fixed. It holds nothing of any other row, and the model is
-            not asked.
+            not asked. It is an `InputError` if `explain` was given no target, unless the model is a policy.
         template : str or Path, optional
             A Jinja file for the letter, which runs in a sandbox with escaping on. It receives `fields`, and `name`,
             `date`, `decision`, `reasons` and `options`. The last two are lists, whose items print as text.

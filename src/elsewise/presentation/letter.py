@@ -93,6 +93,18 @@ def letter(
     return next(LetterWriter(template, fields, title).pages(tables, checked_row(tables, row)))
 
 
+def check_target(
+    target: Any, cure: str = "Explain the rows again with the class that people want as `target`."
+) -> None:
+    """Nothing in a model says which of its classes is the good one, so a letter needs to be told."""
+    if target is None:
+        raise InputError(
+            "A letter needs a named target. Without one each row is asked for the other class, so someone who is "
+            "approved would be told how to be refused.",
+            cure,
+        )
+
+
 class LetterWriter:
     """The sender's template, or else ours, with the fields that all the letters share."""
 
@@ -116,6 +128,7 @@ class LetterWriter:
         self, tables: ResultTables, rows: slice = EVERY_ROW, own: Sequence[Mapping[str, Any]] | None = None
     ) -> Iterator[str]:
         """The page of each of the rows, in order. `own` has further fields for each."""
+        check_target(tables.run["target"])
         phrasing = Phrasing(tables.run, personal=True)
         shared = frame(phrasing, self._title, self._fields)
         for place, content in enumerate(contents(tables, phrasing, rows)):
@@ -254,10 +267,9 @@ def _decision(phrasing: Phrasing, now: RowLine) -> str:
         outcome = phrasing.verdict(is_met)
     else:
         outcome = None if now.decision is None else phrasing.outcome_words(now.decision)
-    if outcome or (phrasing.target is None and not phrasing.is_bare_policy):
-        outcome = outcome or phrasing.level(None, now.decision)
+    if outcome:
         return say("We have assessed the details that we hold for you, and the result is: {outcome}.", outcome=outcome)
-    if is_met or (phrasing.target is None and now.decision):
+    if is_met:
         return say("We have assessed the details that we hold for you, and they meet our criteria.")
     return say("We have assessed the details that we hold for you, and at present they do not meet our criteria.")
 

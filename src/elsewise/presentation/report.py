@@ -59,6 +59,8 @@ def document(
     phrasing = Phrasing(tables.run, english=True)
     audit = None if group is None else _audit(tables, group)  # first, so that a bad `group` is refused at once
     shared = letter.frame(Phrasing(tables.run, personal=True), title, letter.checked_fields(fields, True))
+    has_letters = tables.run["target"] is not None
+    headings = shared["headings"] if has_letters else None
     return (
         environment()
         .get_template("document.html")
@@ -66,10 +68,11 @@ def document(
             _views(tables, phrasing, origin),
             title=TITLE if title is None else title,
             audit=audit,
-            cards=_rendered_cards(tables, phrasing, _MOST_ROWS, shared["headings"], shared["greeting"]),
+            cards=_rendered_cards(tables, phrasing, _MOST_ROWS, headings, shared["greeting"]),
             page_rows=_PAGE_ROWS,
             most_features=None,
             own_page=shared,
+            has_letters=has_letters,
             letter_style=letter.STYLE,
         )
     )

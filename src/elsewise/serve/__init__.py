@@ -25,7 +25,8 @@ def app(
     explainer : Explainer
         Its method, constraints and glossary apply to every request. A request can add constraints, and lift none.
     target : label, list of labels, Probability, Range or Change, optional
-        What every row is after, as in `Explainer.explain`. By default, the other class of a two-class model.
+        What every row is after, as in `Explainer.explain`. By default, the other class of a two-class model, and
+        then no plan can be printed.
     rows : table, optional
         The cases that the page can open. A pandas index holds their IDs, and other tables count from 0. Without
         `rows`, cases are typed in, and no row of the explainer's data can be looked up.

@@ -11,6 +11,7 @@
   const rows = more.textContent.split(/(?=<article )/).slice(1).map((html, place) => ({ html, place }));
 
   const LETTER = /<template>(.*)<\/template>/s;
+  const hasLetters = LETTER.test(rows[0].html);
   const ENTITIES = { "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#34;": '"', "&#39;": "'", "&nbsp;": " " };
   const folded = (text) =>
     text.normalize("NFKD").replace(/[\u0300-\u036f]|(?<=\d),(?=\d{3})/g, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
@@ -48,7 +49,7 @@
   function list(from, length) {
     const shown = found.rows.slice(from, from + length), total = found.rows.length;
     cards.innerHTML = shown.map((row) => row.html).join("");
-    cards.querySelectorAll(".ew-state").forEach((label, place) => {
+    if (hasLetters) cards.querySelectorAll(".ew-state").forEach((label, place) => {
       const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Own page" });
       button.addEventListener("click", () => go({ alone: shown[place].place }, "pushState"));
       label.append(button);
@@ -68,7 +69,7 @@
     list(state.start, state.all ? rows.length : pageSize);
     Object.assign(the("mentions"), { hidden: !found.others, textContent: `Show ${counted(found.others, "row")} with this text` });
     const searched = state.query.trim() !== "" || state.kind !== FRESH.kind;
-    const person = rows[state.alone] ?? (searched && found.rows.length === 1 ? found.rows[0] : null);
+    const person = !hasLetters ? null : rows[state.alone] ?? (searched && found.rows.length === 1 ? found.rows[0] : null);
     the("person").innerHTML = person?.html.match(LETTER)[1] ?? "";
     the("assumptions").hidden = !the("person").querySelector(".ew-option");
     const modes = { "ew-searched": searched, "ew-one": person !== null, "ew-alone": state.alone !== null };

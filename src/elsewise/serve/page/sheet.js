@@ -5,7 +5,7 @@ import { enable, the } from "./dom.js";
 import { say } from "./language.js";
 import { question, state } from "./state.js";
 
-let obstacle = null;
+let obstacle = null, lasting = null;
 
 const letter = repeated(() => call("letter", question(state.plan)), (reply, error) => {
   if (error) return report("print", error.status === UNUSABLE && say("This plan cannot be printed, because it does not pass every check. Adjust it, or try an option."));
@@ -19,11 +19,12 @@ const letter = repeated(() => call("letter", question(state.plan)), (reply, erro
 export function allowPrinting(why) {
   letter.forget();
   report("print", null);
-  enable(the("print"), !(obstacle = why));
+  enable(the("print"), !(obstacle = lasting ?? why));
 }
 
-export function startSheet() {
+export function startSheet({ target }) {
   the("sheet").attachShadow({ mode: "open" });
+  if (target === null) lasting = say("No plan can be printed, because the service has not been told which decision people want. Ask whoever runs it to name the target.");
   the("print").onclick = () => (obstacle ? report("print", obstacle) : letter.send());
   the("send-to-printer").onclick = () => print();
   the("letter").onclose = () => the("sheet").shadowRoot.replaceChildren();
