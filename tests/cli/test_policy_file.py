@@ -72,3 +72,12 @@ def test_a_fault_in_the_file_is_not_blamed_on_a_flag(run, loans, entries, messag
     )
     assert message in said and "part '" in said
     assert "--" not in said and "Training" not in said
+
+
+@pytest.mark.parametrize(
+    ("entry", "label", "cure"), [("range = [0, 1]", "risk", "`target`"), ("target = 1", "debt", "`range`")]
+)
+def test_a_label_of_the_other_kind_asks_for_a_key_of_the_file(run, loans, entry, label, cure):
+    Path("policy.toml").write_text(f"[a]\n{entry}")
+    said = run(f"explain loans.csv --policy policy.toml --label {label} --id case --out out", status=2).err
+    assert f"give {cure} in the policy" in " ".join(said.split())

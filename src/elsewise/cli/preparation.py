@@ -108,7 +108,7 @@ def prepare(options: Options, trained_earlier: Path | None = None, default_targe
     categorical += [name for name in data.codes if name not in named]
     if is_trained:
         data.table.require(data.candidates)
-        to_learn = training.classes_to_learn(data, regression)
+        to_learn = training.classes_to_learn(data, regression, policy is not None)
         if policy is None:
             among_classes(target, to_learn)
         else:

@@ -42,7 +42,7 @@ def learnable(data: Data, wanted: Collection[str]) -> list[str]:
     return features
 
 
-def classes_to_learn(data: Data, regression: bool) -> list[Hashable]:
+def classes_to_learn(data: Data, regression: bool, in_policy: bool = False) -> list[Hashable]:
     """The label's classes, or none for a regression, once it is certain that they can be learnt."""
     labels, where = data.labels, f"The label {data.label!r}"
     distinct = labels.drop_duplicates().sort_values().tolist()
@@ -55,14 +55,15 @@ def classes_to_learn(data: Data, regression: bool) -> list[Hashable]:
     if regression:
         if labels.dtype.kind not in "iuf" or np.isinf(labels).any():
             raise InputError(
-                f"--range and --change need finite numbers. {where} holds {listing(distinct[::-1], 4)}.",
-                "For a class, give --target.",
+                f"{'`range` needs' if in_policy else '--range and --change need'} finite numbers. "
+                f"{where} holds {listing(distinct[::-1], 4)}.",
+                f"For a class, give {'`target` in the policy' if in_policy else '--target'}.",
             )
         return []
     if labels.dtype.kind in "fmM" or len(distinct) > MOST_CLASSES:
         raise InputError(
             f"{where} has {len(distinct):,} different values, such as {listing(distinct[:3])}.",
-            f"For a quantity, give {NUMBER_FLAGS}. "
+            f"For a quantity, give {'`range` in the policy' if in_policy else NUMBER_FLAGS}. "
             f"Classes are text or whole numbers (see --text), and at most {MOST_CLASSES}.",
         )
     return distinct
