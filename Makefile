@@ -10,7 +10,7 @@ NEWEST_TESTS ?= tests/compiled tests/exact tests/models/test_booster_files.py te
 # Without cached bytecode, each process of the tests would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve docs test floors newest lint wheel-check setup
+.PHONY: demo serve docs docs-output test floors newest lint wheel-check setup
 
 demo: .venv/base
 	$(BIN)/elsewise demo
@@ -22,6 +22,9 @@ docs: .venv/docs
 	rm -rf site
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 	@echo "Open site/index.html in a browser."
+
+docs-output: setup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q tests/test_docs.py::test_examples_run --rewrite-output
 
 test: setup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile

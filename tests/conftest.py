@@ -8,6 +8,10 @@ import pytest
 DATA = Path(os.environ.get("ELSEWISE_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--rewrite-output", action="store_true", help="write what the manual's examples print into it")
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     """The folder of the papers' data sets. Tests that need it skip without it, except in CI."""
