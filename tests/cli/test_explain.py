@@ -9,6 +9,8 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
+from sklearn.tree import DecisionTreeClassifier
 
 from elsewise.cli.model_files.loading import load_model
 
@@ -268,3 +270,13 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "sklearn", "matplotlib"}
+
+
+def test_the_terminal_labels_a_wait_by_its_clock(run, no_report):
+    """Three months on a calendar can fall short of 13 weeks."""
+    data = pd.DataFrame({"weeks": [*range(40)] * 3})
+    data.assign(due=data["weeks"] >= 13).to_csv("weeks.csv", index=False)
+    skops.io.dump(DecisionTreeClassifier().fit(data, data["weeks"] >= 13), "tree.skops")
+    Path("limits.toml").write_text("[clocks]\nweeks = 52")
+    flags = "--label due --target true --model tree.skops --constraints limits.toml --limit 1 --out out"
+    assert "(wait 13 weeks)" in run(f"explain weeks.csv {flags}").out
