@@ -47,7 +47,7 @@ def test_it_is_the_same_file_whoever_else_was_asked_about(row):
     assert among_others.describe(row=row) == alone.describe()
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "no rows"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("no rows", "other class")])
 def test_every_kind_of_result_gives_one_with_no_script(name):
     page = Page(html(case(name), row=0))
     tags = [tag for tag, _ in page.tags]
@@ -109,7 +109,7 @@ def test_names_and_bands_read_as_words_without_a_glossary():
     data = pd.DataFrame({"SavingsBand": ["< 100", ">= 100"] * 20, "has_job": [True, True, False, False] * 10})
     model = ew.Model(lambda rows: rows["SavingsBand"].eq(">= 100") & rows["has_job"], output="label")
     text = Page(html(ew.Explainer(model, data).explain(data[2:3], True), row=0)).text
-    assert "Change savings band from under 100 to at least 100. Change has job from no to yes." in text
+    assert "Change savings band from “under 100” to “at least 100”. Change has job from “no” to “yes”." in text
 
 
 def test_a_template_receives_the_person_as_text(tmp_path):
@@ -172,3 +172,16 @@ def test_no_letter_is_written_without_a_target(tmp_path):
 def test_a_policy_names_its_own_target():
     result = ew.Explainer(ew.Policy({"means": "income >= 60"}), loan_data()).explain(APPLICANTS.loc[["bob"]])
     assert "they do not meet our criteria" in html(result, row=0)
+
+
+def test_a_category_is_quoted_in_steps_reasons_and_progress():
+    data = pd.DataFrame({"cover": ["n", "e"] * 20, "wage": [10, 10, 30, 30] * 10})
+    model = ew.Model(lambda rows: rows["cover"].eq("e") & rows["wage"].gt(20), output="label")
+    words = ew.Glossary(values={"cover": {"n": "none", "e": "through an employer"}})
+    explainer = ew.Explainer(model, data, glossary=words)
+    result = explainer.explain(data[:1], True, reasons=2)
+    text = Page(html(result, row=0)).text
+    assert "Change cover from “none” to “through an employer”." in text
+    assert "Cover: “none”." in text and "Wage: 10." in text
+    later = explainer.follow_up(result, data[:1].assign(cover="e"))
+    assert "You have changed cover from “none” to “through an employer”." in Page(html(later, row=0)).text

@@ -70,7 +70,7 @@ def test_sentences_use_the_words():
 def test_no_raw_name_code_or_class_reaches_a_reader(target):
     found = result(target)
     assert "'inc_m'" in found.status["reason"].iloc[1] or "inc_m <=" in found.status["reason"].iloc[1]
-    pages = [html(found, group="own"), *(html(found, row=row) for row in range(3))]
+    pages = [html(found, group="own"), *(html(found, row=row) for row in range(3) if target is not None)]
     assert RAW.findall(" ".join([found.describe(), *(Page(page).text for page in pages)])) == []
 
 

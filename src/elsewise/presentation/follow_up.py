@@ -114,7 +114,7 @@ def _achieved(phrasing: Phrasing, steps: list[Any], waited: float) -> Iterator[s
             coherent=True,
             **values,
         )
-        old, new = phrasing.shown(change)
+        old, new = phrasing.shown_in_sentence(change)
         parts = {"name": phrasing.name(change.feature), "old": old, "new": new}
         if not step["done"]:
             yield say("Our record of {name} has gone from {old} to {new}.", **parts)

@@ -104,7 +104,7 @@ class Phrasing:
         if not isinstance(feature, str):
             return self.say("column {number}", number=feature)
         if self._is_spaced and (group := self._group_of.get(feature)) is not None:
-            return f"{self._names.get(group) or self.spaced(group)} {self.quoted(self.level(group, feature))}"
+            return f"{self._names.get(group) or self.spaced(group)} {self.set_off(self.level(group, feature))}"
         return self.spaced(feature)
 
     def mention(self, feature: Any) -> str:
@@ -121,6 +121,10 @@ class Phrasing:
 
     def quoted(self, text: str) -> str:
         return text if self.personal else f"'{text}'"
+
+    def set_off(self, category: str) -> str:
+        """A category's words in quotes, or they would melt into the sentence: "from none to with a bank"."""
+        return self.say("“{text}”", text=category) if self.personal else f"'{category}'"
 
     @cached_property
     def _group_of(self) -> dict[Any, str]:
@@ -167,12 +171,18 @@ class Phrasing:
             return self.unit(feature).write(float(value))
         return self.level(feature, None if pd.isna(value) else value)
 
+    def cell_in_sentence(self, feature: Hashable, value: Any) -> str:
+        """As `cell`, but a person reads a category in quotes."""
+        text = self.cell(feature, value)
+        is_plain = not self.personal or self._is_amount(feature, value) or text == self.say(BLANK)
+        return text if is_plain else self.set_off(text)
+
     def exact(self, feature: Any, value: Any) -> str:
         """A value in a limit or a law: a category in quotes, and an amount with all its digits."""
         if self._is_amount(feature := _key(feature), value):
             return self.amount(feature, value)
         text = self.level(feature, value)
-        return text if isinstance(value, bool) and not self.code_words(feature, value) else self.quoted(text)
+        return text if isinstance(value, bool) and not self.code_words(feature, value) else self.set_off(text)
 
     def amount(self, feature: Any, value: Any) -> str:
         """With all its digits, but for the noise of binary fractions."""
@@ -210,6 +220,13 @@ class Phrasing:
                 high = new
         return unit.write(old, old - room, old + room), unit.write(new, low, high)
 
+    def shown_in_sentence(self, change: ChangeLine, *, follows: bool = False) -> tuple[str, str]:
+        """As `shown`, with categories in quotes. An analyst gets them only round several words."""
+        old, new = self.shown(change, follows=follows)
+        if self.is_amount(change) or not (self.personal or " " in old + new):
+            return old, new
+        return self.set_off(old), self.set_off(new)
+
     def _side(self, change: ChangeLine, text: str, amount: float) -> str:
         return self.level(change.feature, text) if math.isnan(amount) else self.cell(change.feature, float(text))
 
@@ -226,7 +243,7 @@ class Phrasing:
             before = text[: token.start()].rstrip()
             value = token[0][1:-1] if token[0][0] in "'\"" else token[0]
             is_compared = before.endswith(("==", "!=")) or value != token[0]
-            return self.quoted(words) if is_compared and (words := self.code_words(column, value)) else token[0]
+            return self.set_off(words) if is_compared and (words := self.code_words(column, value)) else token[0]
 
         return TOKEN.sub(reworded, text) if self._is_spaced else text
 

@@ -67,7 +67,8 @@ def _worded(phrasing: Phrasing, line: ReasonLine, own: Mapping[Hashable, Any]) -
     name = phrasing.name(line.feature)
     if dummies := phrasing.stated("one_hot").get(str(line.feature)):
         value = phrasing.level(line.feature, next((dummy for dummy in dummies if own[dummy] == 1), "none"))
+        value = phrasing.set_off(value) if phrasing.personal else value
     else:
-        value = phrasing.cell(line.feature, own[line.feature])
+        value = phrasing.cell_in_sentence(line.feature, own[line.feature])
     text = later("{name}: {value}") if phrasing.personal else later("{name} ({value})")
     return Reason(name, phrasing.say(text, name=name, value=value), line.changeable, line.feature)

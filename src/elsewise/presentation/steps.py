@@ -144,9 +144,7 @@ def _wait(phrasing: Phrasing, answer: AnswerLine, clocks: list[ChangeLine]) -> s
 
 def _change(phrasing: Phrasing, change: ChangeLine, ensues: bool) -> str:
     say, name = phrasing.say, phrasing.name(change.feature)
-    old, new = phrasing.shown(change, follows=ensues)
-    if not phrasing.is_amount(change):
-        old, new = _told_apart(phrasing, old, new)
+    old, new = phrasing.shown_in_sentence(change, follows=ensues)
     if ensues:
         return say("{name} goes from {old} to {new}", name=name, old=old, new=new)
     return say("change {name} from {old} to {new}", name=name, old=old, new=new)
@@ -166,16 +164,6 @@ def _move(phrasing: Phrasing, change: ChangeLine, end: str) -> str:
     if rises:
         return say("raise {name} from {old} to {new}", name=name, old=old, new=new)
     return say("lower {name} from {old} to {new}", name=name, old=old, new=new)
-
-
-def _told_apart(phrasing: Phrasing, old: str, new: str) -> tuple[str, str]:
-    """In quotes where they must be, since "from 1 to 4 years to none" can be read in two ways."""
-    if not phrasing.personal:
-        return (f"'{old}'", f"'{new}'") if " " in old + new else (old, new)
-    between = phrasing.say("change {name} from {old} to {new}", name="", old="\0", new="\0").split("\0")[1]
-    if between in f"{old}\0{new}":
-        return phrasing.say("“{text}”", text=old), phrasing.say("“{text}”", text=new)
-    return old, new
 
 
 def _far_end(phrasing: Phrasing, change: ChangeLine) -> str:

@@ -90,8 +90,8 @@ def _corrections(service: Service, stored: pd.DataFrame, row: Row) -> str:
         service.say(
             "{name} is {new}, and not {old}",
             name=phrasing.name(name := service.name(key)),
-            new=phrasing.cell(name, row[key]),
-            old=phrasing.cell(name, old),
+            new=phrasing.cell_in_sentence(name, row[key]),
+            old=phrasing.cell_in_sentence(name, old),
         )
         for key, old in record.items()
         if row[key] != old
