@@ -34,7 +34,7 @@ _NOTEBOOK_FEATURES = 15
 _NOTEBOOK_CHARACTERS = 100_000  # of the rows, which can each hold 100 options of thousands of changes
 _CAUSES = {
     causes.IMPOSSIBLE: "it is proved that no change within the stated limits works",
-    causes.DATA_LIMITS: "no change works within the values that the data holds, though one beyond them might",
+    causes.DATA_LIMITS: "no change works within the data’s values and the assumed limits, though one beyond them might",
     causes.SEARCH: "the search found none, though one may exist",
     causes.STOPPED: "the run ended before the search was finished",
     causes.MODEL: "the model fails on the row itself",
@@ -59,6 +59,8 @@ def document(
     phrasing = Phrasing(tables.run, english=True)
     audit = None if group is None else _audit(tables, group)  # first, so that a bad `group` is refused at once
     shared = letter.frame(Phrasing(tables.run, personal=True), title, letter.checked_fields(fields, True))
+    has_letters = tables.run["target"] is not None
+    headings = shared["headings"] if has_letters else None
     return (
         environment()
         .get_template("document.html")
@@ -66,10 +68,11 @@ def document(
             _views(tables, phrasing, origin),
             title=TITLE if title is None else title,
             audit=audit,
-            cards=_rendered_cards(tables, phrasing, _MOST_ROWS, shared["headings"], shared["greeting"]),
+            cards=_rendered_cards(tables, phrasing, _MOST_ROWS, headings, shared["greeting"]),
             page_rows=_PAGE_ROWS,
             most_features=None,
             own_page=shared,
+            has_letters=has_letters,
             letter_style=letter.STYLE,
         )
     )
