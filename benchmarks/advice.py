@@ -1,6 +1,6 @@
 """Could a person follow the advice, and how long does one wait for it? On the kinds of model that people deploy.
 
-python benchmarks/advice.py DATA_FOLDER [quality latency] [--quick]
+python benchmarks/advice.py DATA_FOLDER [quality latency first-start] [--quick]
 
 Needs: pip install lightgbm xgboost
 """
@@ -9,15 +9,27 @@ import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
+import subprocess
+import sys
 import time
 import warnings
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import workbench
 from tqdm import tqdm
 
 import elsewise as ew
 
 OVERSHOOT = 1.5  # times each change
+SMALL_PROGRAM = """
+import elsewise as ew
+from sklearn.datasets import load_diabetes
+from sklearn.ensemble import GradientBoostingClassifier
+
+X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+ew.Explainer(GradientBoostingClassifier(random_state=0).fit(X, y > 140), X).explain(X.head(1), False).describe()
+"""
 
 
 def tasks(folder, quick):
@@ -64,7 +76,10 @@ def quality(folder, quick):
 
 
 def latency(folder, quick):
-    """CPU milliseconds. One row is the median over 30 calls."""
+    """CPU milliseconds. One row is the median over 30 calls.
+
+    `ratio` is one row over one prediction, and `model's share` the part of that row's time spent in the model itself.
+    """
     lines = []
     for task, rows, constraints in tasks(folder, quick):
         predict = workbench.one_row_ms(task.model.predict_proba, rows)
@@ -80,10 +95,30 @@ def latency(folder, quick):
                 "in a batch": 1000 * (time.process_time() - start) / len(rows),
                 "one row": one_row,
             }
-            lines.append({"task": task.name, "path": path} | times | {"predict": predict, "ratio": one_row / predict})
+            costs = [explainer.explain(rows.iloc[[row]], 1).run["cost"] for row in range(min(len(rows), 30))]
+            spent = {
+                "ratio": one_row / predict,
+                "model's share": np.median([cost["model_seconds"] / cost["seconds"] for cost in costs]),
+                "calls": np.mean([cost["model_calls"] for cost in costs]),
+            }
+            lines.append({"task": task.name, "path": path} | times | {"predict": predict} | spent)
+    return lines
+
+
+def first_start(folder, quick):
+    """Seconds by the clock for a small program, with no compiled kernels and then with them. `quick` keeps them."""
+    lines = []
+    for _ in range(1 if quick else 3):
+        with TemporaryDirectory() as cache:
+            seconds, env = {}, os.environ | ({} if quick else {"NUMBA_CACHE_DIR": cache})
+            for name in ("first", "later"):
+                start = time.perf_counter()
+                subprocess.run([sys.executable, "-W", "ignore", "-c", SMALL_PROGRAM], env=env, check=True)
+                seconds[name] = time.perf_counter() - start
+        lines.append(seconds | {"ratio": seconds["first"] / seconds["later"]})
     return lines
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the network's, that it has not converged
-    workbench.run_parts(__doc__, [quality, latency], digits=2)
+    workbench.run_parts(__doc__, [quality, latency, first_start], digits=2)

@@ -9,6 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import elsewise as ew
 from elsewise.constraints.compilation import CompiledConstraints
+from elsewise.explaining.explainer import engine_of
+from elsewise.methods.genetic import probes
 from elsewise.methods.genetic.costs import FeatureCosts, Weights
 from elsewise.methods.genetic.profile import model_profile
 from elsewise.methods.objectives import step_sizes
@@ -58,6 +60,20 @@ def test_a_pocket_is_passed_over(compiled):
 def test_a_hole_that_both_overshoots_leap_is_seen():
     tree = DecisionTreeClassifier().fit(EVEN, 1 * (EVEN["a"].between(50, 52) | (EVEN["a"] >= 56)))  # 60 and 70 work
     assert answer(tree, EVEN, {"a": 30, "b": 50})[0] == [56, 50]
+
+
+def test_proving_the_cheapest_first_picks_the_winner_that_proving_all_does(monkeypatch):
+    holey = EVEN["a"].between(50, 52) | EVEN["a"].between(55, 57) | (EVEN["a"] >= 60)
+    engine = engine_of(ew.Explainer(DecisionTreeClassifier().fit(EVEN, 1 * holey), EVEN, method=PLAIN))
+    problem = engine.problem(pd.DataFrame({"a": [30, 36], "b": 50}), 1).on_compiled_copy()
+    fitness, values = PLAIN._search(problem).fitness, np.array([*range(79, 59, -1), 50, 57, 52, 55, 51, 56])
+    owner, codes = np.tile([0, 1], len(values)), np.array([[value, 50.0] for value in values.repeat(2)])
+    proofs, prove = [], problem.compiled.boxes_proved
+    monkeypatch.setattr(problem.compiled, "boxes_proved", lambda *given: proofs.extend(given[1]) or prove(*given))
+    assert fitness.rescored(owner, codes).best().codes[:, 0].tolist() == [60, 60]
+    assert len(proofs) <= 14
+    monkeypatch.setattr(probes, "_PROOFS_BY_TURN", [len(values)])
+    assert fitness.rescored(owner, codes).best().codes[:, 0].tolist() == [60, 60]
 
 
 def test_a_pocket_is_better_than_no_answer():
