@@ -41,6 +41,11 @@ def test_it_agrees_with_brute_force():
     assert min(counts[outcome] for outcome in ("optimal", "impossible", "data_limits")) > 0
 
 
+@pytest.mark.parametrize("seed", [734, 764])
+def test_a_proof_ends_where_the_program_lets_a_clock_lag_by_a_whole_step(seed):
+    assert check(seed)["optimal"]
+
+
 def test_a_linear_model_costs_what_linear_programming_says_but_for_rounding():
     rows = CELLS[LOGISTIC.predict(CELLS) == 0].head(6)
     result = exact(LOGISTIC, CELLS).explain(rows, 1)

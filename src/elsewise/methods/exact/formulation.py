@@ -88,12 +88,16 @@ class RowOptions:
         return float(model.rounding * size + _SINGLE * sloped[self.space.cells.grid.single].sum())
 
     def candidate(self, segments: Array, steps: Array) -> Array:
+        """The `point`, with the clocks and the derived columns following."""
+        return follow_on(self.space.bounds, np.array([self.row]), self.point(segments, steps)[None])[0]
+
+    def point(self, segments: Array, steps: Array) -> Array:
         """The codes that go whole `steps` into one segment for each column."""
         bounds, codes = self.space.bounds, self.segments.near[segments]
         if len(moved := np.flatnonzero(steps)):
             values = codes[moved] + steps[moved] * self.segments.step[segments[moved]]
             codes[moved] = bounds.constraints.domain.on_grid(moved, values, 0)
-        return follow_on(bounds, np.array([self.row]), codes[None])[0]
+        return codes
 
 
 class Formulation:

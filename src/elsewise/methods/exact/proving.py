@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elsewise.core.arrays import Array
+from elsewise.core.arrays import Array, differs
 from elsewise.methods.exact.branching import Solution
 from elsewise.methods.exact.formulation import Exclusion, Formulation, RowOptions
 from elsewise.methods.exact.networks import final_scores
@@ -244,8 +244,19 @@ class Prover:
             flat = {column: cells for column, cells in alike.items() if column not in sloped}
             exclusion = Exclusion(self._values(found, sloped), flat)
             self._refused_cells += [] if sloped else [exclusion]
-        self._exclusions.append(exclusion or Exclusion(self._values(found, range(len(found.codes))), {}))
-        return bool(self._exclusions[-1].values)
+        exclusion = exclusion or Exclusion(self._values(found, range(len(found.codes))), {})
+        self._exclusions.append(exclusion)
+        if exclusion.values:
+            self._exclusions += self._out_of_step(formulation, values, found)
+        return bool(exclusion.values)
+
+    def _out_of_step(self, formulation: Formulation, values: Array, found: Candidate) -> list[Exclusion]:
+        """Within its tolerance the program may let a clock lag by a whole step, and so evade the candidate's values."""
+        segments, steps = formulation.solution(values)
+        point, clocks = self.options.point(segments, np.rint(steps)), self.problem.constraints.clocks.positions
+        if not differs(point, found.codes)[clocks].any():
+            return []
+        return [Exclusion({at: float(point[at]) for at in clocks.tolist() if not np.isnan(point[at])}, {})]
 
     def _misread(self, formulation: Formulation, values: Array, found: Candidate) -> Exclusion | None:
         """What to leave out if the program took a formula's value for another, or a broken constraint for kept."""
