@@ -16,6 +16,7 @@ import warnings
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 import workbench
 from tqdm import tqdm
 
@@ -76,33 +77,41 @@ def quality(folder, quick):
 
 
 def latency(folder, quick):
-    """CPU milliseconds. One row is the median over 30 calls.
+    """CPU milliseconds, as medians over five turns, since a machine's speed drifts. One row is the median of 30 calls.
 
     `ratio` is one row over one prediction, and `model's share` the part of that row's time spent in the model itself.
     """
     lines = []
     for task, rows, constraints in tasks(folder, quick):
-        predict = workbench.one_row_ms(task.model.predict_proba, rows)
         for path, compile in {"compiled": True, "black box": False}.items():
             start = time.process_time()
             explainer = ew.Explainer(ew.Model(task.model, compile=compile), task.train, constraints=constraints)
-            set_up = time.process_time() - start
-            one_row = workbench.one_row_ms(lambda row, ready=explainer: ready.explain(row, 1).counterfactuals, rows)
-            start = time.process_time()
-            explainer.explain(rows, 1)
-            times = {
-                "set-up s": set_up,
-                "in a batch": 1000 * (time.process_time() - start) / len(rows),
-                "one row": one_row,
-            }
-            costs = [explainer.explain(rows.iloc[[row]], 1).run["cost"] for row in range(min(len(rows), 30))]
-            spent = {
-                "ratio": one_row / predict,
-                "model's share": np.median([cost["model_seconds"] / cost["seconds"] for cost in costs]),
-                "calls": np.mean([cost["model_calls"] for cost in costs]),
-            }
-            lines.append({"task": task.name, "path": path} | times | {"predict": predict} | spent)
+            set_up = {"task": task.name, "path": path, "set-up s": time.process_time() - start}
+            turns = pd.DataFrame([turn(task.model, explainer, rows) for _ in range(1 if quick else 5)])
+            lines.append(set_up | turns.median().to_dict())
     return lines
+
+
+def turn(model, explainer, rows):
+    costs = []
+
+    def explain(row):
+        result = explainer.explain(row, 1)
+        costs.append(result.run["cost"])
+        return result.counterfactuals
+
+    start = time.process_time()
+    explainer.explain(rows, 1)
+    in_a_batch = 1000 * (time.process_time() - start) / len(rows)
+    one_row, predict = workbench.one_row_ms(explain, rows), workbench.one_row_ms(model.predict_proba, rows)
+    return {
+        "in a batch": in_a_batch,
+        "one row": one_row,
+        "predict": predict,
+        "ratio": one_row / predict,
+        "model's share": np.median([cost["model_seconds"] / cost["seconds"] for cost in costs]),
+        "calls": np.mean([cost["model_calls"] for cost in costs]),
+    }
 
 
 def first_start(folder, quick):
