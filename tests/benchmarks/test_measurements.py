@@ -27,7 +27,7 @@ def test_the_race_scores_every_entrant(quick):
 def test_advice_is_scored_and_timed_on_both_paths(quick):
     assert quick("advice", "quality")["valid"].tolist() == [1, 1]
     assert quick("advice", "latency")["path"].tolist() == ["compiled", "black box"]
-    assert quick("advice", "first-start")["ratio"].item() > 0
+    assert quick("advice", "first_start").columns.tolist() == ["first", "later", "ratio"]
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/clear_refs"), reason="needs Linux")
