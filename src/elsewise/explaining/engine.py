@@ -63,7 +63,7 @@ class Engine:
     @classmethod
     def prepared(cls, reference: Reference, method: Method, spec: Constraints, glossary: Glossary | None) -> "Engine":
         """All that can be fitted is fitted now, so that no time limit pays for it and every worker receives it."""
-        with compiling_ahead(method.warm_up):
+        with compiling_ahead(method.kernel_warm_up):
             constraints = CompiledConstraints(spec, reference.schema, reference.codes)
             check_served(method, reference, spec)
             engine = cls(reference, method, constraints, glossary, reference.n_jobs)

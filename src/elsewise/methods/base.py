@@ -65,7 +65,7 @@ class Method:
         return False
 
     @property
-    def warm_up(self) -> Callable[[], None] | None:
+    def kernel_warm_up(self) -> Callable[[], None] | None:
         """A small job that calls the method's kernels, and that can be pickled.
 
         :meta private:

@@ -74,7 +74,7 @@ class Likely(Codice):
         return "likely"
 
     @property
-    def warm_up(self) -> Callable[[], None]:
+    def kernel_warm_up(self) -> Callable[[], None]:
         return partial(warm_up, self.keeps_laws, likely=True)
 
     def prepare(self, reference: Reference) -> None:

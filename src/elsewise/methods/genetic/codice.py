@@ -129,7 +129,7 @@ class Codice(Method):
         return bool(self.noise or self.also_valid_for)
 
     @property
-    def warm_up(self) -> Callable[[], None]:
+    def kernel_warm_up(self) -> Callable[[], None]:
         return partial(warm_up, self.keeps_laws)
 
     @property
@@ -140,7 +140,7 @@ class Codice(Method):
         if isinstance(self.laws, tuple):  # a law that is not trusted must not flag an answer either
             reference.laws = reference.laws.only(self.laws)
         model_profile(reference), landmark_outputs(reference), self._others(reference)
-        self.warm_up()
+        self.kernel_warm_up()
 
     def propose(self, problem: Problem, n: int) -> Proposals:
         search = self._search(problem)
