@@ -167,6 +167,8 @@ def test_no_letter_is_written_without_a_target(tmp_path):
             result.to_html(tmp_path / "letter.html", row=0, template=template)
     assert not (tmp_path / "letter.html").exists()
     assert "We have assessed" not in html(result) and "holds no letters" in html(result)
+    assert "has its own page" not in html(result)
+    assert "has its own page" in html(loan_explainer().explain(APPLICANTS, "good"))
 
 
 def test_a_policy_names_its_own_target():
