@@ -26,7 +26,7 @@ from elsewise.explaining.engine import Engine
 from elsewise.explaining.explainer import Explainer, engine_of
 from elsewise.explaining.result import Result
 from elsewise.methods.durable.refits import METRIC_REFITS, is_cheap
-from elsewise.presentation.letter import LetterWriter, check_target
+from elsewise.presentation.letter import LetterWriter, require_target
 from elsewise.results import storage
 from elsewise.results.record import Run
 
@@ -42,7 +42,7 @@ def run(options: Options, remarks: dict[str, Any] | None = None) -> None:
         return cluster.run(options)
     out, letters = checked_output(options), letter_writer(options)
     if options.letters and options.policy is None:
-        check_target(stated_target(options), "Name the class that people want with --target.")
+        require_target(stated_target(options), "Name the class that people want with --target.")
     setup = prepare(options)
     asked = query_rows(setup)
     asked.record.update(remarks or {})

@@ -15,7 +15,7 @@ from elsewise.explaining.earlier import POSITIONS, Earlier, opened
 from elsewise.explaining.engine import Engine
 from elsewise.explaining.result import Result
 from elsewise.models.goal import spelt_target
-from elsewise.presentation.letter import check_target
+from elsewise.presentation.letter import require_target
 from elsewise.results.record import plain, recorded_target
 
 
@@ -26,7 +26,7 @@ def run(options: Options) -> None:
     earlier = opened(options.earlier)
     options = explain.with_implied(options)
     if options.letters:
-        check_target(earlier.run["target"], "The earlier advice had none. Begin again with `explain` and --target.")
+        require_target(earlier.run["target"], "The earlier advice had none. Begin again with `explain` and --target.")
     out, letters = explain.checked_output(options), explain.letter_writer(options)
     setup = prepare(options, default_target=recorded_target(earlier.run))
     is_restated = options.target or options.range or options.change

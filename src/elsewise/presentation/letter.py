@@ -93,7 +93,7 @@ def letter(
     return next(LetterWriter(template, fields, title).pages(tables, checked_row(tables, row)))
 
 
-def check_target(
+def require_target(
     target: Any, cure: str = "Explain the rows again with the class that people want as `target`."
 ) -> None:
     """Nothing in a model says which of its classes is the good one, so a letter needs to be told."""
@@ -128,7 +128,7 @@ class LetterWriter:
         self, tables: ResultTables, rows: slice = EVERY_ROW, own: Sequence[Mapping[str, Any]] | None = None
     ) -> Iterator[str]:
         """The page of each of the rows, in order. `own` has further fields for each."""
-        check_target(tables.run["target"])
+        require_target(tables.run["target"])
         phrasing = Phrasing(tables.run, personal=True)
         shared = frame(phrasing, self._title, self._fields)
         for place, content in enumerate(contents(tables, phrasing, rows)):

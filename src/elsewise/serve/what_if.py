@@ -12,8 +12,8 @@ from elsewise.core.errors import InputError
 from elsewise.methods.problem import Problem
 from elsewise.presentation import limits
 from elsewise.presentation.laws import unlikely
-from elsewise.presentation.letter import check_target
 from elsewise.presentation.letter import letter as letter_page
+from elsewise.presentation.letter import require_target
 from elsewise.results.schema import NOT_FOUND
 from elsewise.serve import replies
 from elsewise.serve.cells import Row
@@ -70,7 +70,7 @@ def letter(
     service: Service, deadline: float, id: str | None, row: Row, edited: Row | None, constraints: Any
 ) -> replies.LetterPage:
     """The edited row is verified as any answer is, so no letter promises what the model would refuse."""
-    check_target(service.run["target"], "Start the server with the class that people want as its target.")
+    require_target(service.run["target"], "Start the server with the class that people want as its target.")
     problem, codes = edited_problem(service, deadline, id, row, edited, constraints)
     asked, plan = (problem.schema.to_pandas(lines) for lines in (problem.rows, codes[None]))
     stored = service.case(id)
